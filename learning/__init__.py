@@ -1,0 +1,1 @@
+"""Arrays in, a model out, arrays in again: no pictures, no SQL, no HTTP."""

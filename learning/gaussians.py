@@ -1,0 +1,80 @@
+"""The Bayesian classifier: a mixture of Gaussians fitted to soft memberships."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """K components in d dimensions."""
+
+    weights: Floats  # (K,), summing to 1
+    means: Floats  # (K, d)
+    whiteners: Floats  # (K, d, d), or (1, d, d) if shared: (x - mean) @ whitener is standard normal
+
+    @cached_property
+    def _log_peaks(self) -> Floats:
+        constant = self.means.shape[1] * np.log(2 * np.pi) / 2
+        return np.asarray(np.log(self.weights) + np.linalg.slogdet(self.whiteners)[1] - constant)
+
+    @cached_property
+    def _white_means(self) -> Floats:
+        return np.asarray((self.means[:, None] @ self.whiteners)[:, 0])
+
+    def distances(self, points: Floats) -> Floats:
+        """Squared Mahalanobis distances, (n, K)."""
+        if len(self.whiteners) == 1:
+            white, means = points @ self.whiteners[0], self._white_means
+            squares = (white**2).sum(1)[:, None] - 2 * white @ means.T + (means**2).sum(1)
+            return np.asarray(np.maximum(squares, 0))
+        pairs = zip(self.whiteners, self._white_means, strict=True)
+        return np.stack([((points @ w - mean) ** 2).sum(1) for w, mean in pairs], axis=1)
+
+    def log_joint(self, points: Floats) -> Floats:
+        """log(weight * density) of every component, (n, K)."""
+        return self._log_peaks - self.distances(points) / 2
+
+    def posteriors(self, points: Floats) -> Floats:
+        """The probability that each component made each point, (n, K)."""
+        return softmax(self.log_joint(points))
+
+
+def softmax(logits: Floats) -> Floats:
+    """Rows of log-odds as probabilities."""
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def fit_gaussians(
+    points: Floats, memberships: Floats, pooling: float = 0.0, ridge: float = 1e-6
+) -> Gaussians:
+    """The M-step, for points (n, d) and non-negative memberships (n, K); rows need not sum to 1.
+
+    `pooling` moves each covariance toward the pooled one: 0 is maximum likelihood, 1 shares it.
+    `ridge` is added to every variance, as a share of that column's variance over all points.
+    """
+    points, memberships = np.asarray(points, np.float64), np.asarray(memberships, np.float64)
+    counts = memberships.sum(axis=0) + _TINY
+    mass = memberships.sum(axis=1)
+    centre = mass @ points / counts.sum()
+    centred = points - centre
+    means = memberships.T @ centred / counts[:, None]
+    total = (centred.T * mass) @ centred / counts.sum()
+    covariances = (total - (means.T * counts) @ means / counts.sum())[None]
+    if pooling < 1:
+        own = [
+            (centred.T * column) @ centred / count - np.outer(mean, mean)
+            for column, count, mean in zip(memberships.T, counts, means, strict=True)
+        ]
+        covariances = pooling * covariances + (1 - pooling) * np.stack(own)
+    covariances = covariances + np.diag(ridge * np.diag(total) + _TINY)
+    whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1)
+    return Gaussians(counts / counts.sum(), means + centre, np.ascontiguousarray(whiteners))
