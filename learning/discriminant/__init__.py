@@ -1,0 +1,1 @@
+"""Discriminant analysis, linear and kernel, on one core of scatters and projections."""
