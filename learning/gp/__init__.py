@@ -1,0 +1,1 @@
+"""Coevolutionary genetic programming: composite operators and their evolution."""

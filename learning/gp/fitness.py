@@ -1,0 +1,176 @@
+"""A tree's fitness: how well the Bayesian classifier does with it beside its partners.
+
+While one sub-population is scored, the other columns are fixed. Their class densities are worked
+out once, and a candidate adds only its Gaussian conditional on them: O(n C d), not O(n C d²).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from learning.gp.trees import Columns, Trees, run
+
+RIDGE = 1e-4  # added to every variance; columns are standardised first
+_FAST = {"reassoc", "contract", "nsz", "arcp", "nnan", "ninf"}  # trees cannot yield NaN or inf
+
+
+class Sample(NamedTuple):
+    """The images that fitness is measured on, sorted by class."""
+
+    leaves: Columns  # (L, n)
+    weights: Columns  # (n,), summing to 1
+    bounds: NDArray[np.int64]  # (C + 1,): class c holds rows bounds[c] to bounds[c + 1]
+    shares: NDArray[np.float64]  # (C,): each class's weight
+    pooling: float  # 0: a covariance for each class; 1: one for all
+
+
+class Partners(NamedTuple):
+    """The best trees of the other sub-populations, and their classifier."""
+
+    columns: Columns  # (p, n), standardised
+    means: NDArray[np.float64]  # (C, p)
+    precisions: NDArray[np.float64]  # (C, p, p), or (1, p, p) if shared
+    log_joint: Columns  # (C, n)
+
+
+def fix_partners(sample: Sample, columns: Columns) -> Partners:
+    """Fit the classifier to the columns (p, n) that stay fixed; p may be 0."""
+    weights, shares = sample.weights.astype(np.float64), sample.shares
+    centred = columns - (columns @ weights)[:, None]
+    standard = centred / np.sqrt(centred**2 @ weights + 1e-12)[:, None]
+    means = (np.add.reduceat(standard * weights, sample.bounds[:-1], axis=1) / shares).T
+    residuals = (standard - np.repeat(means.T, np.diff(sample.bounds), axis=1)) * np.sqrt(weights)
+    covariances = (residuals @ residuals.T)[None]
+    if sample.pooling < 1:
+        parts = np.split(residuals, sample.bounds[1:-1], axis=1)
+        own = np.array([part @ part.T for part in parts]) / shares[:, None, None]
+        covariances = sample.pooling * covariances + (1 - sample.pooling) * own
+    covariances += RIDGE * np.eye(len(columns))
+    precisions = np.linalg.inv(covariances)
+    pulls = (means[:, None] @ precisions)[:, 0]
+    peaks = np.log(shares) - (np.linalg.slogdet(covariances)[1] + (pulls * means).sum(1)) / 2
+    squares = np.einsum("kpn,pn->kn", precisions @ standard, standard)
+    log_joint = peaks[:, None] + pulls @ standard - squares / 2
+    return Partners(
+        np.ascontiguousarray(standard, np.float32),
+        np.ascontiguousarray(means),
+        precisions,
+        np.ascontiguousarray(log_joint, np.float32),
+    )
+
+
+@njit(nogil=True, cache=True, fastmath=_FAST)
+def _dot(a: Columns, b: Columns) -> float:
+    total = np.float32(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return float(total)
+
+
+@njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
+def _standardise(values: Columns, weights: Columns, out: Columns, work: Columns) -> None:
+    mean = np.float32(_dot(values, weights))
+    for i in range(len(out)):
+        out[i] = values[i] - mean
+        work[i] = out[i] * weights[i]
+    scale = np.float32(1 / np.sqrt(_dot(out, work) + 1e-12))
+    for i in range(len(out)):
+        out[i] *= scale
+
+
+@njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
+def _moments(
+    column: Columns, sample: Sample, partners: Partners, work: Columns, out: NDArray[np.float64]
+) -> None:
+    """For each class: covariances with the partners, then the variance, then the mean."""
+    classes, p = partners.means.shape
+    for j in range(p + 1):
+        out[classes, j] = 0
+    for c in range(classes):
+        start, end = sample.bounds[c], sample.bounds[c + 1]
+        values, weights = column[start:end], sample.weights[start:end]
+        mean = np.float32(_dot(values, weights) / sample.shares[c])
+        for i in range(len(values)):
+            work[i] = (values[i] - mean) * weights[i]
+        for j in range(p + 1):
+            moment = _dot(work[: end - start], partners.columns[j][start:end] if j < p else values)
+            out[c, j] = moment / sample.shares[c]
+            out[classes, j] += moment
+        out[c, p + 1] = mean
+    for c in range(classes):
+        for j in range(p + 1):
+            out[c, j] += sample.pooling * (out[classes, j] - out[c, j])
+
+
+@njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
+def _condition(
+    column: Columns, moments: NDArray[np.float64], partners: Partners, work: Columns, out: Columns
+) -> None:
+    """Write the log joint density (C, n) of the partners and the candidate together."""
+    classes, p = partners.means.shape
+    slopes = np.empty(p)
+    variance = 1.0
+    for c in range(classes):
+        if c < len(partners.precisions):  # a shared covariance needs one regression only
+            variance = moments[c, p]
+            for i in range(len(work)):
+                work[i] = column[i]
+            for j in range(p):
+                slopes[j] = 0
+                for k in range(p):
+                    slopes[j] += partners.precisions[c, j, k] * moments[c, k]
+                variance -= slopes[j] * moments[c, j]
+                slope, partner = np.float32(slopes[j]), partners.columns[j]
+                for i in range(len(work)):
+                    work[i] -= slope * partner[i]
+            variance = max(variance, 0.0) + RIDGE
+        offset = moments[c, p + 1]
+        for j in range(p):
+            offset -= slopes[j] * partners.means[c, j]
+        mean, sharpness = np.float32(offset), np.float32(0.5 / variance)
+        peak = np.float32(-0.5 * np.log(variance))
+        for i in range(len(work)):
+            out[c, i] = partners.log_joint[c, i] + peak - sharpness * (work[i] - mean) ** 2
+
+
+@njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
+def _merit(log_joint: Columns, sample: Sample, smooth: bool, best: Columns, odds: Columns) -> float:
+    """The recognition rate or, if smooth, the geometric mean of the true class's probability."""
+    one = np.float32(1)
+    for i in range(len(best)):
+        best[i], odds[i] = log_joint[0, i], 0
+    for c in range(1, len(log_joint)):
+        for i in range(len(best)):
+            best[i] = max(best[i], log_joint[c, i])
+    for c in range(len(log_joint) if smooth else 0):
+        for i in range(len(best)):
+            # exp(x) as exp(x / 32) ** 32, because a call to exp would not be vectorised
+            x = max(log_joint[c, i] - best[i], np.float32(-12)) * np.float32(1 / 32)
+            odds[i] += (one + x + x * x * (np.float32(1 / 2) + x * np.float32(1 / 6))) ** 32
+    total = 0.0
+    for c in range(len(log_joint)):
+        for i in range(sample.bounds[c], sample.bounds[c + 1]):
+            gap = log_joint[c, i] - best[i]
+            # The floor keeps one wrong label from deciding the whole score.
+            value = max(gap - np.log(odds[i]), np.float32(-5)) if smooth else np.float32(gap >= 0)
+            total += sample.weights[i] * value
+    return float(np.exp(total)) if smooth else total
+
+
+@njit(nogil=True, cache=True)
+def score_trees(
+    trees: Trees, sample: Sample, partners: Partners, smooth: bool, out: NDArray[np.float64]
+) -> None:
+    """Write each tree's fitness, from 0 to 1."""
+    classes, n = partners.log_joint.shape
+    scratch = np.empty((trees.shape[1], n), np.float32)
+    log_joint = np.empty((classes, n), np.float32)
+    work = np.empty((2, n), np.float32)
+    moments = np.empty((classes + 1, len(partners.columns) + 2))
+    for index in range(len(trees)):
+        _standardise(run(trees[index], sample.leaves, scratch), sample.weights, work[0], work[1])
+        _moments(work[0], sample, partners, work[1], moments)
+        _condition(work[0], moments, partners, work[1], log_joint)
+        out[index] = _merit(log_joint, sample, smooth, work[0], work[1])
