@@ -1,0 +1,97 @@
+"""Discriminant-EM and its kernel form: MDA inside an EM loop over the unlabelled rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from learning.discriminant.kernels import Floats
+from learning.discriminant.mda import (
+    KMDA,
+    MDA,
+    UNLABELLED,
+    Setting,
+    fit_classifier,
+    tuning_rows,
+)
+from learning.discriminant.validation import Integers, calibrate, deal_folds
+
+_ROUNDS = 4
+_WEIGHTS = (0.3, 1.0)  # of an unlabelled row, against a labelled one
+_FOLDS = 4
+_MAX_TUNING_UNLABELLED = 1500
+
+
+class DEM(MDA):
+    """MDA that also learns from the rows labelled -1, as far as held-out labels say that helps.
+
+    After `fit`, beside MDA's attributes: `unlabelled_weight_` and `n_iter_`, both 0 if it does not.
+    """
+
+    def _memberships(
+        self, features: Floats, codes: Integers, setting: Setting, rng: np.random.Generator
+    ) -> tuple[Floats, float]:
+        self.unlabelled_weight_, self.n_iter_ = 0.0, 0
+        if np.count_nonzero(codes == UNLABELLED) < 2:
+            return super()._memberships(features, codes, setting, rng)
+        self.unlabelled_weight_, self.n_iter_, temperature = self._schedule(
+            features, codes, setting, rng
+        )
+        *_, memberships = self._rounds(
+            features, codes, setting, self.unlabelled_weight_, self.n_iter_
+        )
+        return memberships, temperature
+
+    def _rounds(
+        self, features: Floats, codes: Integers, setting: Setting, weight: float, rounds: int
+    ) -> Iterator[Floats]:
+        """The memberships after 0, 1, ... `rounds` E-steps; the labels stay clamped.
+
+        Each half of the unlabelled rows is scored by a model that saw none of that half's guesses,
+        or the projection would only confirm them.
+        """
+        memberships, unlabelled = self._one_hot(codes), np.flatnonzero(codes == UNLABELLED)
+        yield memberships
+        for _ in range(rounds):
+            memberships = memberships.copy()
+            for half in (unlabelled[::2], unlabelled[1::2]):
+                memberships[half] = 0
+                seen = memberships.any(axis=1)
+                projection, gaussians = fit_classifier(
+                    features[seen],
+                    memberships[seen],
+                    setting.shrinkage,
+                    setting.calibration.temperature,
+                )
+                points = projection.transform(features[half])
+                memberships[half] = weight * gaussians.posteriors(points)
+            yield memberships
+
+    def _schedule(
+        self, features: Floats, codes: Integers, setting: Setting, rng: np.random.Generator
+    ) -> tuple[float, int, float]:
+        """The unlabelled weight, number of rounds and temperature that held-out labels favour."""
+        labelled = tuning_rows(codes, rng)
+        unlabelled = rng.permutation(np.flatnonzero(codes == UNLABELLED))[:_MAX_TUNING_UNLABELLED]
+        folds = deal_folds(codes[labelled], _FOLDS, rng)
+        shape = len(labelled), len(self.classes_)
+        distances: dict[tuple[float, int], Floats] = {}
+        for fold in np.unique(folds):
+            held, rest = folds == fold, np.concatenate([labelled[folds != fold], unlabelled])
+            for weight in _WEIGHTS:
+                history = self._rounds(features[rest], codes[rest], setting, weight, _ROUNDS)
+                for done, memberships in enumerate(history):
+                    projection, gaussians = fit_classifier(
+                        features[rest], memberships, setting.shrinkage, 1.0
+                    )
+                    trial = distances.setdefault((weight if done else 0.0, done), np.empty(shape))
+                    trial[held] = gaussians.distances(
+                        projection.transform(features[labelled[held]])
+                    )
+        log_priors = np.log(self._one_hot(codes[labelled]).mean(axis=0) + 1e-12)
+        scores = {key: calibrate(d, log_priors, codes[labelled]) for key, d in distances.items()}
+        weight, rounds = min(scores, key=lambda key: scores[key].loss)
+        return weight, rounds, scores[weight, rounds].temperature
+
+
+class KDEM(DEM, KMDA):
+    """D-EM on kernel values; it takes KMDA's parameters."""

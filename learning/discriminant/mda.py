@@ -1,0 +1,201 @@
+"""MDA and kernel MDA as scikit-learn classifiers that tune themselves by cross-validation."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance, squared_distances
+from learning.discriminant.projection import Basis, Projection, expand, fit_mda
+from learning.discriminant.scatter import scatters, solve
+from learning.discriminant.validation import Calibration, Integers, calibrate, deal_folds
+from learning.discriminant.vectors import by_iteration, by_pca
+from learning.gaussians import Gaussians, fit_gaussians
+
+UNLABELLED = -1
+FOLDS = 5
+WIDTHS = (4.0, 1.0, 0.5, 0.25, 0.1)  # times the mean squared distance
+
+_MAX_TUNING_ROWS = 1500
+_MAX_CANDIDATE_VECTORS = 1000
+
+
+class Setting(NamedTuple):
+    calibration: Calibration
+    shrinkage: float
+    basis: Basis | None
+
+
+def fit_classifier(
+    features: Floats, memberships: Floats, shrinkage: float, temperature: float
+) -> tuple[Projection, Gaussians]:
+    """The D-step and the M-step.
+
+    The Gaussians share the shrunk within-class scatter, times `temperature`: the scatter that the
+    training rows show along directions fitted to those very rows is far too small.
+    """
+    projection = fit_mda(features, memberships, shrinkage)
+    gaussians = fit_gaussians(projection.transform(features), memberships, pooling=1)
+    sphere = np.eye(projection.directions.shape[1])[None] / np.sqrt(temperature)
+    return projection, replace(gaussians, whiteners=sphere)
+
+
+class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Multiple discriminant analysis, with one Gaussian a class in the projected space.
+
+    Rows labelled -1 are unlabelled. A `shrinkage` of None is chosen from the labelled rows.
+    After `fit`: `classes_`, `shrinkage_`, `projection_`, `gaussians_`, and `memberships_` (n, C).
+    """
+
+    _shrinkages: tuple[float, ...] = (0.9, 0.7, 0.5, 0.3, 0.1, 0.01)
+
+    def __init__(self, shrinkage: float | None = None, random_state: int = 0) -> None:
+        self.shrinkage = shrinkage
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        check_classification_targets(labels)
+        known = labels != UNLABELLED
+        codes = np.full(len(rows), UNLABELLED)
+        self.classes_, codes[known] = np.unique(labels[known], return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("more than one class must be labelled (-1 means unlabelled)")
+        rng = np.random.default_rng(self.random_state)
+        setting = self._tune(rows, codes, rng)
+        features = expand(rows, setting.basis)
+        self.memberships_, temperature = self._memberships(features, codes, setting, rng)
+        self.shrinkage_ = setting.shrinkage
+        projection, self.gaussians_ = fit_classifier(
+            features, self.memberships_, self.shrinkage_, temperature
+        )
+        self.projection_: Projection = replace(projection, basis=setting.basis)
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return self.projection_.transform(validate_data(self, X, reset=False))
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        points = self.transform(X)
+        return self.gaussians_.posteriors(np.asarray(points))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def _one_hot(self, codes: Integers) -> Floats:
+        return (codes[:, None] == np.arange(len(self.classes_))).astype(np.float64)
+
+    def _memberships(
+        self, features: Floats, codes: Integers, setting: Setting, rng: np.random.Generator
+    ) -> tuple[Floats, float]:
+        """The memberships to fit to, and the temperature that suits them."""
+        return self._one_hot(codes), setting.calibration.temperature
+
+    def _bases(
+        self, rows: Floats, codes: Integers, rng: np.random.Generator
+    ) -> Iterator[Basis | None]:
+        yield None
+
+    def _tune(self, rows: Floats, codes: Integers, rng: np.random.Generator) -> Setting:
+        sample = tuning_rows(codes, rng)
+        folds = deal_folds(codes[sample], FOLDS, rng)
+        settings = (
+            setting
+            for basis in self._bases(rows, codes, rng)
+            for setting in self._validate(rows[sample], codes[sample], folds, basis)
+        )
+        return min(settings, key=lambda setting: setting.calibration.loss)
+
+    def _validate(
+        self, rows: Floats, codes: Integers, folds: Integers, basis: Basis | None
+    ) -> Iterator[Setting]:
+        shrinkages = self._shrinkages if self.shrinkage is None else (self.shrinkage,)
+        features, memberships = expand(rows, basis), self._one_hot(codes)
+        distances = np.empty((len(shrinkages), *memberships.shape))
+        for fold in np.unique(folds):
+            held = folds == fold
+            mean, between_root, within = scatters(features[~held], memberships[~held])
+            shares = memberships[~held].mean(axis=0)
+            centres = between_root / np.sqrt(shares + 1e-12)[:, None]
+            for trial, shrinkage in enumerate(shrinkages):
+                directions, _ = solve(between_root, within, shrinkage)
+                points = (features[held] - mean) @ directions
+                distances[trial, held] = squared_distances(points, centres @ directions)
+        log_priors = np.log(memberships.mean(axis=0) + 1e-12)
+        for shrinkage, held_out in zip(shrinkages, distances, strict=True):
+            yield Setting(calibrate(held_out, log_priors, codes), shrinkage, basis)
+
+
+def tuning_rows(codes: Integers, rng: np.random.Generator) -> Integers:
+    """The labelled rows, or a sample of them large enough to choose a setting by."""
+    return rng.permutation(np.flatnonzero(codes != UNLABELLED))[:_MAX_TUNING_ROWS]
+
+
+class KMDA(MDA):
+    """MDA on the kernel values against at most `n_vectors` training rows.
+
+    `degree` 0 is the RBF kernel and any other a polynomial one. A `width` of None is chosen from
+    the labelled rows. `selection` is how the kernel vectors are chosen: see `vectors`.
+    """
+
+    _shrinkages = (0.9, 0.5, 0.1, 1e-2, 1e-3, 1e-4)
+
+    def __init__(
+        self,
+        n_vectors: int = 400,
+        selection: Literal["pca", "iterative"] = "pca",
+        width: float | None = None,
+        degree: int = 0,
+        shrinkage: float | None = None,
+        random_state: int = 0,
+    ) -> None:
+        super().__init__(shrinkage, random_state)
+        self.n_vectors = n_vectors
+        self.selection = selection
+        self.width = width
+        self.degree = degree
+
+    def _bases(self, rows: Floats, codes: Integers, rng: np.random.Generator) -> Iterator[Basis]:
+        if self.selection not in ("pca", "iterative"):
+            raise ValueError(f"selection must be 'pca' or 'iterative', not {self.selection!r}")
+        labelled_first = np.lexsort((rng.random(len(rows)), codes == UNLABELLED))
+        # Unlabelled rows only fill the places that labelled ones leave.
+        enough = min(np.count_nonzero(codes != UNLABELLED), _MAX_CANDIDATE_VECTORS)
+        candidates = rows[labelled_first[: max(enough, self.n_vectors)]]
+        for kernel in candidate_kernels(rows, self.width, self.degree):
+            if self.selection == "pca":
+                yield Basis(kernel, candidates[by_pca(candidates, kernel, self.n_vectors)])
+            else:
+                yield Basis(kernel, candidates[: self.n_vectors])
+
+    def _tune(self, rows: Floats, codes: Integers, rng: np.random.Generator) -> Setting:
+        setting = super()._tune(rows, codes, rng)
+        sample = tuning_rows(codes, rng)
+        if self.selection == "pca" or setting.basis is None or len(sample) <= self.n_vectors:
+            return setting
+        rows, codes, kernel = rows[sample], codes[sample], setting.basis.kernel
+
+        def correct(vectors: Integers) -> Integers:
+            features = kernel(rows, rows[vectors])
+            projection, gaussians = fit_classifier(
+                features, self._one_hot(codes), setting.shrinkage, setting.calibration.temperature
+            )
+            guesses = gaussians.log_joint(projection.transform(features)).argmax(axis=1)
+            return np.flatnonzero(guesses == codes)
+
+        chosen = by_iteration(np.arange(self.n_vectors), correct, rng)
+        return setting._replace(basis=Basis(kernel, rows[chosen]))
+
+
+def candidate_kernels(rows: Floats, width: float | None, degree: int = 0) -> list[Kernel]:
+    """The kernel of the given width, or with None a range that suits the rows' spread."""
+    unit = mean_squared_distance(rows)
+    widths = [unit * factor for factor in WIDTHS] if width is None else [width]
+    return [Kernel(each, degree) for each in widths]

@@ -1,0 +1,41 @@
+"""Cross-validation on few labels, for choosing widths, ridges and the unlabelled weight."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+
+from learning.discriminant.kernels import Floats
+from learning.gaussians import softmax
+
+Integers = NDArray[np.intp]
+
+
+def deal_folds(codes: Integers, folds: int, rng: np.random.Generator) -> Integers:
+    """A fold for each row, so that every class is spread as evenly as its size allows."""
+    dealt = np.empty(len(codes), np.intp)
+    dealt[np.lexsort((rng.random(len(codes)), codes))] = np.arange(len(codes)) % folds
+    return dealt
+
+
+class Calibration(NamedTuple):
+    loss: float
+    temperature: float
+
+
+def calibrate(distances: Floats, log_priors: Floats, codes: Integers) -> Calibration:
+    """The variance factor that best turns held-out squared distances (n, C) into posteriors.
+
+    The loss is the Brier score: smoother than the error rate, and not ruled by one wrong label.
+    """
+    truth = np.eye(distances.shape[1])[codes]
+    excess = distances - distances.min(axis=1, keepdims=True)
+    unit = float(excess.mean()) + 1e-12
+
+    def loss(log_temperature: float) -> float:
+        posteriors = softmax(log_priors - excess / (2 * unit * np.exp(log_temperature)))
+        return float(np.square(posteriors - truth).sum(axis=1).mean())
+
+    best = minimize_scalar(loss, bounds=(-6, 2), method="bounded", options={"xatol": 0.05})
+    return Calibration(float(best.fun), unit * float(np.exp(best.x)))
