@@ -1,0 +1,1 @@
+"""Bytes to pictures to numbers. No SQL, no HTTP, no labels."""
