@@ -30,5 +30,5 @@ class Kernel(NamedTuple):
     def __call__(self, rows: Floats, vectors: Floats) -> Floats:
         """(n, D), (m, D) -> (n, m)."""
         if self.degree:
-            return np.asarray((rows @ vectors.T / self.width + 1) ** self.degree)
-        return np.exp(squared_distances(rows, vectors) / -self.width)
+            return (rows @ vectors.T / self.width + 1) ** self.degree
+        return np.asarray(np.exp(squared_distances(rows, vectors) / -self.width))

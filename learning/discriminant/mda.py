@@ -1,7 +1,9 @@
 """MDA and kernel MDA as scikit-learn classifiers that tune themselves by cross-validation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +31,9 @@ class Setting(NamedTuple):
     calibration: Calibration
     shrinkage: float
     basis: Basis | None
+
+
+Validate = Callable[[Basis | None], Setting]
 
 
 def fit_classifier(
@@ -83,7 +88,7 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         points = self.transform(X)
-        return self.gaussians_.posteriors(np.asarray(points))
+        return np.asarray(self.gaussians_.posteriors(np.asarray(points)))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
@@ -105,32 +110,43 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
 
     def _tune(self, rows: Floats, codes: Integers, rng: np.random.Generator) -> Setting:
         sample = tuning_rows(codes, rng)
-        folds = deal_folds(codes[sample], FOLDS, rng)
-        settings = (
-            setting
-            for basis in self._bases(rows, codes, rng)
-            for setting in self._validate(rows[sample], codes[sample], folds, basis)
-        )
-        return min(settings, key=lambda setting: setting.calibration.loss)
+        # One dealing of few rows is too noisy to choose by, and more of them cost little.
+        repeats = int(np.clip(1000 // len(sample), 1, 4))
+        folds = np.array([deal_folds(codes[sample], FOLDS, rng) for _ in range(repeats)])
+        validate = partial(self._validate, rows[sample], codes[sample], folds)
+        best = min(map(validate, self._bases(rows, codes, rng)), key=_loss)
+        return self._refine(best, rows[sample], validate, rng)
+
+    def _refine(
+        self, setting: Setting, rows: Floats, validate: Validate, rng: np.random.Generator
+    ) -> Setting:
+        return setting
 
     def _validate(
         self, rows: Floats, codes: Integers, folds: Integers, basis: Basis | None
-    ) -> Iterator[Setting]:
+    ) -> Setting:
+        """The best shrinkage for this basis, over (repeats, n) dealings into folds."""
         shrinkages = self._shrinkages if self.shrinkage is None else (self.shrinkage,)
         features, memberships = expand(rows, basis), self._one_hot(codes)
-        distances = np.empty((len(shrinkages), *memberships.shape))
-        for fold in np.unique(folds):
-            held = folds == fold
+        distances = np.empty((len(shrinkages), len(folds), *memberships.shape))
+        for repeat, fold in product(range(len(folds)), np.unique(folds)):
+            held = folds[repeat] == fold
             mean, between_root, within = scatters(features[~held], memberships[~held])
-            shares = memberships[~held].mean(axis=0)
-            centres = between_root / np.sqrt(shares + 1e-12)[:, None]
-            for trial, shrinkage in enumerate(shrinkages):
+            centres = between_root / np.sqrt(memberships[~held].mean(axis=0) + 1e-12)[:, None]
+            for trial, shrinkage in zip(distances, shrinkages, strict=True):
                 directions, _ = solve(between_root, within, shrinkage)
                 points = (features[held] - mean) @ directions
-                distances[trial, held] = squared_distances(points, centres @ directions)
-        log_priors = np.log(memberships.mean(axis=0) + 1e-12)
-        for shrinkage, held_out in zip(shrinkages, distances, strict=True):
-            yield Setting(calibrate(held_out, log_priors, codes), shrinkage, basis)
+                trial[repeat, held] = squared_distances(points, centres @ directions)
+        log_priors, truth = np.log(memberships.mean(axis=0) + 1e-12), np.tile(codes, len(folds))
+        settings = (
+            Setting(calibrate(np.concatenate(trial), log_priors, truth), shrinkage, basis)
+            for trial, shrinkage in zip(distances, shrinkages, strict=True)
+        )
+        return min(settings, key=_loss)
+
+
+def _loss(setting: Setting) -> float:
+    return setting.calibration.loss
 
 
 def tuning_rows(codes: Integers, rng: np.random.Generator) -> Integers:
@@ -175,23 +191,18 @@ class KMDA(MDA):
             else:
                 yield Basis(kernel, candidates[: self.n_vectors])
 
-    def _tune(self, rows: Floats, codes: Integers, rng: np.random.Generator) -> Setting:
-        setting = super()._tune(rows, codes, rng)
-        sample = tuning_rows(codes, rng)
-        if self.selection == "pca" or setting.basis is None or len(sample) <= self.n_vectors:
+    def _refine(
+        self, setting: Setting, rows: Floats, validate: Validate, rng: np.random.Generator
+    ) -> Setting:
+        if self.selection == "pca" or setting.basis is None or len(rows) <= self.n_vectors:
             return setting
-        rows, codes, kernel = rows[sample], codes[sample], setting.basis.kernel
+        kernel = setting.basis.kernel
 
-        def correct(vectors: Integers) -> Integers:
-            features = kernel(rows, rows[vectors])
-            projection, gaussians = fit_classifier(
-                features, self._one_hot(codes), setting.shrinkage, setting.calibration.temperature
-            )
-            guesses = gaussians.log_joint(projection.transform(features)).argmax(axis=1)
-            return np.flatnonzero(guesses == codes)
+        def judge(vectors: Integers) -> tuple[float, Integers]:
+            calibration = validate(Basis(kernel, rows[vectors])).calibration
+            return calibration.loss, np.flatnonzero(calibration.correct[: len(rows)])
 
-        chosen = by_iteration(np.arange(self.n_vectors), correct, rng)
-        return setting._replace(basis=Basis(kernel, rows[chosen]))
+        return validate(Basis(kernel, rows[by_iteration(np.arange(self.n_vectors), judge, rng)]))
 
 
 def candidate_kernels(rows: Floats, width: float | None, degree: int = 0) -> list[Kernel]:

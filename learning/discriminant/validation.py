@@ -22,6 +22,7 @@ def deal_folds(codes: Integers, folds: int, rng: np.random.Generator) -> Integer
 class Calibration(NamedTuple):
     loss: float
     temperature: float
+    correct: NDArray[np.bool_]  # (n,)
 
 
 def calibrate(distances: Floats, log_priors: Floats, codes: Integers) -> Calibration:
@@ -38,4 +39,6 @@ def calibrate(distances: Floats, log_priors: Floats, codes: Integers) -> Calibra
         return float(np.square(posteriors - truth).sum(axis=1).mean())
 
     best = minimize_scalar(loss, bounds=(-6, 2), method="bounded", options={"xatol": 0.05})
-    return Calibration(float(best.fun), unit * float(np.exp(best.x)))
+    temperature = unit * float(np.exp(best.x))
+    guesses = (log_priors - excess / (2 * temperature)).argmax(axis=1)
+    return Calibration(float(best.fun), temperature, guesses == codes)

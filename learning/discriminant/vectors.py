@@ -9,7 +9,7 @@ from learning.discriminant.kernels import Floats, Kernel
 
 Rows = NDArray[np.intp]
 
-_MAX_REDRAWS = 20
+_PATIENCE = 5  # fruitless draws
 
 
 def by_pca(rows: Floats, kernel: Kernel, count: int) -> Rows:
@@ -24,18 +24,19 @@ def by_pca(rows: Floats, kernel: Kernel, count: int) -> Rows:
     return chosen
 
 
-def by_iteration(start: Rows, correct: Callable[[Rows], Rows], rng: np.random.Generator) -> Rows:
-    """Redraw the vectors from the correctly classified rows for as long as the error falls.
+def by_iteration(
+    start: Rows, judge: Callable[[Rows], tuple[float, Rows]], rng: np.random.Generator
+) -> Rows:
+    """Redraw the vectors from the correctly classified rows for as long as the loss falls.
 
-    `correct` fits a classifier on the given vectors and returns the rows that it gets right.
+    `judge` gives the loss of a classifier on the given vectors, and the rows that it gets right.
     """
-    best, right = start, correct(start)
-    for _ in range(_MAX_REDRAWS):
-        if len(right) < len(start):
-            break
+    best, (least, right), failures = start, judge(start), 0
+    while failures < _PATIENCE and len(right) >= len(start):
         drawn = rng.choice(right, len(start), replace=False)
-        now_right = correct(drawn)
-        if len(now_right) <= len(right):
-            break
-        best, right = drawn, now_right
+        loss, now_right = judge(drawn)
+        if loss < least:
+            best, least, right = drawn, loss, now_right
+        else:
+            failures += 1
     return best
