@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,9 +23,16 @@ _MAX_DRAFT_PIXELS = 64_000_000
 # A strip longer than this many times `side` is reduced even if that leaves it narrower than `side`.
 _MAX_ASPECT = 8
 
-# An allow-list, since some of Pillow's other readers start external programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
-_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_MAGIC = {
+    "JPEG": re.compile(rb"\xff\xd8\xff"),
+    "PNG": re.compile(rb"\x89PNG"),
+    "WEBP": re.compile(rb"RIFF....WEBP", re.DOTALL),
+    "GIF": re.compile(rb"GIF8[79]a"),
+    "BMP": re.compile(rb"BM.{13}\0\0\0", re.DOTALL),
+    "TIFF": re.compile(rb"II[*+]\0|MM\0[*+]"),
+}
+_AVIF_BRANDS = {b"avif", b"avis"}
+_HEIC_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
 
 # By EXIF orientation: what sets a picture upright, and the same as (swap axes, flip x, flip y).
 _TURNS = {
@@ -84,27 +92,37 @@ def decode(
         ) from error
 
 
+def is_picture(head: bytes) -> bool:
+    """Whether a file's first 32 bytes announce a format that `decode` knows."""
+    return _format(head) is not None
+
+
+def _format(data: bytes) -> str | None:
+    if data[4:8] == b"ftyp":  # the container of AVIF, HEIC and most videos: its brands tell which
+        brands = {data[at : at + 4] for at in range(8, min(int.from_bytes(data[:4]), 32), 4)}
+        return "AVIF" if brands & _AVIF_BRANDS else "HEIC" if brands & _HEIC_BRANDS else None
+    return next((name for name, magic in _MAGIC.items() if magic.match(data)), None)
+
+
 def _open(data: bytes) -> Image.Image:
-    if not data:
-        raise PictureError("the file is empty")
-    try:
-        return Image.open(io.BytesIO(data), formats=_FORMATS)
-    except UnidentifiedImageError:
-        pass
-    if data[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
+    name = _format(data)
+    if name is None:
+        known = "JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC"
+        raise PictureError(f"the file is not a {known} picture" if data else "the file is empty")
+    if name == "HEIC":
         return _open_heic(data)
-    for name in _FORMATS:
-        accepts = Image.OPEN[name][1]
-        if accepts and accepts(data[:16]):
-            raise PictureError(f"the {name} file is damaged or uses an unsupported encoding")
-    raise PictureError("not a JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC picture")
+    try:
+        # Naming the format keeps out Pillow's other readers, some of which start programs.
+        return Image.open(io.BytesIO(data), formats=[name])
+    except UnidentifiedImageError:
+        raise PictureError(f"the {name} file is damaged or uses an unsupported encoding") from None
 
 
 def _open_heic(data: bytes) -> Image.Image:
     try:
         from pillow_heif import HeifImageFile
     except ImportError:
-        raise PictureError("HEIC needs the heic extra: pip install 'lookalike[heic]'") from None
+        raise PictureError("HEIC pictures need Lookalike's `heic` extra (pillow-heif)") from None
     return HeifImageFile(io.BytesIO(data))
 
 

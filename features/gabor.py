@@ -1,62 +1,103 @@
-"""Gabor texture after Manjunath and Ma: the mean and deviation of each filter's magnitude."""
+"""Gabor texture after Manjunath and Ma: the mean and deviation of each filter's magnitude.
+
+With four orientations, their formulas give a round envelope when the scales are 2.24 apart.
+That ratio is used here, because a round envelope makes every filter separable.
+"""
 
 import math
 
-import cv2
-import numba
 import numpy as np
-from numpy.typing import NDArray
 
-ORIENTATIONS = 4
-FREQUENCY = 0.3  # cycles a pixel; each coarser scale is the same filter on a picture half the size
-RADIUS = 4
-STRIDE = 2  # magnitudes vary slowly, so every other row is enough
+from features.kernels import Floats, kernel
+from features.planes import BORDER, Planes
 
+ANGLES = (0, 45, 90, 135)  # of the wave's direction, clockwise from the x axis
+NAMES = tuple(
+    f"gabor_{scale}_{angle}_{moment}"
+    for scale in ("fine", "coarse")
+    for moment in ("mean", "std")
+    for angle in ANGLES
+)
+_SINE = math.sin(math.pi / (2 * len(ANGLES)))
+# In cycles a pixel. The coarse filters run on the half-size picture.
+FREQUENCIES = (0.3, 2 * 0.3 * (1 - _SINE) / (1 + _SINE))
+ROW_STEP = 2  # magnitudes vary slowly, so every other row is enough
 
-def _bank() -> NDArray[np.complex64]:
-    """(orientations, 9, 9) filters whose half-peak contours touch, with no response to flat grey."""
-    half_peak = 2 * math.log(2)
-    along = FREQUENCY / (3 * math.sqrt(half_peak))
-    across = math.tan(math.pi / (2 * ORIENTATIONS)) * math.sqrt(FREQUENCY**2 / half_peak - along**2)
-    y, x = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1]
-    turned = (x + 1j * y) * np.exp(-1j * np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS)[
-        :, None, None
-    ]
-    envelope = np.exp(-2 * np.pi**2 * ((along * turned.real) ** 2 + (across * turned.imag) ** 2))
-    envelope /= envelope.sum(axis=(1, 2), keepdims=True)
-    bank = envelope * np.exp(2j * np.pi * FREQUENCY * turned.real)
-    return np.asarray(bank - envelope * bank.sum(axis=(1, 2), keepdims=True), np.complex64)
+_TAPS = 2 * BORDER + 1
+# The (vertical, horizontal) rows of `_taps` whose products add up to the four filters.
+_PAIRS = np.array([(0, 0), (0, 1), (0, 2), (1, 0), (2, 0), (3, 3), (4, 4), (3, 4), (4, 3)])
 
 
-BANK = _bank()
-_EVEN, _ODD = np.ascontiguousarray(BANK.real), np.ascontiguousarray(BANK.imag)
+def _taps(frequency: float) -> Floats:
+    """The envelope, then its products with the cosine and sine of a straight and a slanted wave."""
+    x = np.arange(-BORDER, BORDER + 1)
+    bandwidth = _SINE * frequency / math.sqrt(2 * math.log(2))
+    envelope = np.exp(-2 * (np.pi * bandwidth * x) ** 2)
+    straight, slanted = 2 * np.pi * frequency * x, math.sqrt(2) * np.pi * frequency * x
+    waves = [np.ones(_TAPS), np.cos(straight), np.sin(straight), np.cos(slanted), np.sin(slanted)]
+    return np.asarray(waves * envelope / envelope.sum(), np.float32)
 
 
-def magnitudes(grey: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """(orientations, rows / STRIDE, columns), with mirrored borders."""
-    padded = cv2.copyMakeBorder(grey, RADIUS, RADIUS, RADIUS, RADIUS, cv2.BORDER_REFLECT_101)
-    result = np.empty((ORIENTATIONS, grey.shape[0] // STRIDE, grey.shape[1]), np.float32)
-    _filter(padded.astype(np.float32), _EVEN, _ODD, result)
-    return result
+_BANK = [_taps(frequency) for frequency in FREQUENCIES]
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
-def _filter(
-    padded: NDArray[np.float32],
-    even: NDArray[np.float32],
-    odd: NDArray[np.float32],
-    out: NDArray[np.float32],
-) -> None:
-    size = 2 * RADIUS + 1
-    for k in range(out.shape[0]):
-        for row in range(out.shape[1]):
-            top = row * STRIDE
-            for x in range(out.shape[2]):
-                real = even[k, RADIUS, RADIUS] * padded[top + RADIUS, x + RADIUS]
-                imaginary = np.float32(0)
-                for tap in range(size * size // 2):
-                    i, j = tap // size, tap % size
-                    near, far = padded[top + i, x + j], padded[top + size - 1 - i, x + size - 1 - j]
-                    real += even[k, i, j] * (near + far)
-                    imaginary += odd[k, i, j] * (near - far)
-                out[k, row, x] = np.sqrt(real * real + imaginary * imaginary)
+def gabor_moments(planes: Planes) -> Floats:
+    """The 16 numbers of `NAMES`, in grey levels."""
+    moments = np.zeros((len(_BANK), 2, len(ANGLES)), np.float32)
+    for level, taps, out in zip(planes.levels, _BANK, moments, strict=False):
+        width = level.shape[1]
+        _measure(
+            level, taps, np.empty((5, width), np.float32), np.empty((9, width), np.float32), out
+        )
+    return moments.ravel()
+
+
+@kernel
+def _measure(level: Floats, taps: Floats, lines: Floats, parts: Floats, out: Floats) -> None:
+    rows, width = (level.shape[0] - 2 * BORDER) // ROW_STEP, level.shape[1] - 2 * BORDER
+    straight_leak = slanted_leak = np.float32(
+        0
+    )  # each filter's response to flat grey, taken off below
+    for tap in range(_TAPS):
+        straight_leak += taps[1, tap]
+        slanted_leak += taps[3, tap]
+    slanted_leak *= slanted_leak
+    for row in range(rows):
+        _convolve(level[row * ROW_STEP :], taps, lines, parts)
+        for x in range(width):
+            flat = parts[0, x] * straight_leak
+            parts[1, x] -= flat
+            parts[3, x] -= flat
+        for x in range(width):
+            cosines, sines = parts[5, x] - parts[0, x] * slanted_leak, parts[6, x]
+            parts[5, x], parts[6, x] = cosines - sines, cosines + sines
+        for x in range(width):
+            parts[7, x], parts[8, x] = parts[7, x] + parts[8, x], parts[7, x] - parts[8, x]
+        for angle, (real, imaginary) in enumerate(((1, 2), (5, 7), (3, 4), (6, 8))):
+            total = energy = np.float32(0)
+            for x in range(width):
+                square = parts[real, x] * parts[real, x] + parts[imaginary, x] * parts[imaginary, x]
+                total += np.sqrt(square)
+                energy += square
+            out[0, angle] += total / (rows * width)
+            out[1, angle] += energy / (rows * width)
+    for angle in range(len(ANGLES)):
+        out[1, angle] = np.sqrt(max(out[1, angle] - out[0, angle] * out[0, angle], 0))
+
+
+@kernel
+def _convolve(rows: Floats, taps: Floats, lines: Floats, parts: Floats) -> None:
+    """One row of the nine separable products."""
+    for wave in range(len(taps)):
+        for x in range(rows.shape[1]):
+            total = np.float32(0)
+            for tap in range(_TAPS):
+                total += taps[wave, tap] * rows[tap, x]
+            lines[wave, x] = total
+    for pair in range(len(_PAIRS)):
+        line, across, part = lines[_PAIRS[pair, 0]], taps[_PAIRS[pair, 1]], parts[pair]
+        for x in range(rows.shape[1] - 2 * BORDER):
+            total = np.float32(0)
+            for tap in range(_TAPS):
+                total += across[tap] * line[x + tap]
+            part[x] = total

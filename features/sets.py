@@ -55,7 +55,7 @@ def load(identity: str) -> FeatureSet:
                 identity,
                 module.NAMES,
                 0.3,
-                1,
+                8,
                 lambda ps, m=module: [m.describe(p.square) for p in ps],
             )
     raise FeaturesUnavailable(f"this version of Lookalike has no feature set {identity!r}")

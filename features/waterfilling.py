@@ -24,7 +24,7 @@ _DRY, _WET = 255, 1
 def water_filling(grey: NDArray[np.uint8]) -> NDArray[np.float32]:
     """The 18 numbers of `NAMES` for the picture's Canny edges."""
     summary = np.zeros(len(NAMES), np.float32)
-    _summarise(flood(np.asarray(cv2.Canny(grey, 80, 160), np.uint8)), summary)
+    _summarise(flood(np.asarray(cv2.Canny(grey, 30, 80), np.uint8)), summary)
     return summary
 
 
