@@ -29,14 +29,20 @@ class Gaussians:
     def _white_means(self) -> Floats:
         return np.asarray((self.means[:, None] @ self.whiteners)[:, 0])
 
+    @cached_property
+    def _side_by_side(self) -> Floats:
+        return np.concatenate(list(self.whiteners), axis=1)
+
     def distances(self, points: Floats) -> Floats:
         """Squared Mahalanobis distances, (n, K)."""
         if len(self.whiteners) == 1:
             white, means = points @ self.whiteners[0], self._white_means
             squares = (white**2).sum(1)[:, None] - 2 * white @ means.T + (means**2).sum(1)
             return np.asarray(np.maximum(squares, 0))
-        pairs = zip(self.whiteners, self._white_means, strict=True)
-        return np.stack([((points @ w - mean) ** 2).sum(1) for w, mean in pairs], axis=1)
+        count, width = self.means.shape
+        white = (points @ self._side_by_side).reshape(len(points), count, width)
+        white -= self._white_means
+        return np.asarray(np.einsum("nkd,nkd->nk", white, white))
 
     def log_joint(self, points: Floats) -> Floats:
         """log(weight * density) of every component, (n, K)."""

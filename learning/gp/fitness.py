@@ -144,18 +144,21 @@ def _merit(log_joint: Columns, sample: Sample, smooth: bool, best: Columns, odds
     for c in range(1, len(log_joint)):
         for i in range(len(best)):
             best[i] = max(best[i], log_joint[c, i])
-    for c in range(len(log_joint) if smooth else 0):
+    for c in range(len(log_joint)):
         for i in range(len(best)):
-            # exp(x) as exp(x / 32) ** 32, because a call to exp would not be vectorised
-            x = max(log_joint[c, i] - best[i], np.float32(-12)) * np.float32(1 / 32)
-            odds[i] += (one + x + x * x * (np.float32(1 / 2) + x * np.float32(1 / 6))) ** 32
+            gap = log_joint[c, i] - best[i]
+            # exp(gap) as exp(gap / 32) ** 32, because a call to exp would not be vectorised
+            x = max(gap, np.float32(-12)) * np.float32(1 / 32)
+            root = one + x + x * x * (np.float32(1 / 2) + x * np.float32(1 / 6))
+            odds[i] += root**32 if smooth else np.float32(gap >= 0)
     total = 0.0
     for c in range(len(log_joint)):
         for i in range(sample.bounds[c], sample.bounds[c + 1]):
             gap = log_joint[c, i] - best[i]
-            # The floor keeps one wrong label from deciding the whole score.
-            value = max(gap - np.log(odds[i]), np.float32(-5)) if smooth else np.float32(gap >= 0)
-            total += sample.weights[i] * value
+            if smooth:  # the floor keeps one wrong label from deciding the whole score
+                total += sample.weights[i] * max(gap - np.log(odds[i]), np.float32(-5))
+            elif gap >= 0:  # tied classes share the credit, or a constant would be perfect
+                total += sample.weights[i] / odds[i]
     return float(np.exp(total)) if smooth else total
 
 

@@ -1,0 +1,135 @@
+"""The loop of CFS-EM: evolve operators, let EM climb, and evolve again on what EM concluded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from learning.discriminant.projection import fit_mda
+from learning.em import Climb, climb, maximize
+from learning.gaussians import Floats
+from learning.gp.coevolution import Coevolution, Evolution, make_sample
+from learning.model import Classifier
+from learning.spaces import FixedSpace, KernelSpace, Space, fit_views
+from learning.stages import Operators, Scaling, Stage
+
+UNLABELLED = -1
+KNEE = 1.5
+TREE_SHARE = 0.3
+_MAX_FITNESS_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the loop does; the defaults are the paper's for Corel-1200."""
+
+    rounds: int = 10
+    trees: int = 6
+    evolution: Evolution = field(default_factory=Evolution)
+    climb: Climb = field(default_factory=Climb)
+    discriminant: bool = False  # a kernel discriminant between the trees and the Gaussians
+    directions: bool = False  # linear discriminant directions among the leaves
+    background: bool = False  # clusters for images of no known class
+
+    @property
+    def stages(self) -> int:
+        return self.rounds * (2 if self.climb.steps else 1)
+
+
+PAPER = Recipe()
+DEFAULT = Recipe(
+    rounds=2,
+    trees=8,
+    evolution=Evolution(population=30, mutation_rate=0.5, smooth=True, pooling=1.0),
+    climb=Climb(steps=5, pooling=0.7, ridge=0.3, sharpness=0.7, split=True),
+    discriminant=True,
+    directions=True,
+    background=True,
+)
+RECIPES = {
+    "cfs-em": DEFAULT,
+    "cfs-em-2005": PAPER,
+    "cgp": replace(PAPER, rounds=1, climb=Climb(steps=0)),
+    "em": Recipe(rounds=1, trees=0, climb=Climb(pooling=0.9, ridge=0.1)),
+}
+
+
+class Checkpoint(NamedTuple):
+    round: int
+    stage: Literal["cgp", "em"]
+    classifier: Classifier
+
+
+def checkpoints(
+    rows: Floats, classes: NDArray[np.intp], recipe: Recipe, seed: int
+) -> Iterator[Checkpoint]:
+    """The classifier after each stage of each round. Rows should be in random order."""
+    scaling = _fit_scaling(rows, recipe)
+    features = scaling.transform(rows)
+    known = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float64)
+    labelled = known.any(axis=1)
+    memberships = known
+    for number in range(1, recipe.rounds + 1):
+        stages: tuple[Stage, ...] = (scaling,)
+        inputs = features
+        if recipe.trees:
+            operators = _evolve(features, memberships, recipe, seed * 1000 + number)
+            stages, inputs = (scaling, operators), operators.transform(features)
+        space: Space = FixedSpace(inputs)
+        if recipe.discriminant:
+            views = fit_views(inputs, _gains(inputs, scaling), memberships, number > 1)
+            space = KernelSpace(inputs, views, labelled)
+        yield Checkpoint(number, "cgp", _classifier(stages, space, memberships, recipe))
+        if recipe.climb.steps:
+            start = known if recipe.discriminant else memberships
+            memberships = climb(space, start, known, recipe.climb)
+            yield Checkpoint(number, "em", _classifier(stages, space, memberships, recipe))
+
+
+def _classifier(
+    stages: tuple[Stage, ...], space: Space, memberships: Floats, recipe: Recipe
+) -> Classifier:
+    gaussians, owners = maximize(space.place(memberships), memberships, recipe.climb)
+    return Classifier(stages + space.stages(memberships), gaussians, owners)
+
+
+def _fit_scaling(rows: Floats, recipe: Recipe) -> Scaling:
+    if recipe.discriminant:
+        spread = rows.std(axis=0)
+        return Scaling(rows.mean(axis=0), 1 / (KNEE * (spread + 0.01 * spread.mean()) + 1e-9), True)
+    low, high = rows.min(axis=0), rows.max(axis=0)  # the paper scales features to 0..100
+    return Scaling(low, np.divide(100, high - low, out=np.zeros_like(low), where=high > low))
+
+
+def _gains(inputs: Floats, scaling: Scaling) -> Floats:
+    """Give the features their own weights back, and the trees' outputs a fixed share."""
+    count = len(scaling.gain)
+    gains = 1 / scaling.gain
+    gains /= np.sqrt(gains**2 @ inputs[:, :count].var(axis=0)) + 1e-12
+    variances = inputs[:, count:].var(axis=0) + 1e-6
+    return np.concatenate([gains, np.sqrt(TREE_SHARE / variances / max(len(variances), 1))])
+
+
+def _evolve(features: Floats, memberships: Floats, recipe: Recipe, seed: int) -> Operators:
+    """Evolve trees on every row that has a label or a guess."""
+    seen = np.flatnonzero(memberships.any(axis=1))
+    operators = Operators(np.zeros((0, 1), np.int32), append=recipe.discriminant)
+    if recipe.directions:
+        found = fit_mda(features[seen], memberships[seen], 0.9)
+        found = replace(
+            found, mean=found.mean.astype("f4"), directions=found.directions.astype("f4")
+        )
+        operators = replace(operators, directions=found)
+    seen = seen[:_MAX_FITNESS_ROWS]
+    guesses, evolution = memberships[seen], recipe.evolution
+    weights = guesses.max(axis=1) if evolution.smooth else np.ones(len(seen))
+    leaves = operators.leaves(features[seen])
+    sample = make_sample(leaves, guesses.argmax(axis=1), weights, evolution.pooling)
+    operators = replace(operators, trees=Coevolution(sample, evolution, seed).run(recipe.trees))
+    if not recipe.discriminant:
+        return operators
+    outputs = operators.transform(features)[:, features.shape[1] :]
+    low, high = np.percentile(outputs, [1, 99], axis=0)
+    return replace(operators, limits=np.float32([low, high + 1e-4 * (1 + np.abs(high))]))

@@ -1,0 +1,99 @@
+"""Held-out scores of a new model beside no learning and the active model, and the verdict."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from learning.discriminant.kernels import squared_distances
+from learning.gaussians import Floats
+from learning.metrics import average_precision, ranked_hits, shortfall
+from learning.model import Model, decide
+from learning.ranking import blend
+from learning.validation import Integers, checksums
+
+_MARGIN = 0.03  # of mAP or accuracy: a smaller loss is never held against a model
+_STANDARD_ERRORS = 2.5
+
+
+class Outcomes(NamedTuple):
+    """For each held-out image as a query among the others."""
+
+    correct: Floats
+    precision: Floats  # average precision
+
+    def summary(self) -> dict[str, float]:
+        return {"accuracy": float(self.correct.mean()), "map": float(self.precision.mean())}
+
+
+def judge(
+    model: Model, active: Model | None, rows: Floats, truth: Integers
+) -> tuple[dict[str, Any], str | None]:
+    """The scores of the report, and why the model should not be activated, if so.
+
+    `rows` and `truth` are those of the images that were held out in the model's training.
+    """
+    answers = model.memory.answers.astype(np.float32)
+    rival = None if active is None else _unprejudiced(active, rows)
+    if rival is not None:
+        rows, truth, answers = rows[rival.fair], truth[rival.fair], answers[rival.fair]
+    distances = np.sqrt(squared_distances(rows, rows))
+    np.fill_diagonal(distances, np.inf)
+    ours = _outcomes(answers.argmax(axis=1), blend(distances, answers @ answers.T), truth)
+    others = {
+        "no_learning": _outcomes(truth[distances.argmin(axis=1)], blend(distances, None), truth)
+    }
+    if active is not None and rival is not None:
+        places = {name: index for index, name in enumerate(model.classes)}
+        guesses = np.array([places.get(name, -1) for name in active.classes])
+        scores = blend(distances, rival.answers @ rival.answers.T)
+        others["active"] = _outcomes(guesses[rival.answers.argmax(axis=1)], scores, truth)
+    summaries = {"model": ours.summary(), "active": None}
+    summaries |= {name: outcomes.summary() for name, outcomes in others.items()}
+    return summaries, _objection(ours, others, len(truth) / len(np.unique(truth)))
+
+
+def confusion(answers: Floats, truth: Integers) -> list[list[int]]:
+    """Rows are true classes; columns are predicted classes and then "unknown"."""
+    table = np.zeros((answers.shape[1], answers.shape[1] + 1), int)
+    np.add.at(table, (truth, decide(answers)[0]), 1)
+    return [list(map(int, row)) for row in table]
+
+
+class _Rival(NamedTuple):
+    fair: NDArray[np.bool_]
+    answers: Floats
+
+
+def _unprejudiced(active: Model, rows: Floats) -> _Rival | None:
+    """The active model's answers; for an image it was taught, the one it gave when held out."""
+    sums, memory = checksums(rows), active.memory
+    remembered = np.isin(sums, memory.tested)
+    fair = remembered | ~np.isin(sums, memory.taught)
+    if fair.sum() < 4:
+        return None
+    answers = active.probabilities(active.encode(rows))
+    order = np.argsort(memory.tested)
+    places = order[np.searchsorted(memory.tested, sums[remembered], sorter=order)]
+    answers[remembered] = memory.answers[places]
+    return _Rival(fair, answers[fair])
+
+
+def _outcomes(guesses: Integers, scores: Floats, truth: Integers) -> Outcomes:
+    relevant = truth[:, None] == truth
+    np.fill_diagonal(relevant, False)
+    return Outcomes(1.0 * (guesses == truth), average_precision(ranked_hits(scores, relevant)))
+
+
+def _objection(ours: Outcomes, others: dict[str, Outcomes], per_class: float) -> str | None:
+    # Holding out one of very few labels handicaps the model, and their scores move together.
+    margin = _MARGIN + 0.6 / per_class**2
+    for name, theirs in others.items():
+        gap, error = shortfall(ours.precision, theirs.precision)
+        if gap > max(margin, _STANDARD_ERRORS * error):
+            rival = "the active model" if name == "active" else "no learning"
+            return (
+                f"On held-out labels it searches clearly worse than {rival}: "
+                f"mAP {ours.precision.mean():.2f} against {theirs.precision.mean():.2f}."
+            )
+    return None

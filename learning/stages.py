@@ -1,0 +1,94 @@
+"""The fitted steps that turn a descriptor into synthesized features. Inference only."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from learning.discriminant.projection import Projection
+from learning.gaussians import Floats
+from learning.gp.trees import Trees, run_all
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Standardises each column, after taming its tails if there is a `knee`."""
+
+    centre: Floats
+    gain: Floats
+    knee: bool = False
+
+    def transform(self, rows: Floats) -> Floats:
+        scaled: Floats = (rows - self.centre) * self.gain
+        return np.arcsinh(scaled, out=scaled) if self.knee else scaled
+
+
+@dataclass(frozen=True)
+class Operators:
+    """Composite operators, whose leaves are the features and then any discriminant directions."""
+
+    trees: Trees
+    directions: Projection | None = None
+    limits: Floats | None = None  # (2, d): outputs are mapped from this range into -1..1
+    append: bool = False  # pass the features on too, before the outputs
+
+    def leaves(self, rows: Floats) -> Floats:
+        if self.directions is None:
+            return rows
+        return np.concatenate([rows, self.directions.transform(rows)], axis=1, dtype=np.float32)
+
+    def transform(self, rows: Floats) -> Floats:
+        outputs: Floats = run_all(self.trees, np.ascontiguousarray(self.leaves(rows).T, "f4")).T
+        if self.limits is not None:
+            low, high = self.limits
+            outputs = (2 * np.minimum(np.maximum(outputs, low), high) - low - high) / (high - low)
+        return np.concatenate([rows, outputs], axis=1) if self.append else outputs
+
+
+@dataclass(frozen=True)
+class Views:
+    """V whitened views of a row, each of k dimensions, and a Gaussian kernel in each."""
+
+    centre: Floats  # (D,)
+    axes: Floats  # (D, V * k), scaled so that a view's mean squared length is 1
+    shares: Floats  # (V,): each view's part in the kernel
+
+    def embed(self, rows: Floats) -> Floats:
+        """(n, D) -> (V, n, k + 2): coordinates, then 1, then minus half the squared length."""
+        views = ((rows - self.centre) @ self.axes).reshape(len(rows), len(self.shares), -1)
+        lengths = np.sqrt(np.einsum("nvk,nvk->vn", views, views) + np.float32(1e-12))
+        out = np.ones((*lengths.shape, views.shape[2] + 2), np.float32)
+        # Halfway to unit length: unusual images are drawn in, but stay unusual.
+        np.divide(views.transpose(1, 0, 2), np.sqrt(lengths)[..., None], out=out[..., :-2])
+        out[..., -1] = lengths / -2
+        return out
+
+    def anchors(self, embedded: Floats, sharpness: float) -> Floats:
+        """(V, k + 2, M), such that `embed(rows) @ anchors` is the log of each view's kernel."""
+        out = np.ascontiguousarray(embedded.transpose(0, 2, 1)) * np.float32(sharpness)
+        out[:, [-2, -1]] = out[:, [-1, -2]]
+        out[:, -2] += np.log(self.shares)[:, None]
+        return out
+
+
+def kernel_values(embedded: Floats, anchors: Floats) -> Floats:
+    """The views' kernels, summed: (V, n, k + 2), (V, k + 2, M) -> (n, M)."""
+    out = np.empty((embedded.shape[1], anchors.shape[2]), np.float32)
+    for start in range(0, len(out), 64):  # few enough rows to stay in the cache
+        logs = embedded[:, start : start + 64] @ anchors
+        np.exp(logs, out=logs).sum(axis=0, out=out[start : start + 64])
+    return out
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    """One kernel discriminant direction for each class."""
+
+    views: Views
+    anchors: Floats  # (V, k + 2, M)
+    directions: Floats  # (M, d)
+
+    def transform(self, rows: Floats) -> Floats:
+        return kernel_values(self.views.embed(rows), self.anchors) @ self.directions
+
+
+Stage = Scaling | Operators | Discriminant | Projection

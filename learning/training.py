@@ -1,0 +1,98 @@
+"""Descriptors and a few labels in; a model, its held-out report and a verdict out."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from learning import validation
+from learning.cfs_em import RECIPES, UNLABELLED, Checkpoint, Recipe, checkpoints
+from learning.gaussians import Floats
+from learning.gp.trees import describe
+from learning.methods import Method, check_labels
+from learning.model import Classifier, Memory, Model
+from learning.report import confusion, judge
+from learning.stages import Operators
+from learning.validation import Integers, Progress, Validated, checksums, validate
+
+MAX_UNLABELLED = validation.MAX_UNLABELLED  # more than this many are not looked at
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    report: dict[str, Any]  # plain JSON
+    objection: str | None  # why the model should not be activated
+
+
+def silent(share: float, message: str) -> None:
+    """The progress callback that does nothing."""
+
+
+def train(
+    descriptors: Floats,
+    labels: Sequence[str | None],
+    feature_names: Sequence[str],
+    *,
+    method: Method | Recipe = "cfs-em",
+    seed: int = 0,
+    active: Model | None = None,
+    progress: Progress = silent,
+) -> Trained:
+    """`None` marks an unlabelled row. `progress` gets a share and a message; it may raise."""
+    counts = Counter(label for label in labels if label is not None)
+    check_labels(counts)
+    names = tuple(sorted(counts))
+    places: dict[str | None, int] = {name: index for index, name in enumerate(names)}
+    classes = np.array([places.get(label, UNLABELLED) for label in labels])
+    rows = np.asarray(descriptors, np.float32)
+    progress(0.0, "Starting")
+    fitted = fit(rows, classes, method, seed, progress)
+    sums = checksums(rows[classes != UNLABELLED]), checksums(rows[fitted.tested])
+    memory = Memory(*sums, fitted.answers.astype(np.float16))
+    model = Model(method if isinstance(method, str) else "cfs-em", names, fitted.classifier, memory)
+    scores, objection = judge(model, active, rows[fitted.tested], classes[fitted.tested])
+    report = {
+        "classes": list(names),
+        "labelled": counts.total(),
+        "unlabelled": min(len(rows) - counts.total(), MAX_UNLABELLED),
+        "scores": scores,
+        "confusion": confusion(fitted.answers, classes[fitted.tested]),
+        "rounds": fitted.rounds,
+        "operators": _formulas(fitted.classifier, feature_names),
+    }
+    return Trained(model, report, objection)
+
+
+def fit(
+    rows: Floats, classes: Integers, method: Method | Recipe, seed: int, progress: Progress = silent
+) -> Validated:
+    """Fit and cross-validate a method on classes 0..C-1, where -1 is unlabelled."""
+    if method in ("dem", "kdem"):
+        learner = partial(_discriminant_em, kernel=method == "kdem", seed=seed)
+        return validate(learner, 1, rows, classes, seed, progress)
+    recipe = RECIPES[method] if isinstance(method, str) else method
+    learner = partial(checkpoints, recipe=recipe, seed=seed)
+    return validate(learner, recipe.stages, rows, classes, seed, progress)
+
+
+def _discriminant_em(
+    rows: Floats, classes: Integers, kernel: bool, seed: int
+) -> Iterator[Checkpoint]:
+    from learning.discriminant.dem import DEM, KDEM  # scikit-learn takes a second to import
+
+    fitted = (KDEM if kernel else DEM)(random_state=seed).fit(rows, classes)
+    owners = np.eye(len(fitted.classes_))
+    yield Checkpoint(1, "em", Classifier((fitted.projection_,), fitted.gaussians_, owners))
+
+
+def _formulas(classifier: Classifier, feature_names: Sequence[str]) -> list[dict[str, Any]]:
+    for stage in classifier.stages:
+        if isinstance(stage, Operators):
+            count = 0 if stage.directions is None else stage.directions.directions.shape[1]
+            names = [*feature_names, *(f"discriminant_{i + 1}" for i in range(count))]
+            return [describe(tree, names) for tree in stage.trees]
+    return []
