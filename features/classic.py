@@ -4,32 +4,38 @@ import numpy as np
 
 from features import color, covariance, paper, patterns, traits
 from features.kernels import Bytes, Floats
-from features.planes import split
+from features.planes import BORDER, split
 
-_MEANS = len(traits.NAMES) - 2  # the last two traits are places, the same in every picture
-NAMES = (
-    *paper.NAMES,
-    *color.PALETTE_NAMES,
-    *patterns.NAMES,
-    *traits.NAMES[:_MEANS],
-    *covariance.SPREAD_NAMES,
-    *covariance.PAIR_NAMES,
+# Each block's names and weight, in the order of `describe`.
+_BLOCKS = (
+    (paper.NAMES, 0.13),
+    (color.BORDER_NAMES, 0.45),
+    (color.COHERENCE_NAMES, 0.17),
+    (patterns.NAMES, 0.4),
+    ((*traits.COLOR, *traits.CONTRAST), 0.065),
+    (traits.STRUCTURE, 0.19),
+    (covariance.SPREAD_NAMES, 0.11),
+    (covariance.PAIR_NAMES, 0.115),
 )
+NAMES = tuple(name for names, _ in _BLOCKS for name in names)
+DUPLICATE_DISTANCE = 0.25
+
+_WEIGHTS = np.array([weight for names, weight in _BLOCKS for _ in names], np.float32)
+# Pairs saturate beyond this, so that many small agreements outweigh one large difference.
+_KNEE = np.float32(0.2)
 
 
 def describe(square: Bytes) -> Floats:
     planes = split(square)
-    borders, coherence = color.palette(planes.hsv)
+    # Water-filling is the dearest block and here tells least, so it floods the half-size picture.
+    edge_source = planes.levels[1][BORDER:-BORDER, BORDER:-BORDER].astype(np.uint8)
     means, spreads, pairs = covariance.log_covariance(traits.trait_maps(planes))
-    return np.concatenate(
-        [
-            paper.measure(planes) * 0.2,
-            borders * 0.4,
-            coherence * 0.15,
-            patterns.pattern_shares(planes) * 0.35,
-            means[:11] * 0.06,
-            means[11:_MEANS] * 0.17,
-            spreads * 0.1,
-            np.copysign(np.sqrt(np.abs(pairs)), pairs) * 0.115,
-        ]
+    parts = (
+        paper.measure(planes, edge_source),
+        color.palette(planes.hsv).ravel(),
+        patterns.pattern_shares(planes),
+        means[: -len(traits.PLACE)],
+        spreads,
+        pairs / (np.abs(pairs) + _KNEE),
     )
+    return np.concatenate(parts) * _WEIGHTS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from features.kernels import Bytes, Floats, kernel
+from features.kernels import Bytes, Floats, Integers, kernel
 
 MOMENT_NAMES = tuple(
     f"{channel}_{moment}"
@@ -13,7 +13,8 @@ MOMENT_NAMES = tuple(
 # Hues are measured from green, which puts the jump from +1 to -1 at magenta, the rarest in photos.
 _ANGLE = 2 * np.pi * (np.arange(256) / 256 - 1 / 3)
 _COSINE, _SINE = np.cos(_ANGLE).astype(np.float32), np.sin(_ANGLE).astype(np.float32)
-_FAINT = 0.02  # chroma below which a picture's hue counts for less and less
+_FAINT = 0.05  # chroma below which a pixel's hue counts for less and less
+_FEW = 0.02  # share of coloured pixels below which the same goes for the whole picture
 
 _HUES = ("red", "orange", "yellow", "lime", "green", "cyan", "blue", "purple")
 _HUE_BIN = np.digitize((np.arange(256) + 10) % 256, (20, 32, 48, 75, 125, 165, 205)).astype(
@@ -29,7 +30,8 @@ COLORS = (
         for shade in ("dark", "mid", "light")
     ),
 )
-PALETTE_NAMES = tuple(f"{color}_{kind}" for kind in ("border", "coherence") for color in COLORS)
+BORDER_NAMES = tuple(f"{color}_border" for color in COLORS)
+COHERENCE_NAMES = tuple(f"{color}_coherence" for color in COLORS)
 
 
 def hsv_moments(hsv: Bytes) -> Floats:
@@ -41,16 +43,19 @@ def hsv_moments(hsv: Bytes) -> Floats:
 
 @kernel
 def _moments(pixels: Bytes, out: Floats) -> None:
-    """Hue is an angle that grey lacks, so its moments are circular, and weighted by chroma."""
-    x = y = chroma = 0.0
+    """Hue is an angle that grey lacks, so its moments are circular, and skip grey pixels.
+
+    The mean fades to 0 as the hues spread round the circle, where it would say nothing.
+    """
+    x = y = coloured = 0.0
     for i in range(len(pixels)):
-        weight = np.float32(pixels[i, 1]) * np.float32(pixels[i, 2])
+        weight = min(int(pixels[i, 1]) * int(pixels[i, 2]) / (_FAINT * 255 * 255), 1.0)
         x += weight * _COSINE[pixels[i, 0]]
         y += weight * _SINE[pixels[i, 0]]
-        chroma += weight
-    faint, length = _FAINT * 255 * 255 * len(pixels), np.sqrt(x * x + y * y)
-    out[0] = np.arctan2(y, x) / np.pi * length / (length + faint)
-    out[1] = np.sqrt(max(chroma - length, 0) / (chroma + faint))
+        coloured += weight
+    count, length = coloured + _FEW * len(pixels), np.sqrt(x * x + y * y)
+    out[0] = np.arctan2(y, x) / np.pi * length / count
+    out[1] = np.sqrt(max(coloured - length, 0) / count)
     for channel in range(1, 3):
         total = squares = 0
         for i in range(len(pixels)):
@@ -71,7 +76,7 @@ def palette(hsv: Bytes) -> Floats:
 
 
 @kernel
-def _palette(hsv: Bytes, colors: Bytes, counts: Bytes, out: Floats) -> None:
+def _palette(hsv: Bytes, colors: Bytes, counts: Integers, out: Floats) -> None:
     for y in range(hsv.shape[0]):
         for x in range(hsv.shape[1]):
             saturation, value = hsv[y, x, 1], hsv[y, x, 2]

@@ -6,10 +6,15 @@ from features.kernels import Floats, kernel
 from features.planes import BORDER
 
 GRID = 32
-# The gradient's length; that length times the cosine and sine of twice and of four times its
-# angle, which add up where edges are parallel and where they are parallel or square; its downward
-# part; the positive and negative parts of the Laplacian; the second derivative along the edge.
-SLOPE, COS2, SIN2, COS4, SIN4, DOWN, DARK, LIGHT, BEND = range(CHANNELS := 9)
+# SLOPE        the gradient's length
+# COS2, SIN2   that length at twice the gradient's angle: adds up where edges are parallel
+# COS4, SIN4   at four times the angle: adds up where they are parallel or at right angles
+# DOWN         the gradient's downward part
+# DARK, LIGHT  the Laplacian's positive and negative parts: dark and light lines and specks
+# BEND         the size of the second derivative along the edge
+# VALUE        the plane itself
+CHANNELS = 10
+SLOPE, COS2, SIN2, COS4, SIN4, DOWN, DARK, LIGHT, BEND, VALUE = range(CHANNELS)
 # A fixed distance between channels lets the compiler see that they do not overlap, and vectorise.
 _PITCH = 128
 
@@ -54,6 +59,7 @@ def _add_row(above: Floats, here: Floats, below: Floats, side: int, sums: Floats
         sums[SIN2 * _PITCH + x] += slope * sine
         sums[COS4 * _PITCH + x] += slope * (cosine * cosine - sine * sine)
         sums[SIN4 * _PITCH + x] += slope * two * cosine * sine
+        sums[VALUE * _PITCH + x] += centre
         sums[DOWN * _PITCH + x] += dy
         sums[DARK * _PITCH + x] += max(laplacian, zero)
         sums[LIGHT * _PITCH + x] += max(-laplacian, zero)

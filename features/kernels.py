@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
+Integers = NDArray[np.int32]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile without the GIL. Pixels are finite, so fast maths is safe, and lets loops vectorise."""
+    """Compile to run without the GIL. Fast maths lets loops vectorise, and pixels are finite."""
     options = {"nogil": True, "cache": True, "fastmath": True, "error_model": "numpy"}
     return cast(_Function, numba.njit(**options)(function))

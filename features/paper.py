@@ -7,17 +7,27 @@ from features.kernels import Bytes, Floats
 from features.planes import Planes, split
 
 NAMES = (*gabor.NAMES, *color.MOMENT_NAMES, *waterfilling.NAMES)
+DUPLICATE_DISTANCE = 0.1
+
+# Extremes and fork counts jump when one edge pixel changes, so they weigh least.
+_WEIGHTS = np.repeat(
+    np.array([0.36, 1.0, 0.7, 2.1, 0.03, 0.12, 0.04], np.float32),
+    [len(gabor.NAMES), 1, 1, 4, 4, waterfilling.BINS, waterfilling.BINS],
+)
 
 
 def describe(square: Bytes) -> Floats:
-    return measure(split(square))
+    planes = split(square)
+    return measure(planes, planes.grey)
 
 
-def measure(planes: Planes) -> Floats:
-    return np.concatenate(
-        [
-            np.sqrt(gabor.gabor_moments(planes)) * 0.4,
-            color.hsv_moments(planes.hsv) * 1.5,
-            np.log1p(waterfilling.water_filling(planes.grey)) * 0.05,
-        ]
+def measure(planes: Planes, edge_source: Bytes) -> Floats:
+    """Logarithms and square roots make a difference mean as much in faint pictures as in bold."""
+    moments = color.hsv_moments(planes.hsv)
+    parts = (
+        np.log1p(2 * gabor.gabor_moments(planes)),
+        moments[:2],
+        np.sqrt(moments[2:] + np.float32(0.01)),
+        np.log1p(waterfilling.water_filling(edge_source)),
     )
+    return np.concatenate(parts) * _WEIGHTS

@@ -3,27 +3,13 @@
 import cv2
 import numpy as np
 
-from features.derivatives import (
-    BEND,
-    CHANNELS,
-    COS2,
-    COS4,
-    DARK,
-    DOWN,
-    GRID,
-    LIGHT,
-    SIN2,
-    SIN4,
-    SLOPE,
-    pool_derivatives,
-)
+from features import derivatives as d
+from features.derivatives import GRID, pool_derivatives
 from features.kernels import Bytes, Floats, kernel
-from features.planes import BORDER, Planes
+from features.planes import Planes
 
-NAMES = (
-    "lightness",
-    "redness",
-    "yellowness",
+COLOR = ("lightness", "redness", "yellowness")
+CONTRAST = (
     "red_edges",
     "yellow_edges",
     "fine_edges",
@@ -32,120 +18,95 @@ NAMES = (
     "light_specks",
     "light_lines",
     "bends",
-    "lit_from_below",
-    "upright",
+)
+STRUCTURE = (
     "fine_parallel",
     "coarse_parallel",
     "fine_square",
     "coarse_square",
+    "lighter_below",
+    "upright",
     "aligned",
-    "depth",
-    "rim",
 )
-_Y, _X = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j]
-_PLACES = np.array([_Y, 2 * np.hypot(_X, _Y)], np.float32).reshape(2, -1)
-WINDOW = 7
-_WINDOW = cv2.blur(np.eye(GRID, dtype=np.float32), (1, WINDOW))
+# Their covariance with the other traits is the layout: what lies low, and what lies at the rim.
+PLACE = ("low", "rim")
+NAMES = (*COLOR, *CONTRAST, *STRUCTURE, *PLACE)
+
+_Y, _X = np.meshgrid(np.linspace(-1, 1, GRID), np.linspace(-1, 1, GRID), indexing="ij")
+_PLACES = np.array([_Y, 2 * np.hypot(_X, _Y)], np.float32).reshape(len(PLACE), -1)
+# Multiplying by this on both sides averages each cell with those up to three away.
+_WINDOW = cv2.blur(np.eye(GRID, dtype=np.float32), (1, 7))
+_F = np.float32  # a bare Python number would turn a kernel's arithmetic into float64
 
 
 def trait_maps(planes: Planes) -> Floats:
-    """(traits, cells), each trait scaled to vary by about 1 within a photograph."""
-    colors = np.empty((3, *planes.levels[1].shape), np.float32)
-    maps = np.empty((len(NAMES), GRID * GRID), np.float32)
-    pooled = np.empty((4, CHANNELS, GRID, GRID), np.float32)
-    _opponent_colors(planes.rgb, colors, maps)
-    for plane, out in zip((*planes.levels[:2], *colors[1:]), pooled, strict=True):
+    """(traits, cells), each trait scaled to vary by roughly 1 within a photograph."""
+    colors = np.empty((2, *planes.rgb.shape[:2]), np.float32)
+    _opponent_colors(planes.rgb.ravel(), colors[0].ravel(), colors[1].ravel())
+    pooled = np.empty((4, d.CHANNELS, GRID, GRID), np.float32)
+    for plane, out in zip((*planes.levels[:2], *colors), pooled, strict=True):
         pool_derivatives(plane, out)
-    around = _WINDOW @ pooled[:2, :DOWN] @ _WINDOW.T
-    _compose(pooled.reshape(4, CHANNELS, -1), around.reshape(2, DOWN, -1), maps)
-    maps[-2:] = _PLACES
+    around = _WINDOW @ pooled[:2, : d.DOWN] @ _WINDOW.T
+    maps = np.empty((len(NAMES), GRID * GRID), np.float32)
+    cells = pooled.reshape(4, d.CHANNELS, -1)
+    _color_and_contrast(cells, maps)
+    _structure(cells, around.reshape(2, d.DOWN, -1), maps[len(COLOR) + len(CONTRAST) :])
+    maps[-len(PLACE) :] = _PLACES
     return maps
 
 
 @kernel
-def _opponent_colors(rgb: Bytes, colors: Floats, maps: Floats) -> None:
-    side = len(rgb)
-    for y in range(side):
-        row = rgb[y].ravel()
-        grey, red, yellow = (
-            colors[0, y + BORDER, BORDER:],
-            colors[1, y + BORDER, BORDER:],
-            colors[2, y + BORDER, BORDER:],
-        )
-        for x in range(side):
-            r, g, b = np.float32(row[3 * x]), np.float32(row[3 * x + 1]), np.float32(row[3 * x + 2])
-            gain = np.float32(400) / (r + g + b + np.float32(96))
-            grey[x] = np.float32(0.299) * r + np.float32(0.587) * g + np.float32(0.114) * b
-            red[x], yellow[x] = (r - g) * gain, ((r + g) * np.float32(0.5) - b) * gain
-    for c in range(3):
-        plane = colors[c]
-        for i in range(BORDER, BORDER + side):
-            plane[i, BORDER - 1], plane[i, BORDER + side] = (
-                plane[i, BORDER + 1],
-                plane[i, BORDER + side - 2],
-            )
-        for i in range(BORDER - 1, BORDER + side + 1):
-            plane[BORDER - 1, i], plane[BORDER + side, i] = (
-                plane[BORDER + 1, i],
-                plane[BORDER + side - 2, i],
-            )
-        for y in range(GRID):
-            upper, lower, out = (
-                plane[BORDER + 2 * y, BORDER:],
-                plane[BORDER + 2 * y + 1, BORDER:],
-                maps[c, y * GRID :],
-            )
-            for x in range(GRID):
-                out[x] = (
-                    upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]
-                ) * np.float32(0.25)
+def _opponent_colors(rgb: Bytes, red: Floats, yellow: Floats) -> None:
+    """Red against green and yellow against blue, relative to brightness so that shade is ignored."""
+    for i in range(len(red)):
+        r, g, b = _F(rgb[3 * i]), _F(rgb[3 * i + 1]), _F(rgb[3 * i + 2])
+        gain = _F(400) / (r + g + b + _F(96))
+        red[i], yellow[i] = (r - g) * gain, ((r + g) / _F(2) - b) * gain
 
 
 @kernel
-def _compose(pooled: Floats, around: Floats, maps: Floats) -> None:
-    fine, coarse = pooled[0], pooled[1]
-    cells = maps.shape[1]
-    for i in range(cells):
-        maps[0, i] /= np.float32(64)
-    for c in range(1, 3):
-        for i in range(cells):
-            maps[c, i] /= np.float32(3) * np.sqrt(abs(maps[c, i]) + np.float32(2))
-    _compress(pooled[2, SLOPE], 2.0, maps[3])
-    _compress(pooled[3, SLOPE], 2.0, maps[4])
-    _compress(fine[SLOPE], 1.0, maps[5])
-    _compress(coarse[SLOPE], 1.0, maps[6])
-    _compress(fine[DARK], 1.0, maps[7])
-    _compress(fine[LIGHT], 1.0, maps[8])
-    _compress(coarse[LIGHT], 1.0, maps[9])
-    _compress(fine[BEND], 1.0, maps[10])
-    _agreement(fine, np.int64(COS2), np.int64(3), maps[13])
-    _agreement(around[1], np.int64(COS2), np.int64(3), maps[14])
-    _agreement(around[0], np.int64(COS4), np.int64(4), maps[15])
-    _agreement(around[1], np.int64(COS4), np.int64(4), maps[16])
-    cosine = sine = np.float32(0)
-    for i in range(cells):
-        cosine += fine[COS4, i]
-        sine += fine[SIN4, i]
-    gain = np.float32(2 / (np.sqrt(cosine * cosine + sine * sine) + 0.1 * cells))
-    for i in range(cells):
-        maps[11, i] = np.float32(2) * coarse[DOWN, i] / (coarse[SLOPE, i] + np.float32(1))
-    for i in range(cells):
-        inverse = np.float32(1) / (fine[SLOPE, i] + np.float32(0.5))
-        maps[12, i] = np.float32(2) * fine[COS2, i] * inverse
-        maps[17, i] = gain * (fine[COS4, i] * cosine + fine[SIN4, i] * sine) * inverse
+def _color_and_contrast(cells: Floats, out: Floats) -> None:
+    fine, coarse, red, yellow = cells[0], cells[1], cells[2], cells[3]
+    for i in range(out.shape[1]):
+        out[0, i] = fine[d.VALUE, i] / _F(64)
+    for row, tint in enumerate((red[d.VALUE], yellow[d.VALUE])):
+        for i in range(len(tint)):
+            out[1 + row, i] = tint[i] / (_F(3) * np.sqrt(abs(tint[i]) + _F(2)))
+    strengths = (
+        red[d.SLOPE],
+        yellow[d.SLOPE],
+        fine[d.SLOPE],
+        coarse[d.SLOPE],
+        fine[d.DARK],
+        fine[d.LIGHT],
+        coarse[d.LIGHT],
+        fine[d.BEND],
+    )
+    for row, strength in enumerate(strengths):
+        gain = _F(2 if row < 2 else 1)  # colour edges are the weaker
+        for i in range(len(strength)):
+            # Close to log(1 + x), but made of square roots, which vectorise.
+            root = np.sqrt(np.sqrt(np.sqrt(_F(1) + gain * strength[i])))
+            out[len(COLOR) + row, i] = _F(6.5) * (root - _F(1))
 
 
 @kernel
-def _compress(values: Floats, gain: float, out: Floats) -> None:
-    """Close to log(1 + gain * value), but made of square roots, which vectorise."""
-    for i in range(len(out)):
-        root = np.sqrt(np.sqrt(np.sqrt(np.float32(1) + np.float32(gain) * values[i])))
-        out[i] = np.float32(6.5) * (root - np.float32(1))
-
-
-@kernel
-def _agreement(pooled: Floats, cosine: int, gain: int, out: Floats) -> None:
-    """0 where the edges' angles cancel out, `gain` where they all agree."""
-    for i in range(len(out)):
-        x, y = pooled[cosine, i], pooled[cosine + 1, i]
-        out[i] = np.float32(gain) * np.sqrt(x * x + y * y) / (pooled[SLOPE, i] + np.float32(0.5))
+def _structure(cells: Floats, around: Floats, out: Floats) -> None:
+    """Ratios to the slope, which tell the edges' arrangement whatever their contrast."""
+    fine, coarse, count = cells[0], cells[1], out.shape[1]
+    agreements = ((fine, d.COS2), (around[1], d.COS2), (around[0], d.COS4), (around[1], d.COS4))
+    for row, (pooled, channel) in enumerate(agreements):
+        gain, x, y = _F(3 if row < 2 else 4), pooled[channel], pooled[channel + 1]
+        for i in range(count):
+            length = np.sqrt(x[i] * x[i] + y[i] * y[i])
+            out[row, i] = gain * length / (pooled[d.SLOPE, i] + _F(0.5))
+    cosine = sine = _F(0)  # the grid that the whole picture's edges follow, if there is one
+    for i in range(count):
+        cosine += fine[d.COS4, i]
+        sine += fine[d.SIN4, i]
+        out[4, i] = _F(2) * coarse[d.DOWN, i] / (coarse[d.SLOPE, i] + _F(1))
+    norm = _F(np.sqrt(cosine * cosine + sine * sine) + 0.1 * count)
+    for i in range(count):
+        gain = _F(2) / (fine[d.SLOPE, i] + _F(0.5))
+        out[5, i] = gain * fine[d.COS2, i]
+        out[6, i] = gain * (fine[d.COS4, i] * cosine + fine[d.SIN4, i] * sine) / norm

@@ -4,9 +4,9 @@ This is a reconstruction from other papers' descriptions, not checked against th
 """
 
 import cv2
-import numba
 import numpy as np
-from numpy.typing import NDArray
+
+from features.kernels import Bytes, Floats, Integers, kernel
 
 # Filling times are binned by octave: 1-2, 3-4, 5-8, ... and above 64.
 BINS = 7
@@ -18,17 +18,18 @@ NAMES = (
     *(f"fill_time_count_{index}" for index in range(BINS)),
     *(f"fill_time_forks_{index}" for index in range(BINS)),
 )
+_CANNY_THRESHOLDS = (10, 30)  # low, so that faint structure counts too
 _DRY, _WET = 255, 1
 
 
-def water_filling(grey: NDArray[np.uint8]) -> NDArray[np.float32]:
+def water_filling(grey: Bytes) -> Floats:
     """The 18 numbers of `NAMES` for the picture's Canny edges."""
     summary = np.zeros(len(NAMES), np.float32)
-    _summarise(flood(np.asarray(cv2.Canny(grey, 30, 80), np.uint8)), summary)
+    _summarise(flood(np.asarray(cv2.Canny(grey, *_CANNY_THRESHOLDS), np.uint8)), summary)
     return summary
 
 
-def flood(edges: NDArray[np.uint8]) -> NDArray[np.int32]:
+def flood(edges: Bytes) -> Integers:
     """Water amount, filling time, forks and loops for each component of a 0/255 edge map."""
     framed = cv2.copyMakeBorder(edges, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     components = np.empty((edges.size // 2 + 1, 4), np.int32)
@@ -36,10 +37,8 @@ def flood(edges: NDArray[np.uint8]) -> NDArray[np.int32]:
     return components[:count]
 
 
-@numba.njit(nogil=True, cache=True)
-def _flood(
-    cells: NDArray[np.uint8], width: int, queue: NDArray[np.int32], components: NDArray[np.int32]
-) -> int:
+@kernel
+def _flood(cells: Bytes, width: int, queue: Integers, components: Integers) -> int:
     count = 0
     for start in range(cells.size):
         if cells[start] != _DRY:
@@ -70,8 +69,8 @@ def _flood(
     return count
 
 
-@numba.njit(nogil=True, cache=True)
-def _summarise(components: NDArray[np.int32], out: NDArray[np.float32]) -> None:
+@kernel
+def _summarise(components: Integers, out: Floats) -> None:
     for row in range(len(components)):
         time, forks = components[row, 1], components[row, 2]
         if time > out[0]:
