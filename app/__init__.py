@@ -1,0 +1,1 @@
+"""The service: stores pictures, trains on their labels and answers searches."""

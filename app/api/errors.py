@@ -1,0 +1,57 @@
+"""Every error as {"error": {"code", "message"}}."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from app.failures import EXPLAINED, explain
+from app.store.text import UNSTORABLE
+
+# Python has renamed these two between versions.
+CODES = {413: "too_large", 422: "invalid"}
+
+
+@dataclass
+class Error:
+    code: str
+    message: str
+
+
+@dataclass
+class ErrorBody:
+    error: Error
+
+
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorBody, "description": "Refused; the message names the cause"}
+}
+
+
+def error_response(
+    status: int, message: str, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
+    code = CODES.get(status, HTTPStatus(status).name.lower())
+    body = ErrorBody(Error(code, UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", message)))
+    retry = {"Retry-After": "1"} if status in (429, 503) else {}
+    return JSONResponse(asdict(body), status, {**retry, **(headers or {})})
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in (HTTPException, RequestValidationError, *EXPLAINED, Exception):
+        app.add_exception_handler(kind, _respond)
+
+
+async def _respond(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return error_response(error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"][1:])) or first["loc"][0]
+        return error_response(422, f"{where}: {first['msg']}.")
+    return error_response(*explain(error) or (500, "An internal error occurred; see the log."))

@@ -1,0 +1,142 @@
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, File, Form, Query, Request, Response, UploadFile
+from pydantic import Field
+from pydantic_core import from_json
+
+from app import catalog, editing, files, uploads
+from app.api.parameters import MAX_ID, Current, FilterParameters, Id, Items, PathId, Strict
+from app.catalog import Count, ImageDetail, ImagePage
+from app.errors import Invalid
+from app.store.metadata import Metadata, check_metadata
+from app.uploads import Receipt, Upload
+
+router = APIRouter(tags=["images"], form_limits={"max_files": 1_000, "max_fields": 3_000})
+Texts = Annotated[tuple[str, ...], Form(description="Once for all files, or once for each")]
+PICTURE: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"image/*": {}}}},
+}
+
+
+class ListParameters(FilterParameters):
+    limit: Annotated[int, Field(ge=0, le=10_000)] = 100
+    offset: Annotated[int, Field(ge=0, le=MAX_ID)] = 0
+    order: Literal["newest", "oldest"] = "newest"
+
+
+class Patch(Strict):
+    label: str | None = None
+    metadata: Metadata | None = None
+    """Merged into what is there; a null removes its field."""
+
+
+class Selection(Strict):
+    ids: list[Id]
+
+
+@dataclass
+class Changed:
+    changed: int
+
+
+@router.post("/images")
+async def upload(
+    request: Request,
+    collection: Current,
+    files: Annotated[list[UploadFile], File()],
+    label: Texts = (),
+    key: Texts = (),
+    metadata: Texts = (),
+) -> Items[Receipt]:
+    """Add pictures. In a batch, a file that is no picture fails alone."""
+    fields = (
+        _each(files, "label", label),
+        _each(files, "key", key),
+        _each(files, "metadata", metadata),
+    )
+    given = [
+        Upload(file.filename or "", file.size or 0, file.file.read, its_label, its_key, _json(text))
+        for file, its_label, its_key, text in zip(files, *fields, strict=True)
+    ]
+    receipts = await request.app.state.uploads.run(uploads.upload, collection, given)
+    if len(receipts) == 1 and receipts[0].error:
+        raise Invalid(f"{receipts[0].name}: {receipts[0].error}")
+    return Items(receipts)
+
+
+@router.get("/images")
+def list_images(collection: Current, given: Annotated[ListParameters, Query()]) -> ImagePage:
+    return catalog.list_images(collection, given.filter(), given.limit, given.offset, given.order)
+
+
+@router.post("/images/delete")
+def delete_images(collection: Current, selection: Selection) -> Changed:
+    """Delete many images, all or none."""
+    return Changed(editing.delete_images(collection, selection.ids))
+
+
+@router.get("/images/{image_id}")
+def get_image(collection: Current, image_id: PathId) -> ImageDetail:
+    return catalog.get_image(collection, image_id)
+
+
+@router.patch("/images/{image_id}")
+def patch_image(collection: Current, image_id: PathId, patch: Patch) -> ImageDetail:
+    editing.patch_image(
+        collection, image_id, {n: getattr(patch, n) for n in patch.model_fields_set}
+    )
+    return catalog.get_image(collection, image_id)
+
+
+@router.delete("/images/{image_id}", status_code=204)
+def delete_image(collection: Current, image_id: PathId) -> None:
+    """An upload is erased. A scanned file stays on its disk, and out of later scans."""
+    editing.delete_images(collection, [image_id])
+
+
+@router.get("/images/{image_id}/thumbnail", **PICTURE)
+def thumbnail(collection: Current, image_id: PathId, v: str | None = None) -> Response:
+    """With `v`, as in `thumbnail_url`, browsers may keep it."""
+    caching = {"Cache-Control": "private, max-age=86400" if v else "no-store"}
+    return Response(files.read_thumbnail(collection, image_id), 200, caching, "image/jpeg")
+
+
+@router.get("/images/{image_id}/preview", **PICTURE)
+async def preview(request: Request, collection: Current, image_id: PathId) -> Response:
+    """A screen-sized JPEG of any format."""
+    data = await request.app.state.queries.run(files.read_preview, collection, image_id)
+    return Response(data, media_type="image/jpeg")
+
+
+@router.get("/images/{image_id}/file", **PICTURE)
+def download(collection: Current, image_id: PathId) -> Response:
+    source = files.find_source(collection, image_id)
+    name = quote(posixpath.basename(source.name), safe="")
+    headers = {"Content-Disposition": f"inline; filename*=UTF-8''{name}"}
+    return Response(files.read_original(collection, source), 200, headers, source.media_type)
+
+
+@router.get("/folders")
+def list_folders(collection: Current, parent: str = "") -> Items[Count]:
+    """The folders directly in `parent`, each with the number of images at any depth."""
+    return Items(catalog.list_folders(collection, parent))
+
+
+def _each(files: Sequence[object], name: str, values: Sequence[str]) -> Sequence[str | None]:
+    if len(values) not in (0, 1, len(files)):
+        raise Invalid(
+            f"{len(files)} files came with {len(values)} `{name}` fields: send one, or one each."
+        )
+    return values if len(values) > 1 else [*(values or [None])] * len(files)
+
+
+def _json(text: str | None) -> Metadata | None:
+    try:
+        return check_metadata(from_json(text)) if text else None
+    except ValueError as error:
+        raise Invalid(f"Metadata is not JSON: {error}.") from None

@@ -1,0 +1,87 @@
+"""The FastAPI application."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from anyio import to_thread
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from app.api import site
+from app.api.errors import ERROR_RESPONSES, handle_errors
+from app.api.gate import Gate, required_scope
+from app.api.lanes import Lane
+from app.api.routes import access, images, labels, models, search, upkeep
+from app.catalog import API
+from app.collection import Collection
+from app.failures import EXPLAINED
+from app.logs import configure_logging
+from app.readiness import check_ready
+from app.settings import Settings
+
+log = logging.getLogger(__name__)
+UPLOADS_AT_ONCE = 4
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    configure_logging()
+    settings = settings or Settings()
+    app = FastAPIOffline(
+        title="Lookalike",
+        version=version("lookalike"),
+        summary="Search by image, in the categories that you teach it.",
+        static_url="/docs-assets",
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        responses=ERROR_RESPONSES,
+        generate_unique_id_function=lambda route: route.name,
+        max_body_size=settings.max_body_mb << 20,
+        lifespan=_lifespan,
+    )
+    app.state.collection = collection = Collection(settings)
+    # Separate, so that a search never waits behind a large upload.
+    app.state.queries = Lane(settings.threads + 1, settings.max_waiting)
+    app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting)
+
+    for routes in (search, images, labels, models, upkeep, access):
+        app.include_router(routes.router, prefix=API)
+    app.include_router(site.router)
+    app.mount("/static", StaticFiles(directory=site.STATIC))
+    handle_errors(app)
+    app.add_middleware(Gate, collection)
+    if settings.cors_origins:
+        everything = {"allow_methods": ["*"], "allow_headers": ["authorization"]}
+        app.add_middleware(CORSMiddleware, allow_origins=settings.cors_origins, **everything)
+    _document_tokens(app)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    try:
+        await to_thread.run_sync(check_ready, app.state.collection)
+    except EXPLAINED as error:
+        log.error("Not ready: %s", str(error).splitlines()[0])
+    yield
+    app.state.collection.close()
+
+
+def _document_tokens(app: FastAPI) -> None:
+    """The gate is middleware, which FastAPI's reference knows nothing of."""
+    generate = app.openapi
+
+    def with_tokens() -> dict[str, Any]:
+        reference = generate()
+        reference["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        for path, operations in reference["paths"].items():
+            for method, operation in operations.items():
+                if scope := required_scope(method.upper(), path):
+                    operation["security"] = [{"token": [scope]}]
+        return reference
+
+    app.openapi = with_tokens  # type: ignore[method-assign]

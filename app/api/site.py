@@ -1,0 +1,31 @@
+"""What is served at the root: the page, the health checks and the metrics."""
+
+from pathlib import Path
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse
+
+from app.api.parameters import Current
+from app.readiness import check_ready
+
+STATIC = Path(__file__).parents[2] / "static"
+
+router = APIRouter(tags=["health"])
+
+
+@router.get("/", include_in_schema=False)
+async def page() -> FileResponse:
+    return FileResponse(STATIC / "index.html", headers={"Cache-Control": "no-cache"})
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+def ready(collection: Current) -> dict[str, str]:
+    """A search can be answered: the database, the feature set and the index are at hand."""
+    check_ready(collection)
+    return {"status": "ok"}

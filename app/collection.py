@@ -1,0 +1,72 @@
+"""One collection's parts, as the settings choose them. Every use case takes one of these."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from app.settings import Settings
+from app.store.blobs import Blobs, FolderBlobs
+from app.store.database import Database, chunks
+from app.store.migrating import migrate
+from features.sets import identify
+
+if TYPE_CHECKING:
+    from app.index.index import Index
+    from app.index.selections import Selections
+
+T = TypeVar("T")
+R = TypeVar("R")
+WAITERS = 4
+
+
+class Collection:
+    """The parts that are slow to import are made on first use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        url = settings.database_url
+        self.database = Database(
+            url.get_secret_value() if url else settings.data_dir / "lookalike.db"
+        )
+        migrate(self.database, identify(settings.features or "classic", settings.neural_model))
+
+    @cached_property
+    def blobs(self) -> Blobs:
+        return FolderBlobs(self.settings.data_dir)
+
+    @cached_property
+    def index(self) -> "Index":
+        from app.index.embedded import FolderSnapshots
+        from app.index.index import Index
+
+        snapshots = FolderSnapshots(self.database, self.settings.data_dir / "index")
+        return Index(self.database, snapshots, self.settings.exact_limit)
+
+    @cached_property
+    def selections(self) -> "Selections":
+        from app.index.selections import Selections
+
+        return Selections()
+
+    @cached_property
+    def extractors(self) -> Executor:
+        """Where pictures are decoded in bulk. Its size bounds the memory that this takes."""
+        return ThreadPoolExecutor(self.settings.threads, "extract")
+
+    def wait_for(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Map a task that mostly waits on a disk or a network, a few items at a time."""
+        shares = chunks(items, len(items) // WAITERS + 1)
+        done = self._waiters.map(lambda share: list(map(task, share)), shares)
+        return [result for share in done for result in share]
+
+    @cached_property
+    def _waiters(self) -> Executor:
+        return ThreadPoolExecutor(2 * WAITERS, "wait")
+
+    def close(self) -> None:
+        for name in ("extractors", "_waiters"):
+            if pool := self.__dict__.pop(name, None):
+                pool.shutdown(cancel_futures=True)
+        self.database.engine.dispose()

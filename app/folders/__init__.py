@@ -1,0 +1,1 @@
+"""Indexing folders in place. Nothing here writes to them."""

@@ -1,0 +1,1 @@
+"""Finds the candidates for a search. Everything here is a cache of the database."""

@@ -1,0 +1,1 @@
+"""Long work, queued as rows and run by a worker process."""

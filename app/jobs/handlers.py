@@ -1,0 +1,28 @@
+"""What each kind of job does. Every handler can be run again after a crash."""
+
+from dataclasses import asdict
+from typing import Any
+
+from app.collection import Collection
+from app.duplicates import find_duplicates
+from app.folders.scan import scan
+from app.jobs.queue import Claim
+from app.progress import Progress
+from app.refeaturing import change_features
+from app.training import retrain
+
+LISTED_FAILURES = 500
+
+
+def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, Any]:
+    match job.kind:
+        case "retrain":
+            return asdict(retrain(collection, **job.arguments, progress=progress))
+        case "scan":
+            report = scan(collection, **job.arguments, trusted=False, progress=progress)
+            del report.failures[LISTED_FAILURES:]
+            return asdict(report)
+        case "duplicates":
+            return {"groups": find_duplicates(collection, progress)}
+        case "features":
+            return asdict(change_features(collection, **job.arguments, progress=progress))

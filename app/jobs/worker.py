@@ -1,0 +1,129 @@
+"""The worker: runs jobs, re-scans on a timer, and keeps the index's backlog short."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from app.collection import Collection
+from app.failures import explain
+from app.folders.roots import list_roots
+from app.jobs import queue
+from app.jobs.handlers import handle
+
+log = logging.getLogger(__name__)
+
+LANES = 2  # so that a long scan does not hold up a retrain
+POLL_SECONDS = 0.2
+UPKEEP_SECONDS = 3
+REPORT_SECONDS = 0.3
+
+
+class Interrupted(Exception):
+    """The job was cancelled or taken over, or the worker is stopping."""
+
+
+def work(collection: Collection, stop: threading.Event) -> None:
+    """Work until `stop` is set. A job under way then goes back to the queue."""
+    upkeep = Upkeep(collection, stop)
+    steps = [(partial(run_next, collection, stop), POLL_SECONDS)] * LANES
+    steps += [(upkeep.rescan, 1), (upkeep.refresh_index, UPKEEP_SECONDS)]
+    threads = [threading.Thread(target=_repeat, args=(*step, stop), daemon=True) for step in steps]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def run_next(collection: Collection, stop: threading.Event) -> bool:
+    """Run one job, if there is one."""
+    database = collection.database
+    if (job := queue.claim(database, collection.settings.job_lease_seconds)) is None:
+        return False
+    lease = Lease(collection, job, stop)
+    heartbeat = (lease.renew, collection.settings.job_lease_seconds / 4, lease.ended)
+    threading.Thread(target=_repeat, args=heartbeat, daemon=True).start()
+    try:
+        result = handle(collection, job, lease.report)
+        queue.finish(database, job, "succeeded", result=result, progress=1, stage="")
+        log.info("Job %d (%s) succeeded", job.id, job.kind)
+    except Interrupted:
+        queue.finish(database, job, "queued")
+    except Exception as error:
+        message = _logged(f"Job {job.id} ({job.kind}) failed", error)
+        queue.finish(database, job, "failed", error=message)
+    finally:
+        lease.ended.set()
+    return True
+
+
+@dataclass
+class Lease:
+    collection: Collection
+    job: queue.Claim
+    stop: threading.Event
+    ended: threading.Event = field(default_factory=threading.Event)
+    stage: str = ""
+    reported_at: float = 0
+
+    def renew(self, **progress: object) -> None:
+        seconds = self.collection.settings.job_lease_seconds
+        if not queue.renew(self.collection.database, self.job, seconds, **progress):
+            self.ended.set()
+
+    def report(self, share: float, stage: str) -> None:
+        if stage != self.stage or time.monotonic() > self.reported_at + REPORT_SECONDS:
+            self.renew(progress=round(float(share), 4), stage=stage)
+            self.stage, self.reported_at = stage, time.monotonic()
+        if self.ended.is_set() or self.stop.is_set():
+            raise Interrupted
+
+
+@dataclass
+class Upkeep:
+    collection: Collection
+    stop: threading.Event
+    scanned_at: float = field(default_factory=time.monotonic)
+    backlog: int = 0
+
+    def rescan(self) -> None:
+        minutes = self.collection.settings.rescan_minutes
+        if minutes and time.monotonic() > self.scanned_at + 60 * minutes:
+            self.scanned_at = time.monotonic()
+            for root in list_roots(self.collection):
+                queue.enqueue(self.collection.database, "scan", path=os.fsdecode(root.path))
+
+    def refresh_index(self) -> None:
+        index = self.collection.index
+        before = self.backlog
+        self.backlog, size = index.backlog(self.collection.database.state().space)
+        # While images pour in, waiting for growth by half keeps the total work linear.
+        if self.backlog > index.exact_limit and (self.backlog == before or self.backlog > size / 2):
+            index.refresh(self._check_stop)
+
+    def _check_stop(self, share: float, stage: str) -> None:
+        if self.stop.is_set():
+            raise Interrupted
+
+
+def _repeat(step: Callable[[], object], seconds: float, stop: threading.Event) -> None:
+    """Call `step` until told to stop, outliving a database that is away for a while."""
+    pause = seconds
+    while not stop.wait(pause):
+        try:
+            pause = 0 if step() else seconds
+        except Interrupted:
+            return
+        except Exception as error:
+            _logged("The worker will try again", error)
+            pause = max(seconds, 2)
+
+
+def _logged(what: str, error: Exception) -> str:
+    known = explain(error)
+    message = known[1] if known else f"An internal error occurred: {type(error).__name__}."
+    log.error("%s: %s", what, message, exc_info=None if known else error)
+    return message

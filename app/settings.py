@@ -1,0 +1,44 @@
+"""Every LOOKALIKE_* environment variable."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+CommaSeparated = BeforeValidator(
+    lambda value: [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+)
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="LOOKALIKE_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    data_dir: Folder = user_data_path("lookalike")
+    database_url: SecretStr | None = None
+    # Unset means "what the collection has", so that a bare shell never starts a re-extraction.
+    features: Literal["classic", "paper", "neural"] | None = None
+    neural_model: str = "facebook/dinov2-small"
+    threads: PositiveInt = CORES
+    exact_limit: PositiveInt = 10_000
+
+    admin_token: SecretStr | None = None
+    public_search: bool = False
+    cors_origins: Annotated[list[str], NoDecode, CommaSeparated] = []
+    root_path: Annotated[str, AfterValidator(lambda path: f"/{path.strip('/')}".rstrip("/"))] = ""
+
+    scan_roots: Annotated[list[Folder], NoDecode, CommaSeparated] = []
+    rescan_minutes: Annotated[float, Field(ge=0)] = 0
+    job_lease_seconds: Annotated[float, Field(gt=0)] = 15
+
+    max_body_mb: PositiveInt = 512
+    max_file_mb: PositiveInt = 1024
+    max_pixels: PositiveInt = 260_000_000
+    max_batch: PositiveInt = 500
+    max_waiting: PositiveInt = 128

@@ -1,0 +1,49 @@
+"""The collection as CSV, which `label` reads back."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+
+from sqlalchemy import Text, cast, select
+
+from app.collection import Collection
+from app.sheets.cells import escaped
+from app.store.tables import guesses, images, present
+
+HEADER = ("id", "image", "key", "label", "guess", "probability", "metadata")
+
+
+def export_csv(collection: Collection) -> Iterator[bytes]:
+    yield _lines([HEADER]).encode("utf-8-sig")  # without the mark, Excel misreads accents
+    model_id = collection.database.state().model_id
+    guessed = (guesses.c.picture_id == images.c.picture_id) & (guesses.c.model_id == model_id)
+    query = (
+        select(*images.c["id", "name", "key", "label"], *guesses.c["label", "probability"])
+        .add_columns(cast(images.c.metadata, Text))
+        .outerjoin_from(images, guesses, guessed)
+        .where(present)
+        .order_by(images.c.id)
+        .limit(5_000)
+    )
+    last = 0
+    while True:
+        with collection.database.read() as connection:
+            rows = connection.execute(query.where(images.c.id > last)).all()
+        if not rows:
+            return
+        last = rows[-1].id
+        yield _lines(
+            (
+                image_id,
+                *(text and escaped(text) for text in texts),
+                texts[-1] and f"{chance:.3f}",
+                metadata,
+            )
+            for image_id, *texts, chance, metadata in rows
+        ).encode()
+
+
+def _lines(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,105 @@
+"""Connections, the one write lock, and the revision through which processes notice changes."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from sqlalchemy import URL, Connection, bindparam, create_engine, event, make_url, select, update
+from sqlalchemy.exc import ArgumentError
+
+from app.errors import Invalid, Unavailable
+from app.store.tables import collection
+
+T = TypeVar("T")
+SQLITE_PRAGMAS = ("foreign_keys=ON", "synchronous=FULL", "journal_size_limit=67108864")
+WRITE_TIMEOUT_SECONDS = 120
+
+
+class Space(NamedTuple):
+    """What a search compares: one feature set, seen through one model or none."""
+
+    features: str
+    model_id: int | None
+
+
+class State(NamedTuple):
+    uid: str
+    revision: int
+    purged_revision: int
+    duplicates_revision: int
+    features: str
+    model_id: int | None
+
+    @property
+    def space(self) -> Space:
+        return Space(self.features, self.model_id)
+
+
+class Database:
+    def __init__(self, location: Path | str) -> None:
+        url = _parse(location)
+        self.embedded = url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url,
+            pool_size=16,
+            max_overflow=-1 if self.embedded else 32,
+            pool_use_lifo=True,
+            pool_pre_ping=not self.embedded,
+            hide_parameters=True,
+            connect_args={"timeout": WRITE_TIMEOUT_SECONDS} if self.embedded else {},
+        )
+        if self.embedded:
+            event.listen(self.engine, "connect", _configure_sqlite)
+        # SQLite's own waiting sleeps and retries, which starves threads under load.
+        self._writer = threading.Lock()
+
+    def read(self) -> Connection:
+        """A connection on which each statement sees everything committed before it."""
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self, *, revise: bool = True) -> Iterator[tuple[Connection, State]]:
+        """The only open write transaction. `revise=False` is for what no search depends on."""
+        with self._writer, self.engine.begin() as connection:
+            yield connection, State(*connection.execute(_LOCK, {"step": int(revise)}).one())
+
+    def state(self) -> State:
+        with self.read() as connection:
+            return read_state(connection)
+
+
+def read_state(connection: Connection) -> State:
+    return State(*connection.execute(_STATE).one())
+
+
+def chunks(items: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
+    """Slices of `items`; by default as long as an IN list may be."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _parse(location: Path | str) -> URL:
+    if isinstance(location, Path):
+        return URL.create("sqlite", database=str(location))
+    try:
+        url = make_url(location.replace("postgres://", "postgresql://", 1))
+        url.get_dialect().import_dbapi()
+    except (ArgumentError, ValueError):
+        raise Invalid("LOOKALIKE_DATABASE_URL is no sqlite:/// or postgresql:// URL.") from None
+    except ImportError:
+        raise Unavailable("PostgreSQL needs the `postgres` extra, which is missing.") from None
+    return url
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    for pragma in SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+_STATE = select(collection)
+_LOCK = (
+    update(collection)
+    .values(revision=collection.c.revision + bindparam("step"))
+    .returning(*collection.c)
+)

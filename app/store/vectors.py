@@ -1,0 +1,120 @@
+"""Descriptors and model codes, between SQL rows and arrays."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Text,
+    and_,
+    bindparam,
+    cast,
+    func,
+    select,
+)
+
+from app.store.database import Database, Space, chunks
+from app.store.tables import descriptors, guesses, images, present
+from learning.ranking import Points
+
+Ids = NDArray[np.int64]
+STORED = np.dtype("<f2")
+
+
+class Located(NamedTuple):
+    """Images and their points, row for row."""
+
+    ids: Ids
+    points: Points
+
+    def take(self, rows: NDArray[Any]) -> "Located":
+        return Located(self.ids[rows], Points(*(part[rows] for part in self.points)))
+
+
+NOTHING = Located(np.empty(0, np.int64), Points(*[np.empty((0, 0), np.float32)] * 2))
+
+
+def joined(parts: Sequence[Located]) -> Located:
+    parts = [part for part in parts if len(part.ids)] or [NOTHING]
+    if len(parts) == 1:
+        return parts[0]
+    ids, points = zip(*parts, strict=True)
+    return Located(np.concatenate(ids), Points(*map(np.concatenate, zip(*points, strict=True))))
+
+
+def pack(vectors: NDArray[Any]) -> list[bytes]:
+    return [row.tobytes() for row in vectors.astype(STORED)]
+
+
+def unpack(packed: Sequence[bytes]) -> NDArray[np.float32]:
+    return widen(np.frombuffer(b"".join(packed), STORED).reshape(len(packed), -1))
+
+
+def widen(stored: NDArray[np.float16]) -> NDArray[np.float32]:
+    return stored.astype(np.float32)
+
+
+def select_ids(connection: Connection, *conditions: ColumnElement[bool]) -> Ids:
+    """Sorted image ids. They travel as one string, which is several times faster than rows."""
+    listing = func.aggregate_strings(cast(images.c.id, Text), ",")
+    text = connection.scalar(select(listing).where(*conditions))
+    return np.sort(np.fromstring(text or "", np.int64, sep=","))
+
+
+def read_points(connection: Connection, space: Space, ids: Sequence[int]) -> Located:
+    """The present images among `ids`, in order of id."""
+    return joined(
+        [
+            _located(space, connection.execute(_BY_ID, {**_bound(space), "ids": chunk}).all())
+            for chunk in chunks(sorted(ids))
+        ]
+    )
+
+
+def stream_points(database: Database, space: Space, ids: Ids) -> Iterator[Located]:
+    """The same for very many ids, without holding the rows or a read transaction."""
+    for start in range(0, len(ids), 10_000):
+        with database.read() as connection:
+            located = read_points(connection, space, ids[start : start + 10_000].tolist())
+        if len(located.ids):
+            yield located
+
+
+def _bound(space: Space) -> dict[str, object]:
+    return {"features": space.features, "model": space.model_id}
+
+
+def _located(space: Space, rows: Sequence[Row[int, bytes, bytes | None]]) -> Located:
+    # A row lacks its code only if it arrived after `space` stopped being the active one.
+    if space.model_id is not None:
+        rows = [row for row in rows if row[2] is not None]
+    if not rows:
+        return NOTHING
+    ids, vectors, codes = zip(*rows, strict=True)
+    empty = np.empty((len(rows), 0), np.float32)
+    return Located(
+        np.array(ids), Points(unpack(vectors), empty if space.model_id is None else unpack(codes))
+    )
+
+
+_BY_ID = (
+    select(images.c.id, descriptors.c.vector, guesses.c.code)
+    .join_from(
+        images,
+        descriptors,
+        and_(
+            descriptors.c.picture_id == images.c.picture_id,
+            descriptors.c.features == bindparam("features"),
+        ),
+    )
+    .outerjoin(
+        guesses,
+        and_(guesses.c.picture_id == images.c.picture_id, guesses.c.model_id == bindparam("model")),
+    )
+    .where(present, images.c.id.in_(bindparam("ids", expanding=True)))
+    .order_by(images.c.id)
+)

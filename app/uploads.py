@@ -1,0 +1,125 @@
+"""Adding pictures that are sent to us, of which we keep the file."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Connection, select
+
+from app.collection import Collection
+from app.errors import Invalid, TooLarge
+from app.intake import Intake, batches
+from app.store.database import State
+from app.store.images import insert_images, update_images
+from app.store.metadata import Metadata, check_metadata, index_metadata
+from app.store.pictures import digest_of, purge_pictures
+from app.store.tables import images
+from app.store.text import MAX_KEY, MAX_NAME, checked, clean_label, name_columns
+
+
+@dataclass
+class Upload:
+    name: str
+    size: int
+    read: Callable[[], bytes]
+    label: str | None = None
+    key: str | None = None
+    metadata: Metadata | None = None
+
+    def __post_init__(self) -> None:
+        self.name = checked(self.name, "A file's name", MAX_NAME)
+        self.label = clean_label(self.label)
+        self.key = checked(self.key or "", "A key", MAX_KEY) or None
+        self.metadata = None if self.metadata is None else check_metadata(self.metadata)
+
+
+@dataclass
+class Receipt:
+    id: int | None
+    name: str
+    status: Literal["created", "exists", "updated", "failed"]
+    error: str | None = None
+
+
+def upload(collection: Collection, uploads: Sequence[Upload]) -> list[Receipt]:
+    """Add or update an image for each upload; one that is no picture fails alone."""
+    if len(uploads) > (limit := collection.settings.max_batch):
+        raise TooLarge(f"The request has {len(uploads)} files; the limit is {limit}.")
+    for key, count in Counter(each.key for each in uploads if each.key).items():
+        if count > 1:
+            raise Invalid(f"The key {key!r} is given to {count} files; it must name one image.")
+    receipts = []
+    for batch in batches(uploads, lambda each: each.size):
+        files = [each.read() for each in batch]
+        digests = [digest_of(data) for data in files]
+        intake = Intake(collection, dict(zip(digests, files, strict=True)), keep=True)
+        with intake.commit() as (connection, state, outcomes):
+            recorded, replaced = _record(connection, state, batch, [outcomes[d] for d in digests])
+        purge_pictures(collection.database, collection.blobs, replaced)
+        receipts += recorded
+    return receipts
+
+
+Identity = str | int  # the caller's key or, without one, the picture's id
+
+
+def _record(
+    connection: Connection, state: State, batch: list[Upload], outcomes: list[int | str]
+) -> tuple[list[Receipt], list[int]]:
+    """Write the batch's images. Gives the receipts, and the ids of the pictures replaced."""
+    good = [(each, p) for each, p in zip(batch, outcomes, strict=True) if isinstance(p, int)]
+    rows = _existing(connection, good)
+    new = {each.key or p: (each, p) for each, p in reversed(good) if (each.key or p) not in rows}
+    fresh = {identity: _row(*new[identity]) for identity in reversed(new)}
+    for row, image_id in zip(
+        fresh.values(), insert_images(connection, state, list(fresh.values())), strict=True
+    ):
+        row["id"] = image_id
+    rows |= fresh
+    index_metadata(connection, {r["id"]: r["metadata"] for r in fresh.values() if r["metadata"]})
+
+    receipts, replaced = [], []
+    for each, outcome in zip(batch, outcomes, strict=True):
+        if isinstance(outcome, str):
+            receipts.append(Receipt(None, each.name, "failed", outcome))
+            continue
+        row = rows[each.key or outcome]
+        if fresh.pop(each.key or outcome, None):
+            receipts.append(Receipt(row["id"], each.name, "created"))
+            continue
+        changes = _changes(row, each, outcome)
+        if "picture_id" in changes:
+            replaced.append(row["picture_id"])
+        if changes:
+            update_images(connection, state, {row["id"]: changes})
+            row |= changes
+            index_metadata(connection, {row["id"]: row["metadata"]})
+        receipts.append(Receipt(row["id"], each.name, "updated" if changes else "exists"))
+    return receipts, replaced
+
+
+def _existing(
+    connection: Connection, uploads: list[tuple[Upload, int]]
+) -> dict[Identity, dict[str, Any]]:
+    keyed = images.c.key.in_([each.key for each, _ in uploads if each.key])
+    same = images.c.picture_id.in_([picture_id for each, picture_id in uploads if not each.key])
+    unkeyed = same & images.c.uploaded & images.c.key.is_(None)
+    return {
+        row.key or row.picture_id: row._asdict()
+        for condition in (keyed, unkeyed)
+        for row in connection.execute(select(images).where(condition))
+    }
+
+
+def _row(each: Upload, picture_id: int) -> dict[str, Any]:
+    given = {"label": each.label, "key": each.key, "metadata": each.metadata}
+    return {"picture_id": picture_id, "uploaded": True, **name_columns(each.name), **given}
+
+
+def _changes(row: dict[str, Any], each: Upload, picture_id: int) -> dict[str, Any]:
+    """What sending it again alters. What the caller leaves out stays, and so does a plain name."""
+    wanted = _row(each, picture_id)
+    if each.key is None:
+        wanted = {"label": each.label, "metadata": each.metadata}
+    return {name: new for name, new in wanted.items() if new is not None and new != row[name]}

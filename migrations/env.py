@@ -1,0 +1,6 @@
+"""Run by Alembic, on the connection that app.store.migrating has locked."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()
