@@ -1,60 +1,94 @@
-"""Relevance feedback: "more like these, less like those"."""
+"""Relevance feedback: "more like these, less like those".
+
+A kernel discriminant parts the positives from the negatives and from the candidates, which count as
+faint negatives: most of them are, and they show which likenesses are commonplace. A plain kernel
+draws up a shortlist, and one fitted to the shortlist puts it in order.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from learning.discriminant.kernels import Floats, sliced_rbf
+from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance
+from learning.discriminant.likeness import Rows, likeness, neighbours, spaced
 from learning.discriminant.scatter import scatters, solve
 from learning.model import Model
 from learning.ranking import Points, score
 
-_UNMARKED_VECTORS = 80
-_UNMARKED_WEIGHT = 3.0  # of all the candidates together, in marks
-_RIDGE = 0.02
+_SHORTLIST = 300
+_BACKGROUND = 60  # candidates that stand for all the others
+_UNMARKED_WEIGHT = 1.5  # of all the candidates together, in marks
+_RIDGE = 0.04
+_NEIGHBOURS = 5
+_SMOOTHING = 0.3  # the neighbours' share in a score
 _MODEL_WEIGHT = 0.3
 
 
 def score_feedback(
     model: Model | None, positives: Points, negatives: Points, candidates: Points
 ) -> NDArray[np.float32]:
-    """How relevant each candidate is, from 0 to 1, given at least one positive.
-
-    A kernel discriminant parts the positives from the negatives and from the candidates, which
-    count as faint negatives: most of them are, and they show which likenesses are commonplace.
-    """
+    """How relevant each candidate is, from 0 to 1. One positive alone is an ordinary search."""
     liked, unmarked = len(positives.descriptors), len(candidates.descriptors)
     marked = liked + len(negatives.descriptors)
     if not liked:
         raise ValueError("Feedback needs at least one positive image.")
     if marked == 1 or not unmarked:
-        return score(model, Points(positives.descriptors[:1], positives.codes[:1]), candidates)
-    spaced = np.unique(np.arange(_UNMARKED_VECTORS) * unmarked // _UNMARKED_VECTORS)
-    vectors = np.concatenate([np.arange(marked), marked + spaced])
-    features = _kernel_values([positives, negatives, candidates], vectors)
-    memberships = np.zeros((len(features), 2))
+        return score(model, _select(positives, np.arange(1)), candidates)
+    groups = [group for group in (positives, negatives, candidates) if len(group.descriptors)]
+    points = Points(*map(np.concatenate, zip(*groups, strict=True)))
+    memberships = np.zeros((marked + unmarked, 2))
     memberships[:liked, 0] = memberships[liked:marked, 1] = 1
     memberships[marked:, 1] = _UNMARKED_WEIGHT / unmarked
-    return _relevance(features, memberships, vectors)[marked:]
+
+    scores = _squash(_rough(points, memberships, marked))
+    order = marked + np.argsort(-scores[marked:], kind="stable")
+    shortlist, background = order[:_SHORTLIST], order[spaced(unmarked, _BACKGROUND)]
+    others = np.setdiff1d(background, shortlist)
+    memberships[others, 1] = _UNMARKED_WEIGHT / len(background)
+    kept = np.concatenate([np.arange(marked), shortlist, others])
+    is_vector = (kept < marked) | np.isin(kept, background)
+    refined = _squash(_fine(_select(points, kept), memberships[kept], is_vector, marked))
+    refined = refined[marked : marked + len(shortlist)]
+    scores *= refined.min()
+    scores[shortlist] = refined
+    return scores[marked:]
 
 
-def _kernel_values(groups: list[Points], vectors: NDArray[np.intp]) -> Floats:
-    """Likeness of looks and, with a model, of class probabilities."""
-    features = sliced_rbf(np.concatenate([group.descriptors for group in groups]), vectors)
-    if groups[0].codes.size:
-        roots = np.sqrt(np.abs(np.concatenate([g.codes for g in groups if len(g.codes)])))
-        features += _MODEL_WEIGHT * roots @ roots[vectors].T
-    return features
+def _rough(points: Points, memberships: Floats, marked: int) -> Floats:
+    rows = points.descriptors
+    kernel = Kernel(mean_squared_distance(rows[spaced(len(rows), 200)]) / 2.5)
+    return _discriminate(kernel(rows, rows[:marked]), points.codes, memberships, np.arange(marked))
 
 
-def _relevance(
-    features: Floats, memberships: Floats, vectors: NDArray[np.intp]
-) -> NDArray[np.float32]:
-    """The Fisher discriminant, squashed so that the two classes' means lie near 1 and near 0."""
+def _fine(points: Points, memberships: Floats, is_vector: NDArray[np.bool_], marked: int) -> Floats:
+    rows, vectors = points.descriptors, np.flatnonzero(is_vector)
+    near = neighbours(rows, _NEIGHBOURS)
+    typical = vectors[marked:] if len(vectors) - marked == _BACKGROUND else vectors
+    features = likeness(rows, vectors, rows - rows[near[:3]].mean(axis=0), typical)
+    values = _discriminate(features, points.codes, memberships, vectors)
+    smoothing = _SMOOTHING * min(len(rows) / _SHORTLIST, 1)  # among few, neighbours are strangers
+    return np.asarray((1 - smoothing) * values + smoothing * values[near].mean(axis=0))
+
+
+def _discriminate(features: Floats, codes: Floats, memberships: Floats, vectors: Rows) -> Floats:
+    """Each row's place along the Fisher direction, from the unwanted mean (0) to the wanted (1).
+
+    The model's codes join the kernel, so the marks decide how much its classes matter.
+    """
+    if codes.size:
+        roots = np.sqrt(np.abs(codes))
+        features = features + _MODEL_WEIGHT * roots @ roots[vectors].T
     _, between_root, within = scatters(features, memberships)
     roughness = _RIDGE / memberships.sum() * features[vectors]
     directions, _ = solve(between_root, within + roughness, shrinkage=1e-4)
     values = features @ directions[:, 0]
     wanted, unwanted = values @ memberships / memberships.sum(axis=0)
-    position = (values - unwanted) / (wanted - unwanted or np.inf)
-    return np.asarray(expit(4 * position - 2), np.float32)
+    return np.asarray((values - unwanted) / (wanted - unwanted or np.inf))
+
+
+def _squash(values: Floats) -> NDArray[np.float32]:
+    return np.asarray(expit(4 * values - 2), np.float32)
+
+
+def _select(points: Points, rows: Rows) -> Points:
+    return Points(points.descriptors[rows], points.codes[rows])
