@@ -7,16 +7,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from learning.background import label_background
 from learning.discriminant.projection import fit_mda
 from learning.em import Climb, climb, maximize
 from learning.gaussians import Floats
 from learning.gp.coevolution import Coevolution, Evolution, make_sample
 from learning.model import Classifier
-from learning.spaces import FixedSpace, KernelSpace, Space, fit_views
+from learning.spaces import FixedSpace, KernelSpace, Space, fit_views, plain_looks
 from learning.stages import Operators, Scaling, Stage
 
 UNLABELLED = -1
-KNEE = 1.5
+KNEE = 3.0
 TREE_SHARE = 0.3
 _MAX_FITNESS_ROWS = 2000
 
@@ -52,7 +53,7 @@ RECIPES = {
     "cfs-em": DEFAULT,
     "cfs-em-2005": PAPER,
     "cgp": replace(PAPER, rounds=1, climb=Climb(steps=0)),
-    "em": Recipe(rounds=1, trees=0, climb=Climb(pooling=0.9, ridge=0.1)),
+    "em": Recipe(rounds=1, trees=0, climb=Climb(prior=3, ridge=0.03)),
 }
 
 
@@ -68,6 +69,9 @@ def checkpoints(
     """The classifier after each stage of each round. Rows should be in random order."""
     scaling = _fit_scaling(rows, recipe)
     features = scaling.transform(rows)
+    if recipe.background:
+        looks = plain_looks(features * _gains(features, scaling))
+        classes = label_background(looks, classes, np.random.default_rng(seed))
     known = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float64)
     labelled = known.any(axis=1)
     memberships = known

@@ -9,7 +9,8 @@ from learning.spaces import Space
 
 _SETTLED = 1e-3  # mean change of a row's memberships at which the climb ends
 _MAX_OWN_COVARIANCES = 100_000  # components x dimensions² beyond which all share one covariance
-_LEAST_TO_SPLIT = 30  # images in each half
+LEAST_TO_SPLIT = 10  # images in each half
+BIMODAL = 0.8  # share of the variance between the halves: 0.64 if normal, 0.75 if uniform
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Climb:
 
     steps: int = 30
     pooling: float = 0.0
+    prior: float = 0.0  # and further for a small class, as if by this many images a dimension
     ridge: float = 1e-4
     sharpness: float = 1.0  # below 1 softens the E-step
     split: bool = False  # whether a class may have several Gaussians
@@ -27,10 +29,35 @@ def maximize(points: Floats, memberships: Floats, settings: Climb) -> tuple[Gaus
     """The M-step: the Gaussians, and the (K, C) matrix of the class that each belongs to."""
     seen = memberships.any(axis=1)
     points, memberships = points[seen], memberships[seen]
-    affordable = memberships.shape[1] * points.shape[1] ** 2 <= _MAX_OWN_COVARIANCES
-    pooling = settings.pooling if affordable else 1.0
     owners = np.eye(memberships.shape[1])
-    return fit_gaussians(points, memberships, pooling, settings.ridge), owners
+    if settings.split:
+        parts = [_modes(points, column) for column in memberships.T]
+        owners = owners.repeat([len(part) for part in parts], axis=0)
+        memberships = np.concatenate(parts).T
+    prior = settings.prior * points.shape[1]
+    pooling = np.maximum(settings.pooling, prior / (prior + memberships.sum(axis=0) + 1e-9))
+    affordable = len(owners) * points.shape[1] ** 2 <= _MAX_OWN_COVARIANCES
+    return fit_gaussians(points, memberships, pooling if affordable else 1, settings.ridge), owners
+
+
+def _modes(points: Floats, weights: Floats) -> list[Floats]:
+    """One class's memberships, divided for as long as its longest axis shows two humps."""
+    members = np.flatnonzero(weights > 0.5)
+    if len(members) < 2 * LEAST_TO_SPLIT:
+        return [weights]
+    centre = points[members].mean(axis=0)
+    centred = points[members] - centre
+    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    along = np.sort(centred @ axis)
+    sizes = np.arange(LEAST_TO_SPLIT, len(along) - LEAST_TO_SPLIT + 1)
+    between = along.cumsum()[sizes - 1] ** 2 * len(along) / (sizes * (len(along) - sizes))
+    if between.max() <= BIMODAL * (along @ along) + 1e-9:
+        return [weights]
+    cut = sizes[between.argmax()]
+    side = (points - centre) @ axis > (along[cut - 1] + along[cut]) / 2
+    if side[members].all() or not side[members].any():
+        return [weights]
+    return _modes(points, weights * side) + _modes(points, weights * ~side)
 
 
 def expect(points: Floats, memberships: Floats, known: Floats, settings: Climb) -> Floats:

@@ -13,9 +13,8 @@ from learning.discriminant.kernels import squared_distances
 from learning.gaussians import Floats
 from learning.methods import Method, TooFewLabels
 from learning.metrics import average_precision, ranked_hits
-from learning.model import Model
 from learning.peers import PEERS, tuned_probabilities
-from learning.ranking import Points, score
+from learning.ranking import Points, Ranker, copy_reach, score
 from learning.training import silent, train
 from learning.validation import Integers, Progress
 
@@ -44,10 +43,16 @@ class Split(NamedTuple):
     query_truth: Integers
 
 
+class _Rule(NamedTuple):
+    """Gives a peer the ranking rule of our models."""
+
+    reach: float
+
+
 class Searcher(NamedTuple):
     """A method, ready to answer a split's queries."""
 
-    model: Model | None
+    model: Ranker
     collection: Points
     queries: Points
     guesses: Integers  # the likeliest known class of each query
@@ -108,7 +113,8 @@ def prepare(
     method: str | Recipe, split: Split, seed: int, feature_names: Sequence[str]
 ) -> Searcher:
     """Fit a method to the collection alone. With no learning, the nearest label classifies."""
-    model, labelled = None, split.classes != UNLABELLED
+    model: Ranker = _Rule(copy_reach(split.collection))
+    labelled = split.classes != UNLABELLED
     everything = np.concatenate([split.collection, split.queries])
     if method == NO_LEARNING:
         codes = everything[:, :0]

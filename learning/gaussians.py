@@ -60,7 +60,7 @@ def softmax(logits: Floats) -> Floats:
 
 
 def fit_gaussians(
-    points: Floats, memberships: Floats, pooling: float = 0.0, ridge: float = 1e-6
+    points: Floats, memberships: Floats, pooling: float | Floats = 0.0, ridge: float = 1e-6
 ) -> Gaussians:
     """The M-step, for points (n, d) and non-negative memberships (n, K); rows need not sum to 1.
 
@@ -75,12 +75,13 @@ def fit_gaussians(
     means = memberships.T @ centred / counts[:, None]
     total = (centred.T * mass) @ centred / counts.sum()
     covariances = (total - (means.T * counts) @ means / counts.sum())[None]
-    if pooling < 1:
+    if np.any(pooling < 1):
         own = [
             (centred.T * column) @ centred / count - np.outer(mean, mean)
             for column, count, mean in zip(memberships.T, counts, means, strict=True)
         ]
-        covariances = pooling * covariances + (1 - pooling) * np.stack(own)
+        pooled = np.reshape(pooling, (-1, 1, 1))
+        covariances = pooled * covariances + (1 - pooled) * np.stack(own)
     covariances = covariances + np.diag(ridge * np.diag(total) + _TINY)
     whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1)
     return Gaussians(counts / counts.sum(), means + centre, np.ascontiguousarray(whiteners))

@@ -15,6 +15,7 @@ from learning.gaussians import Floats, Gaussians, softmax
 from learning.stages import Discriminant, Operators, Scaling, Stage, Views
 
 FORMAT = 1
+_ABRUPTNESS = 20
 _CHUNK = 512  # rows at a time, so that memory does not grow with the batch
 
 
@@ -26,17 +27,30 @@ class Classifier:
     gaussians: Gaussians
     owners: Floats  # (K, m): 1 where a component belongs to a class, or to a background cluster
     sharpness: float = 1.0  # scales the log-odds, to calibrate them
+    strange: float = -100.0  # the familiarity at which a row is as likely to be foreign as not
 
     def synthesize(self, rows: Floats) -> Floats:
         for stage in self.stages:
             rows = stage.transform(rows)
         return rows
 
-    def log_joint(self, rows: Floats) -> Floats:
-        return self.gaussians.log_joint(self.synthesize(rows))
+    def evidence(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Each component's log joint density (n, K), and each row's familiarity (n,)."""
+        familiarity: Floats = np.zeros(len(rows))
+        for stage in self.stages:
+            if isinstance(stage, Discriminant):
+                rows, familiarity = stage.inspect(rows)
+            else:
+                rows = stage.transform(rows)
+        return self.gaussians.log_joint(rows), familiarity
+
+    def weigh(self, log_joint: Floats, familiarity: Floats) -> Floats:
+        """Calibrated memberships (n, m). A row unlike all that was seen belongs nowhere."""
+        belonging = 0.5 + 0.5 * np.tanh(_ABRUPTNESS * (familiarity - self.strange))
+        return np.asarray(softmax(log_joint * self.sharpness) @ self.owners * belonging[:, None])
 
     def memberships(self, rows: Floats) -> Floats:
-        return softmax(self.log_joint(rows) * self.sharpness) @ self.owners
+        return self.weigh(*self.evidence(rows))
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,7 @@ class Model:
     method: str
     classes: tuple[str, ...]
     classifier: Classifier
+    reach: float  # descriptors nearer than this are taken for copies, whatever their classes
     memory: Memory
 
     def synthesize(self, descriptors: Floats) -> NDArray[np.float32]:

@@ -39,14 +39,14 @@ def judge(
         rows, truth, answers = rows[rival.fair], truth[rival.fair], answers[rival.fair]
     distances = np.sqrt(squared_distances(rows, rows))
     np.fill_diagonal(distances, np.inf)
-    ours = _outcomes(answers.argmax(axis=1), blend(distances, answers @ answers.T), truth)
-    others = {
-        "no_learning": _outcomes(truth[distances.argmin(axis=1)], blend(distances, None), truth)
-    }
+    ours = _outcomes(
+        answers.argmax(axis=1), blend(distances, answers @ answers.T, model.reach), truth
+    )
+    others = {"no_learning": _outcomes(truth[distances.argmin(axis=1)], -distances, truth)}
     if active is not None and rival is not None:
         places = {name: index for index, name in enumerate(model.classes)}
         guesses = np.array([places.get(name, -1) for name in active.classes])
-        scores = blend(distances, rival.answers @ rival.answers.T)
+        scores = blend(distances, rival.answers @ rival.answers.T, active.reach)
         others["active"] = _outcomes(guesses[rival.answers.argmax(axis=1)], scores, truth)
     summaries = {"model": ours.summary(), "active": None}
     summaries |= {name: outcomes.summary() for name, outcomes in others.items()}

@@ -21,7 +21,7 @@ WITHIN_SHARE = 0.7
 RELEVANCE = 0.5
 LABEL_WEIGHT = 50.0
 GUESS_WEIGHT = 2.0
-TETHER = 0.4
+TETHER = 0.3
 _JITTER = 2e-3
 
 
@@ -175,3 +175,11 @@ def _white_axes(noise: Floats, total: Floats) -> Floats:
     variances, axes = np.linalg.eigh(_solve(root, _solve(root, total).T))
     kept = max(float(variances[-VIEW_WIDTH:].sum()), 1e-6)
     return _solve(root, axes[:, -VIEW_WIDTH:], "T") / kept**0.5
+
+
+def plain_looks(rows: Floats) -> Floats:
+    """Unit vectors in a metric that owes nothing to the labels."""
+    rows = rows - rows.mean(axis=0)
+    root = _cholesky(shrink(unit_trace(neighbour_scatter(rows)), 0.6).astype(np.float32), 0)
+    white = _solve(root, rows.T).T
+    return np.asarray(white / (np.linalg.norm(white, axis=1, keepdims=True) + 1e-12))

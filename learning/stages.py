@@ -88,7 +88,12 @@ class Discriminant:
     directions: Floats  # (M, d)
 
     def transform(self, rows: Floats) -> Floats:
-        return kernel_values(self.views.embed(rows), self.anchors) @ self.directions
+        return self.inspect(rows)[0]
+
+    def inspect(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Also how familiar each row is: the log of its kernel value with the nearest anchor."""
+        values = kernel_values(self.views.embed(rows), self.anchors)
+        return values @ self.directions, np.log(values.max(axis=1) + 1e-30)
 
 
 Stage = Scaling | Operators | Discriminant | Projection

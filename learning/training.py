@@ -14,6 +14,7 @@ from learning.gaussians import Floats
 from learning.gp.trees import describe
 from learning.methods import Method, check_labels
 from learning.model import Classifier, Memory, Model
+from learning.ranking import copy_reach
 from learning.report import confusion, judge
 from learning.stages import Operators
 from learning.validation import Integers, Progress, Validated, checksums, validate
@@ -53,7 +54,13 @@ def train(
     fitted = fit(rows, classes, method, seed, progress)
     sums = checksums(rows[classes != UNLABELLED]), checksums(rows[fitted.tested])
     memory = Memory(*sums, fitted.answers.astype(np.float16))
-    model = Model(method if isinstance(method, str) else "cfs-em", names, fitted.classifier, memory)
+    model = Model(
+        method if isinstance(method, str) else "cfs-em",
+        names,
+        fitted.classifier,
+        copy_reach(rows),
+        memory,
+    )
     scores, objection = judge(model, active, rows[fitted.tested], classes[fitted.tested])
     report = {
         "classes": list(names),

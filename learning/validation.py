@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 from threadpoolctl import threadpool_limits
 
 from learning.cfs_em import UNLABELLED, Checkpoint
-from learning.gaussians import Floats, softmax
+from learning.gaussians import Floats
 from learning.gp.coevolution import cores
 from learning.metrics import shortfall
 from learning.model import Classifier
@@ -26,12 +27,14 @@ _MAX_TESTED = 1_200
 _FOLDS = 5
 _SHARPNESSES = np.geomspace(0.003, 3, 41)
 DOUBT = 1.0
+_NEVER_STRANGE = np.log(0.55)
 
 
 class Trial(NamedTuple):
     """One checkpoint's calibrated answers for the held-out rows."""
 
     sharpness: float
+    strange: float
     answers: Floats  # (tested, C); what a row lacks to 1 is "no known class"
     merits: Floats  # (tested,): minus the Brier score
 
@@ -87,7 +90,7 @@ def validate(
         for index, (checkpoint, trial) in enumerate(history)
     ]
     checkpoint, trial = history[chosen]
-    classifier = replace(checkpoint.classifier, sharpness=trial.sharpness)
+    classifier = replace(checkpoint.classifier, sharpness=trial.sharpness, strange=trial.strange)
     return Validated(classifier, tested, folds, trial.answers, rounds)
 
 
@@ -116,17 +119,26 @@ def _plan(
 
 def _try(folds: list[tuple[Classifier, Floats]], truth: Integers, count: int) -> Trial:
     """Score each fold's held-out rows, at the sharpness that is best calibrated over all folds."""
-    joints = [
-        (classifier.log_joint(rows), classifier.owners[:, :count]) for classifier, rows in folds
-    ]
+    evidence = [(classifier, *classifier.evidence(rows)) for classifier, rows in folds]
 
-    def answer(sharpness: float) -> Floats:
-        return np.concatenate([softmax(joint * sharpness) @ owners for joint, owners in joints])
+    def answer(sharpness: float, strange: float = -100) -> Floats:
+        tuned = [replace(c, sharpness=sharpness, strange=strange).weigh(*e) for c, *e in evidence]
+        return np.concatenate([memberships[:, :count] for memberships in tuned])
 
     sharpness = calibrate(answer, truth)
-    answers = answer(sharpness)
+    strange = _strange(np.concatenate([familiarity for *_, familiarity in evidence]))
+    answers = answer(sharpness, strange)
     errors = among_known(answers) - np.eye(count)[truth]
-    return Trial(sharpness, answers, -(errors**2).sum(axis=1))
+    return Trial(sharpness, strange, answers, -(errors**2).sum(axis=1))
+
+
+def _strange(familiarity: Floats) -> float:
+    """A familiarity that about 99 in 100 new images of the known classes exceed."""
+    count = len(familiarity)
+    spread = familiarity.std(ddof=1) * np.sqrt(1 + 1 / count)
+    normal = familiarity.mean() + stdtrit(count - 1, 0.01) * spread
+    # The cap is for collections of near-copies, beside which any new picture seems strange.
+    return float(min(normal, np.percentile(familiarity, 1), _NEVER_STRANGE))
 
 
 def among_known(answers: Floats) -> Floats:
