@@ -44,7 +44,7 @@ DEFAULT = Recipe(
     rounds=2,
     trees=8,
     evolution=Evolution(population=30, mutation_rate=0.5, smooth=True, pooling=1.0),
-    climb=Climb(steps=5, pooling=0.7, ridge=0.3, sharpness=0.7, split=True),
+    climb=Climb(steps=5, pooling=0.7, ridge=0.01, sphere=0.5, sharpness=0.4, firm=True, split=True),
     discriminant=True,
     directions=True,
     background=True,

@@ -21,7 +21,9 @@ class Climb:
     pooling: float = 0.0
     prior: float = 0.0  # and further for a small class, as if by this many images a dimension
     ridge: float = 1e-4
+    sphere: float = 0.0
     sharpness: float = 1.0  # below 1 softens the E-step
+    firm: bool = False  # fit to near-hard memberships, or doubt and spread feed each other
     split: bool = False  # whether a class may have several Gaussians
 
 
@@ -30,6 +32,9 @@ def maximize(points: Floats, memberships: Floats, settings: Climb) -> tuple[Gaus
     seen = memberships.any(axis=1)
     points, memberships = points[seen], memberships[seen]
     owners = np.eye(memberships.shape[1])
+    if settings.firm:
+        memberships = memberships**8
+        memberships /= memberships.sum(axis=1, keepdims=True)
     if settings.split:
         parts = [_modes(points, column) for column in memberships.T]
         owners = owners.repeat([len(part) for part in parts], axis=0)
@@ -37,7 +42,9 @@ def maximize(points: Floats, memberships: Floats, settings: Climb) -> tuple[Gaus
     prior = settings.prior * points.shape[1]
     pooling = np.maximum(settings.pooling, prior / (prior + memberships.sum(axis=0) + 1e-9))
     affordable = len(owners) * points.shape[1] ** 2 <= _MAX_OWN_COVARIANCES
-    return fit_gaussians(points, memberships, pooling if affordable else 1, settings.ridge), owners
+    return fit_gaussians(
+        points, memberships, pooling if affordable else 1, settings.ridge, settings.sphere
+    ), owners
 
 
 def _modes(points: Floats, weights: Floats) -> list[Floats]:

@@ -60,12 +60,17 @@ def softmax(logits: Floats) -> Floats:
 
 
 def fit_gaussians(
-    points: Floats, memberships: Floats, pooling: float | Floats = 0.0, ridge: float = 1e-6
+    points: Floats,
+    memberships: Floats,
+    pooling: float | Floats = 0.0,
+    ridge: float = 1e-6,
+    sphere: float = 0.0,
 ) -> Gaussians:
     """The M-step, for points (n, d) and non-negative memberships (n, K); rows need not sum to 1.
 
     `pooling` moves each covariance toward the pooled one: 0 is maximum likelihood, 1 shares it.
-    `ridge` is added to every variance, as a share of that column's variance over all points.
+    `ridge` is added to every variance, as a share of that column's variance over all points,
+    and so is `sphere`, as a share of the mean variance within components.
     """
     points, memberships = np.asarray(points, np.float64), np.asarray(memberships, np.float64)
     counts = memberships.sum(axis=0) + _TINY
@@ -75,6 +80,7 @@ def fit_gaussians(
     means = memberships.T @ centred / counts[:, None]
     total = (centred.T * mass) @ centred / counts.sum()
     covariances = (total - (means.T * counts) @ means / counts.sum())[None]
+    floor = ridge * np.diag(total) + sphere * np.trace(covariances[0]) / len(total) + _TINY
     if np.any(pooling < 1):
         own = [
             (centred.T * column) @ centred / count - np.outer(mean, mean)
@@ -82,6 +88,6 @@ def fit_gaussians(
         ]
         pooled = np.reshape(pooling, (-1, 1, 1))
         covariances = pooled * covariances + (1 - pooled) * np.stack(own)
-    covariances = covariances + np.diag(ridge * np.diag(total) + _TINY)
+    covariances = covariances + np.diag(floor)
     whiteners = np.linalg.inv(np.linalg.cholesky(covariances)).transpose(0, 2, 1)
     return Gaussians(counts / counts.sum(), means + centre, np.ascontiguousarray(whiteners))

@@ -25,7 +25,7 @@ MAX_LABELLED = 12_000
 MAX_UNLABELLED = 5_000
 _MAX_TESTED = 1_200
 _FOLDS = 5
-_SHARPNESSES = np.geomspace(0.003, 3, 41)
+_SHARPNESSES = np.geomspace(0.003, 10, 48)
 DOUBT = 1.0
 _NEVER_STRANGE = np.log(0.55)
 
@@ -147,15 +147,16 @@ def among_known(answers: Floats) -> Floats:
 
 
 def calibrate(answer: Callable[[float], Floats], truth: Integers) -> float:
-    """The sharpness at which the stated confidence best foretells whether the answer is right."""
+    """The sharpness at which the answers give the true classes the least log-loss."""
 
     def loss(sharpness: float) -> float:
-        answers = among_known(answer(sharpness))
-        confidence = answers.max(axis=1).clip(1e-3, 1 - 1e-3)
+        # The floor allows for wrong labels.
+        losses = -np.log(among_known(answer(sharpness)) + 1e-3)
         # Platt's soft targets: a few right answers are no ground for certainty.
-        doubt = 0.5 / (len(truth) + 1)
-        right = np.where(answers.argmax(axis=1) == truth, 1 - doubt, 0)
-        return float(-(right * np.log(confidence) + (1 - right) * np.log1p(-confidence)).sum())
+        doubt = 1 / (len(truth) + 2)
+        return float(
+            (1 - doubt) * losses[np.arange(len(truth)), truth].mean() + doubt * losses.mean()
+        )
 
     return float(min(_SHARPNESSES, key=loss))
 
