@@ -10,7 +10,7 @@ from learning.discriminant.scatter import shrink
 Rows = NDArray[np.intp]
 
 _SLICES = 10
-_SHRINKAGE = 0.25
+_SHRINKAGE = 0.15
 _SHARPNESS = 1.4  # two unrelated rows get about exp(-1.4)
 _WHOLE_SHARE = 0.25
 

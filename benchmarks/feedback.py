@@ -1,0 +1,232 @@
+"""Relevance feedback with a simulated user, against Rocchio, an RBF SVM, KBDA and KDEM.
+
+python -m benchmarks.feedback DATA_FOLDER
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.svm import SVC
+
+from benchmarks.kernel_dem_paper import print_table
+from features import sets
+from features.decoding import decode
+from learning.discriminant.bda import KBDA
+from learning.discriminant.dem import KDEM
+from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance, squared_distances
+from learning.feedback import score_feedback
+from learning.ranking import Points
+from learning.training import train
+
+SETS = ("corel1k", "ucmerced", "grocery")
+PAGE, ROUNDS = 20, 3
+
+Scorer = Callable[[Points, Points, Points], Floats]
+ours = partial(score_feedback, None)
+
+
+class Photos(NamedTuple):
+    points: Points
+    classes: Any
+
+
+def describe(folder: Path) -> Photos:
+    """`classic` descriptors of a folder of class folders."""
+    paths, features = sorted(folder.glob("*/*.jpg")), sets.load(sets.identify("classic"))
+    rows = np.concatenate([features.describe([decode(path.read_bytes())]) for path in paths])
+    classes = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
+    return Photos(Points(rows, rows[:, :0]), classes)
+
+
+def select(points: Points, rows: Any) -> Points:
+    return Points(points.descriptors[rows], points.codes[rows])
+
+
+def marks(positives: Points, negatives: Points) -> tuple[Floats, Any]:
+    rows = np.vstack([positives.descriptors, negatives.descriptors])
+    return rows, (np.arange(len(rows)) < len(positives.descriptors)).astype(int)
+
+
+def rocchio(positives: Points, negatives: Points, candidates: Points, push: float) -> Floats:
+    query = positives.descriptors.mean(axis=0)
+    if len(negatives.descriptors):
+        query = query + push * (query - negatives.descriptors.mean(axis=0))
+    return -squared_distances(candidates.descriptors, query[None])[:, 0]
+
+
+def svm(positives: Points, negatives: Points, candidates: Points, width: float, c: float) -> Floats:
+    """With no negatives to part them from, the positives' kernel density."""
+    (rows, labels), kernel = marks(positives, negatives), Kernel(width)
+    if labels.all():
+        return kernel(candidates.descriptors, rows).mean(axis=1)
+    fitted = SVC(C=c, kernel="precomputed").fit(kernel(rows, rows), labels)
+    return kernel(candidates.descriptors, rows[fitted.support_]) @ fitted.dual_coef_[0]
+
+
+def kbda(positives: Points, negatives: Points, candidates: Points, width: float) -> Floats:
+    fitted = KBDA(width, shrinkage=0.5).fit(*marks(positives, negatives))
+    return fitted.decision_function(candidates.descriptors)
+
+
+def kdem(positives: Points, negatives: Points, candidates: Points, width: float) -> Floats:
+    (rows, labels), unlabelled = marks(positives, negatives), candidates.descriptors[::8]
+    fitted = KDEM(len(rows) + 40, width=width).fit(
+        np.vstack([rows, unlabelled]), np.append(labels, np.full(len(unlabelled), -1))
+    )
+    return fitted.gaussians_.distances(fitted.transform(candidates.descriptors)) @ [1, -1]
+
+
+def among_neighbours(positives: Points, negatives: Points, candidates: Points) -> Floats:
+    """Ours on the candidates nearest the positives alone, as an index would hand them over."""
+    distances = -rocchio(positives, negatives, candidates, 0)
+    near, scores = np.argsort(distances)[:500], np.zeros(len(distances))
+    scores[near] = ours(positives, negatives, select(candidates, near))
+    return scores
+
+
+def next_page(photos: Photos, scorer: Scorer, marked: Any, wanted: Any) -> Any:
+    groups = (select(photos.points, rows) for rows in (marked & wanted, marked & ~wanted, ~marked))
+    scores = scorer(*groups)
+    return np.flatnonzero(~marked)[np.argsort(-scores)[:PAGE]]
+
+
+def session(photos: Photos, scorer: Scorer, query: int) -> list[float]:
+    """The precision of the next page after each round of marking every result on the last."""
+    wanted, marked = (
+        photos.classes == photos.classes[query],
+        np.arange(len(photos.classes)) == query,
+    )
+    page = next_page(photos, partial(rocchio, push=0), marked, wanted)
+    precisions = []
+    for _ in range(ROUNDS):
+        marked[page] = True
+        page = next_page(photos, scorer, marked, wanted)
+        precisions.append(wanted[page].mean())
+    return precisions
+
+
+def precision(photos: Photos, scorer: Scorer, queries: Any) -> Floats:
+    return np.mean([session(photos, scorer, query) for query in queries], axis=0)
+
+
+def shuffled(photos: Photos) -> Any:
+    return np.random.default_rng(0).permutation(len(photos.classes))
+
+
+def tuned_peers(photos: Photos) -> dict[str, Scorer]:
+    """Each peer's best setting for this set, found on 80 queries that are not scored."""
+    unit = mean_squared_distance(photos.points.descriptors)
+    widths = [unit / sharpness for sharpness in (1, 2, 3, 4, 6)]
+    grids: dict[str, list[Scorer]] = {
+        "Rocchio": [partial(rocchio, push=push) for push in (0, 0.25, 0.5, 1)],
+        "KBDA": [partial(kbda, width=width) for width in widths],
+        "RBF SVM": [partial(svm, width=width, c=c) for width, c in product(widths, (1, 10, 100))],
+    }
+    queries = shuffled(photos)[-80:]
+    return {
+        name: max(grid, key=lambda scorer: precision(photos, scorer, queries).mean())
+        for name, grid in grids.items()
+    }
+
+
+def report(title: str, header: list[Any], table: dict[str, list[float]]) -> None:
+    print_table(title, header, {name: [f"{x:.3f}" for x in row] for name, row in table.items()})
+
+
+def by_rounds(collections: dict[str, Photos], queries: int) -> None:
+    results: dict[str, list[Floats]] = {}
+    for photos in collections.values():
+        scorers = tuned_peers(photos) | {"ours": ours, "ours, 500 candidates": among_neighbours}
+        for name, scorer in scorers.items():
+            found = precision(photos, scorer, shuffled(photos)[:queries])
+            results.setdefault(name, []).append(found)
+    for title, rounds in (("mean of rounds 1-3", slice(None)), ("after round 3", slice(2, None))):
+        means = {name: np.array(each)[:, rounds].mean(axis=1) for name, each in results.items()}
+        table = {name: [*row, row.mean()] for name, row in means.items()}
+        report(f"Precision of the next {PAGE}, {title}", ["", *collections, "mean"], table)
+
+
+def by_negatives(collections: dict[str, Photos], queries: int) -> None:
+    """The query's five nearest relevant images, and more and more of its nearest others."""
+    counts = [0, 1, 2, 5, 20, 50, 200]
+    hits: dict[str, list[float]] = {"KBDA": [], "KDEM": [], "ours": []}
+    for photos in collections.values():
+        rows = photos.points.descriptors
+        width = mean_squared_distance(rows) / 2
+        scorers = [partial(kbda, width=width), partial(kdem, width=width), ours]
+        for query, count in product(shuffled(photos)[: queries // 6], counts):
+            wanted, marked = photos.classes == photos.classes[query], np.zeros(len(rows), bool)
+            order = np.argsort(squared_distances(rows, rows[[query]])[:, 0])
+            marked[order[wanted[order]][:6]] = marked[order[~wanted[order]][:count]] = True
+            for name, scorer in zip(hits, scorers, strict=True):
+                possible = count or name != "KDEM"
+                page = next_page(photos, scorer, marked, wanted) if possible else None
+                hits[name].append(np.nan if page is None else wanted[page].mean())
+    table = {name: [*np.reshape(h, (-1, len(counts))).mean(axis=0)] for name, h in hits.items()}
+    report(f"Precision of the next {PAGE}, over all sets", ["negatives", *counts], table)
+
+
+def with_model(collections: dict[str, Photos], queries: int) -> None:
+    """A model is taught ten images each of every other class; the taught ones are then removed."""
+    table: dict[str, list[float]] = {}
+    for photos in collections.values():
+        rows, classes = photos.points.descriptors, photos.classes
+        order = shuffled(photos)
+        taught = np.zeros(len(rows), bool)
+        for label in range(0, classes.max() + 1, 2):
+            taught[order[classes[order] == label][:10]] = True
+        labels = [
+            str(label) if known else None for label, known in zip(classes, taught, strict=True)
+        ]
+        model = train(rows, labels, [str(column) for column in range(rows.shape[1])]).model
+        rest = Photos(Points(rows[~taught], model.encode(rows[~taught])), classes[~taught])
+        plain = Photos(select(photos.points, ~taught), rest.classes)
+        for parity, kind in enumerate(("known class", "unknown class")):
+            chosen = [q for q in shuffled(rest) if rest.classes[q] % 2 == parity][: queries // 2]
+            for name, searched, used in (("no model", plain, None), ("model", rest, model)):
+                # Both start from the same first page, or the better one has fewer left to find.
+                found = precision(searched, partial(score_feedback, used), chosen)
+                table.setdefault(f"{kind}, {name}", []).append(found.mean())
+    table = {name: [*row, float(np.mean(row))] for name, row in table.items()}
+    report("Mean precision of rounds 1-3", ["", *collections, "mean"], table)
+
+
+def cost(collections: dict[str, Photos], repeats: int) -> None:
+    photos = max(collections.values(), key=lambda each: len(each.classes))
+    groups = [select(photos.points, rows) for rows in np.split(shuffled(photos)[:1060], [30, 60])]
+    rows, labels = marks(*groups[:2])
+    calls = {
+        "ours": lambda: ours(*groups),
+        "SVC": lambda: SVC(C=10).fit(rows, labels).decision_function(groups[2].descriptors),
+    }
+    table = {}
+    for name, call in calls.items():
+        start = time.process_time()
+        for _ in range(repeats):
+            call()
+        table[name] = [1000 * (time.process_time() - start) / repeats]
+    report("60 marks and 1,000 candidates", ["", "CPU ms"], table)
+
+
+PARTS = {"rounds": by_rounds, "negatives": by_negatives, "model": with_model, "cost": cost}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(SETS)}")
+    parser.add_argument("--queries", type=int, default=300, help="of each set")
+    parser.add_argument("--only", choices=PARTS)
+    arguments = parser.parse_args()
+    collections = {name: describe(arguments.data / name) for name in SETS}
+    for name in [arguments.only] if arguments.only else PARTS:
+        PARTS[name](collections, arguments.queries)
+
+
+if __name__ == "__main__":
+    main()
