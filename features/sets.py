@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from features.decoding import Picture
+    from features.kernels import Floats
 
+DEFAULT_MODEL = "facebook/dinov2-small"
 # Raise a set's version whenever its numbers change, so that collections are extracted again.
 _VERSIONS = {"classic": 1, "paper": 1, "neural": 1}
+_loading = threading.Lock()
 
 
 class FeaturesUnavailable(RuntimeError):
@@ -29,33 +32,45 @@ class FeatureSet:
     names: tuple[str, ...]
     duplicate_distance: float  # resized and recompressed copies are nearer than this
     batch_size: int  # pictures worth handing over in one call
-    extract: Callable[[Sequence[Picture]], Sequence[NDArray[np.float32]]]
-
-    def describe(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
-        """(pictures, names). Safe to call from many threads."""
-        import numpy as np
-
-        return np.array(self.extract(pictures), np.float32).reshape(-1, len(self.names))
+    describe: Callable[[Sequence[Picture]], Floats]  # (pictures, names); safe from many threads
 
 
-def identify(name: str, neural_model: str = "facebook/dinov2-small") -> str:
+def identify(name: str, neural_model: str = DEFAULT_MODEL) -> str:
     """The identity that is stored with descriptors, such as `classic-1`."""
     if name not in _VERSIONS:
         raise FeaturesUnavailable(f"no feature set is called {name!r}: use {', '.join(_VERSIONS)}")
-    return f"{name}-{_VERSIONS[name]}" + (f":{neural_model}" if name == "neural" else "")
+    identity = f"{name}-{_VERSIONS[name]}"
+    if name != "neural":
+        return identity
+    folder = Path(neural_model).expanduser()
+    return f"{identity}:{folder.resolve() if folder.is_dir() else neural_model}"
+
+
+def load(identity: str) -> FeatureSet:
+    """One object for each identity. A neural network itself is read on the first `describe`."""
+    with _loading:
+        return _load(identity)
 
 
 @cache
-def load(identity: str) -> FeatureSet:
-    from features import classic, paper
+def _load(identity: str) -> FeatureSet:
+    versioned, _, model = identity.partition(":")
+    name = versioned.partition("-")[0]
+    if versioned != f"{name}-{_VERSIONS.get(name)}":
+        raise FeaturesUnavailable(f"this version of Lookalike has no feature set {identity!r}")
+    module = import_module(f"features.{name}")
+    describe = module.Embedder(model).describe if name == "neural" else _one_by_one(name)
+    batch_size = 16 if name == "neural" else 8
+    return FeatureSet(identity, module.NAMES, module.DUPLICATE_DISTANCE, batch_size, describe)
 
-    for name, module in (("classic", classic), ("paper", paper)):
-        if identity == identify(name):
-            return FeatureSet(
-                identity,
-                module.NAMES,
-                0.3,
-                8,
-                lambda ps, m=module: [m.describe(p.square) for p in ps],
-            )
-    raise FeaturesUnavailable(f"this version of Lookalike has no feature set {identity!r}")
+
+def _one_by_one(name: str) -> Callable[[Sequence[Picture]], Floats]:
+    import numpy as np
+
+    module = import_module(f"features.{name}")
+
+    def describe(pictures: Sequence[Picture]) -> Floats:
+        rows = [module.describe(picture.square) for picture in pictures]
+        return np.array(rows, np.float32).reshape(-1, len(module.NAMES))
+
+    return describe

@@ -57,7 +57,7 @@ def trait_maps(planes: Planes) -> Floats:
 
 @kernel
 def _opponent_colors(rgb: Bytes, red: Floats, yellow: Floats) -> None:
-    """Red against green and yellow against blue, relative to brightness so that shade is ignored."""
+    """Red against green and yellow against blue, relative to brightness, to ignore shade."""
     for i in range(len(red)):
         r, g, b = _F(rgb[3 * i]), _F(rgb[3 * i + 1]), _F(rgb[3 * i + 2])
         gain = _F(400) / (r + g + b + _F(96))
