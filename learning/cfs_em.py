@@ -136,4 +136,4 @@ def _evolve(features: Floats, memberships: Floats, recipe: Recipe, seed: int) ->
         return operators
     outputs = operators.transform(features)[:, features.shape[1] :]
     low, high = np.percentile(outputs, [1, 99], axis=0)
-    return replace(operators, limits=np.float32([low, high + 1e-4 * (1 + np.abs(high))]))
+    return replace(operators, limits=np.array([low, high + 1e-4 * (1 + np.abs(high))], "f4"))

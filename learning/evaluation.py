@@ -139,7 +139,7 @@ def measure(searcher: Searcher, split: Split) -> Floats:
     """For each query: whether it is classified right, precision at 20 and average precision."""
     figures = []
     for row, label in enumerate(split.query_truth):
-        query = Points(*(part[row : row + 1] for part in searcher.queries))
+        query = searcher.queries.row(row)
         hits = ranked_hits(score(searcher.model, query, searcher.collection), split.truth == label)
         figures.append((searcher.guesses[row] == label, hits[:20].mean(), average_precision(hits)))
     return np.array(figures, np.float64)

@@ -120,7 +120,7 @@ class Model:
 
 
 def decide(probabilities: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """Each row's likeliest column and its probability; -1 if "none of them" is likelier than not."""
+    """Each row's likeliest column and its probability; -1 if they sum to under a half."""
     unknown = 1 - probabilities.sum(axis=1)
     return (
         np.where(unknown > 0.5, -1, probabilities.argmax(axis=1)),
@@ -134,11 +134,8 @@ def _in_chunks(function: Any, descriptors: Floats) -> NDArray[np.float32]:
     return np.concatenate(parts, dtype=np.float32)
 
 
-_PARTS: dict[str, Any] = {
-    part.__name__: part
-    for part in (Model, Memory, Classifier, Gaussians, Kernel, Basis, Projection)
-    + (Scaling, Operators, Views, Discriminant)
-}
+_STAGES = (Scaling, Operators, Views, Discriminant, Kernel, Basis, Projection)
+_PARTS: dict[str, Any] = {p.__name__: p for p in (Model, Memory, Classifier, Gaussians, *_STAGES)}
 
 
 def _flatten(value: Any, arrays: list[NDArray[Any]]) -> Any:

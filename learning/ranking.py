@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from learning.discriminant.kernels import squared_distances
@@ -18,6 +19,9 @@ class Points(NamedTuple):
 
     descriptors: NDArray[np.float32]  # (n, D)
     codes: NDArray[np.float32]  # (n, m); m = 0 with no model, or to rank by appearance
+
+    def row(self, index: int) -> "Points":
+        return Points(self.descriptors[index : index + 1], self.codes[index : index + 1])
 
 
 class Ranker(Protocol):
@@ -35,20 +39,33 @@ def copy_reach(descriptors: Floats) -> float:
     return float(np.clip(0.8 * np.median(nearest), 1e-3, _MAX_REACH))
 
 
-def blend(distances: Floats, same_class: Floats, reach: float) -> Floats:
-    """Stretch each distance by the doubt that the class is the same, except between copies."""
-    copy = 1 / (1 + np.clip(distances / reach, 0.1, 10) ** 12)
-    likelihood = (1 - _FLOOR) * np.minimum(same_class, 1) + _FLOOR
-    return np.asarray(1 / (1 + distances * likelihood ** (copy - 1)))
-
-
 def score(model: Ranker | None, query: Points, candidates: Points) -> NDArray[np.float32]:
-    """How close each candidate is to the one query: 1 if identical, about 0.5 or less if unrelated."""
-    gaps = candidates.descriptors - query.descriptors
-    distances = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
-    if model is None or not query.codes.size:
-        return np.asarray(1 / (1 + distances), np.float32)
-    return np.asarray(blend(distances, candidates.codes @ query.codes[0], model.reach), np.float32)
+    """How close each candidate is to the one query: 1 if identical, below 0.5 if unrelated."""
+    if [part.shape[1] for part in query] != [part.shape[1] for part in candidates]:
+        raise ValueError("The query and the candidates come from different features or models.")
+    scores = np.empty(len(candidates.descriptors), np.float32)
+    parts = (query.descriptors[0], query.codes[0], *candidates)
+    descriptor, code, descriptors, codes = (np.ascontiguousarray(p, np.float32) for p in parts)
+    _score(descriptor, code, descriptors, codes, 1.0 if model is None else model.reach, scores)
+    return scores
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+def _score(
+    descriptor: Floats, code: Floats, descriptors: Floats, codes: Floats, reach: float, out: Floats
+) -> None:
+    """Divide each distance by the probability of sharing a class, except between copies."""
+    for row in range(len(out)):
+        square, same_class = np.float32(0), np.float32(0)
+        for i in range(len(descriptor)):
+            square += (descriptors[row, i] - descriptor[i]) ** 2
+        for i in range(len(code)):
+            same_class += codes[row, i] * code[i]
+        distance = float(np.sqrt(square))
+        if len(code):
+            copy = 1 / (1 + (distance / reach) ** 12)
+            distance *= (_FLOOR + (1 - _FLOOR) * min(float(same_class), 1.0)) ** (copy - 1)
+        out[row] = 1 / (1 + distance)
 
 
 def locate(model: Model | None, points: Points) -> NDArray[np.float32]:

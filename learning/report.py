@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learning.discriminant.kernels import squared_distances
 from learning.gaussians import Floats
 from learning.metrics import average_precision, ranked_hits, shortfall
 from learning.model import Model, decide
-from learning.ranking import blend
+from learning.ranking import Points, score
 from learning.validation import Integers, checksums
 
 _MARGIN = 0.03  # of mAP or accuracy: a smaller loss is never held against a model
@@ -27,7 +26,7 @@ class Outcomes(NamedTuple):
 
 
 def judge(
-    model: Model, active: Model | None, rows: Floats, truth: Integers
+    model: Model, active: Model | None, rows: NDArray[np.float32], truth: Integers
 ) -> tuple[dict[str, Any], str | None]:
     """The scores of the report, and why the model should not be activated, if so.
 
@@ -37,17 +36,13 @@ def judge(
     rival = None if active is None else _unprejudiced(active, rows)
     if rival is not None:
         rows, truth, answers = rows[rival.fair], truth[rival.fair], answers[rival.fair]
-    distances = np.sqrt(squared_distances(rows, rows))
-    np.fill_diagonal(distances, np.inf)
-    ours = _outcomes(
-        answers.argmax(axis=1), blend(distances, answers @ answers.T, model.reach), truth
-    )
-    others = {"no_learning": _outcomes(truth[distances.argmin(axis=1)], -distances, truth)}
+    ours = _outcomes(model, Points(rows, answers), truth, answers.argmax(axis=1))
+    others = {"no_learning": _outcomes(None, Points(rows, answers[:, :0]), truth, None)}
     if active is not None and rival is not None:
         places = {name: index for index, name in enumerate(model.classes)}
         guesses = np.array([places.get(name, -1) for name in active.classes])
-        scores = blend(distances, rival.answers @ rival.answers.T, active.reach)
-        others["active"] = _outcomes(guesses[rival.answers.argmax(axis=1)], scores, truth)
+        guesses = guesses[rival.answers.argmax(axis=1)]
+        others["active"] = _outcomes(active, Points(rows, rival.answers), truth, guesses)
     summaries = {"model": ours.summary(), "active": None}
     summaries |= {name: outcomes.summary() for name, outcomes in others.items()}
     return summaries, _objection(ours, others, len(truth) / len(np.unique(truth)))
@@ -62,7 +57,7 @@ def confusion(answers: Floats, truth: Integers) -> list[list[int]]:
 
 class _Rival(NamedTuple):
     fair: NDArray[np.bool_]
-    answers: Floats
+    answers: NDArray[np.float32]
 
 
 def _unprejudiced(active: Model, rows: Floats) -> _Rival | None:
@@ -72,14 +67,20 @@ def _unprejudiced(active: Model, rows: Floats) -> _Rival | None:
     fair = remembered | ~np.isin(sums, memory.taught)
     if fair.sum() < 4:
         return None
-    answers = active.probabilities(active.encode(rows))
+    answers = active.encode(rows)[:, : len(active.classes)]
     order = np.argsort(memory.tested)
     places = order[np.searchsorted(memory.tested, sums[remembered], sorter=order)]
     answers[remembered] = memory.answers[places]
     return _Rival(fair, answers[fair])
 
 
-def _outcomes(guesses: Integers, scores: Floats, truth: Integers) -> Outcomes:
+def _outcomes(
+    model: Model | None, points: Points, truth: Integers, guesses: Integers | None
+) -> Outcomes:
+    """With no guesses, the nearest other image classifies."""
+    scores = np.array([score(model, points.row(row), points) for row in range(len(truth))])
+    np.fill_diagonal(scores, -1)
+    guesses = truth[scores.argmax(axis=1)] if guesses is None else guesses
     relevant = truth[:, None] == truth
     np.fill_diagonal(relevant, False)
     return Outcomes(1.0 * (guesses == truth), average_precision(ranked_hits(scores, relevant)))

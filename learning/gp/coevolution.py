@@ -58,7 +58,7 @@ class Coevolution:
         self, sample: Sample, settings: Evolution, seed: int, threads: int | None = None
     ) -> None:
         self.sample, self.settings = sample, settings
-        self.state = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+        self.state = np.random.SeedSequence(seed).generate_state(1, np.uint64).astype(np.uint64)
         work = settings.population * len(sample.weights) * len(sample.shares)
         self.threads = max(1, min(threads or cores(), work // _WORK_A_THREAD))
         self.candidates = 0  # how many trees have been scored

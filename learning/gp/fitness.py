@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from learning.gaussians import Floats
 from learning.gp.trees import Columns, Trees, run
 
 RIDGE = 1e-4  # added to every variance; columns are standardised first
@@ -31,7 +32,7 @@ class Partners(NamedTuple):
 
     columns: Columns  # (p, n), standardised
     means: NDArray[np.float64]  # (C, p)
-    precisions: NDArray[np.float64]  # (C, p, p), or (1, p, p) if shared
+    precisions: Floats  # (C, p, p), or (1, p, p) if shared
     log_joint: Columns  # (C, n)
 
 
@@ -135,30 +136,48 @@ def _condition(
             out[c, i] = partners.log_joint[c, i] + peak - sharpness * (work[i] - mean) ** 2
 
 
+@njit(nogil=True, cache=True, fastmath=_FAST)
+def _exp(x: np.float32) -> np.float32:
+    """For x <= 0, to four digits. Unlike the library's, a loop over it is vectorised."""
+    x = max(x, np.float32(-12)) * np.float32(1 / 32)
+    root = np.float32(1) + x + x * x * (np.float32(1 / 2) + x * np.float32(1 / 6))
+    for _ in range(5):
+        root *= root
+    return root
+
+
+@njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
+def _log(x: np.float32) -> np.float32:
+    """Likewise, for x from 1 to some hundreds."""
+    root = np.sqrt(np.sqrt(np.sqrt(x)))
+    t = (root - np.float32(1)) / (root + np.float32(1))
+    return np.float32(t * (np.float32(16) + t * t * (np.float32(16 / 3) + t * t * np.float32(3.2))))
+
+
 @njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
 def _merit(log_joint: Columns, sample: Sample, smooth: bool, best: Columns, odds: Columns) -> float:
     """The recognition rate or, if smooth, the geometric mean of the true class's probability."""
-    one = np.float32(1)
-    for i in range(len(best)):
+    rows = range(len(best))
+    for i in rows:
         best[i], odds[i] = log_joint[0, i], 0
     for c in range(1, len(log_joint)):
-        for i in range(len(best)):
+        for i in rows:
             best[i] = max(best[i], log_joint[c, i])
     for c in range(len(log_joint)):
-        for i in range(len(best)):
-            gap = log_joint[c, i] - best[i]
-            # exp(gap) as exp(gap / 32) ** 32, because a call to exp would not be vectorised
-            x = max(gap, np.float32(-12)) * np.float32(1 / 32)
-            root = one + x + x * x * (np.float32(1 / 2) + x * np.float32(1 / 6))
-            odds[i] += root**32 if smooth else np.float32(gap >= 0)
-    total = 0.0
+        if smooth:
+            for i in rows:
+                odds[i] += _exp(log_joint[c, i] - best[i])
+        else:  # tied classes share the credit, or a constant would be perfect
+            for i in rows:
+                odds[i] += np.float32(log_joint[c, i] >= best[i])
     for c in range(len(log_joint)):
-        for i in range(sample.bounds[c], sample.bounds[c + 1]):
-            gap = log_joint[c, i] - best[i]
-            if smooth:  # the floor keeps one wrong label from deciding the whole score
-                total += sample.weights[i] * max(gap - np.log(odds[i]), np.float32(-5))
-            elif gap >= 0:  # tied classes share the credit, or a constant would be perfect
-                total += sample.weights[i] / odds[i]
+        for row in range(np.uint64(sample.bounds[c]), np.uint64(sample.bounds[c + 1])):
+            best[row] = log_joint[c, row] - best[row]
+    for i in rows:
+        # The floor keeps one wrong label from deciding the whole score.
+        log_probability = max(best[i] - _log(odds[i]), np.float32(-5))
+        best[i] = log_probability if smooth else np.float32(best[i] >= 0) / odds[i]
+    total = _dot(best, sample.weights)
     return float(np.exp(total)) if smooth else total
 
 
