@@ -7,10 +7,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 
-_SLICES = 10
-_SHARPNESS = 2.0  # a row typically gets exp(-2) against an unrelated one
-_WHOLE_SHARE = 0.25
-
 
 def squared_distances(rows: Floats, vectors: Floats) -> Floats:
     """(n, D), (m, D) -> (n, m), in the precision of the arguments."""
@@ -36,25 +32,3 @@ class Kernel(NamedTuple):
         if self.degree:
             return (rows @ vectors.T / self.width + 1) ** self.degree
         return np.asarray(np.exp(squared_distances(rows, vectors) / -self.width))
-
-
-def sliced_rbf(rows: Floats, vectors: NDArray[np.intp]) -> Floats:
-    """Kernel values (n, M), from 0 to 1, of (n, D) rows against those numbered in `vectors`.
-
-    One RBF kernel on the whole row, plus one on each run of neighbouring columns. A run is roughly
-    one aspect of a picture, so a match in texture still counts where the colours differ.
-    """
-    rows = rows - rows.mean(axis=0)
-    whole = np.zeros((len(rows), len(vectors)), rows.dtype)
-    parts, spreads = np.zeros_like(whole), []
-    for part in np.array_split(rows, _SLICES, axis=1):
-        spread = 2 * float(np.einsum("ij,ij->", part, part)) / len(part) + 1e-20
-        distances = squared_distances(part, part[vectors])
-        whole += distances
-        distances *= -_SHARPNESS / spread
-        distances += float(np.log(spread)) / 2
-        parts += np.exp(distances, out=distances)
-        spreads.append(spread)
-    whole *= -_SHARPNESS / sum(spreads)
-    parts *= (1 - _WHOLE_SHARE) / float(np.sqrt(spreads).sum())
-    return np.asarray(parts + _WHOLE_SHARE * np.exp(whole, out=whole))

@@ -79,16 +79,16 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
         projection, self.gaussians_ = fit_classifier(
             features, self.memberships_, self.shrinkage_, temperature
         )
-        self.projection_: Projection = replace(projection, basis=setting.basis)
+        self.projection_ = replace(projection, basis=setting.basis)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return self.projection_.transform(validate_data(self, X, reset=False))
+        return np.asarray(self.projection_.transform(validate_data(self, X, reset=False)))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         points = self.transform(X)
-        return np.asarray(self.gaussians_.posteriors(np.asarray(points)))
+        return self.gaussians_.posteriors(points)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)

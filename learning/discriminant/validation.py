@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 
 from learning.discriminant.kernels import Floats
 from learning.gaussians import softmax
@@ -30,6 +29,8 @@ def calibrate(distances: Floats, log_priors: Floats, codes: Integers) -> Calibra
 
     The loss is the Brier score: smoother than the error rate, and not ruled by one wrong label.
     """
+    from scipy.optimize import minimize_scalar  # slow to import, and most processes never fit
+
     truth = np.eye(distances.shape[1])[codes]
     excess = distances - distances.min(axis=1, keepdims=True)
     unit = float(excess.mean()) + 1e-12

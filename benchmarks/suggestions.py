@@ -1,0 +1,98 @@
+"""Labelling help: how many labels suggestions save, and how well planted mistakes are found.
+
+python -m benchmarks.suggestions DATA_FOLDER
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.feedback import SETS, Photos, describe, report, select
+from learning.evaluation import Split, make_split
+from learning.ranking import Points
+from learning.suggestions import suggest, suspects
+from learning.training import train
+
+PAGE = 20
+
+
+def labelling_order(split: Split, budget: int) -> Any:
+    """From no labels at all, label every suggestion, a page at a time, without retraining."""
+    points, done = Points(split.collection, split.collection[:, :0]), np.empty(0, np.intp)
+    while len(done) < budget:
+        pool = np.setdiff1d(np.arange(len(split.truth)), done)
+        labels = [str(label) for label in split.truth[done]]
+        page = suggest(None, select(points, done), labels, select(points, pool), PAGE)
+        done = np.append(done, pool[page])
+    return done[:budget]
+
+
+def accuracy(split: Split, labelled: Any, seed: int) -> float:
+    """The default learner's, on the queries. A class with a single label cannot be taught."""
+    sizes = np.bincount(split.truth[labelled])
+    labels: list[str | None] = [None] * len(split.truth)
+    for row in labelled[sizes[split.truth[labelled]] > 1]:
+        labels[row] = str(split.truth[row])
+    names = [str(column) for column in range(split.collection.shape[1])]
+    model = train(split.collection, labels, names, seed=seed).model
+    guesses = model.probabilities(model.encode(split.queries)).argmax(axis=1)
+    return float(np.mean(np.array(model.classes, int)[guesses] == split.query_truth))
+
+
+def savings(collections: dict[str, Photos], seeds: int, shares: list[int]) -> None:
+    table: dict[str, list[float]] = {}
+    for photos in collections.values():
+        figures = []
+        for seed in range(seeds):
+            split = make_split(photos.points.descriptors, photos.classes, 10, seed)
+            drawn = np.flatnonzero(split.classes >= 0)
+            order = labelling_order(split, len(drawn) * max(shares) // 100)
+            choices = [drawn, *(order[: len(drawn) * share // 100] for share in shares)]
+            figures.append([accuracy(split, labelled, seed) for labelled in choices])
+        names = ["10 random labels a class", *(f"suggested, {share}% as many" for share in shares)]
+        for name, figure in zip(names, np.mean(figures, axis=0), strict=True):
+            table.setdefault(name, []).append(figure)
+    table = {name: [*row, float(np.mean(row))] for name, row in table.items()}
+    report("Accuracy of the default learner", ["", *collections, "mean"], table)
+
+
+def planted(photos: Photos, per_class: int, seed: int) -> tuple[float, float]:
+    """A tenth of the labels are changed at random, and as many suspects are asked for."""
+    split = make_split(photos.points.descriptors, photos.classes, per_class, seed)
+    rows, truth = split.collection[split.classes >= 0], split.truth[split.classes >= 0]
+    rng, classes, given = np.random.default_rng(seed), truth.max() + 1, truth.copy()
+    wrong = rng.choice(len(truth), len(truth) // 10, replace=False)
+    given[wrong] = (truth[wrong] + rng.integers(1, classes, len(wrong))) % classes
+    doubts = suspects(Points(rows, rows[:, :0]), [str(label) for label in given], len(wrong))
+    found = [doubt for doubt in doubts if doubt.row in wrong]
+    mended = [doubt.likely_label == str(truth[doubt.row]) for doubt in found]
+    return len(found) / len(wrong), float(np.mean(mended))
+
+
+def mistakes(collections: dict[str, Photos], seeds: int) -> None:
+    table = {}
+    for per_class in (10, 30):
+        figures = [
+            np.mean([planted(photos, per_class, seed) for seed in range(seeds)], axis=0)
+            for photos in collections.values()
+        ]
+        for name, row in zip(("found", "of those, put right"), np.transpose(figures), strict=True):
+            table[f"{per_class} labels a class: {name}"] = [*row, row.mean()]
+    report("Planted wrong labels", ["", *collections, "mean"], table)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(SETS)}")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--shares", type=int, nargs="+", default=[60, 70], help="of the labels, %%")
+    arguments = parser.parse_args()
+    collections = {name: describe(arguments.data / name) for name in SETS}
+    mistakes(collections, arguments.seeds)
+    savings(collections, arguments.seeds, arguments.shares)
+
+
+if __name__ == "__main__":
+    main()
