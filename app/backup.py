@@ -5,27 +5,29 @@ the migrations bring an old one up to date.
 """
 
 import io
+import json
 import os
 import re
 import shutil
 import tarfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
 
-from sqlalchemy import Connection, delete, exists, insert, select, text, update
+from sqlalchemy import Connection, Table, delete, exists, insert, select, text, update
 
 from app.collection import Collection
 from app.errors import Conflict, Invalid
 from app.progress import Progress, silent
 from app.store.blobs import Kind
+from app.store.copying import copying
 from app.store.database import Database, chunks
 from app.store.migrating import migrate
 from app.store.tables import collection as collection_table
-from app.store.tables import images, jobs, pictures, schema
+from app.store.tables import graphs, images, jobs, pictures, schema
 
 DATABASE = "lookalike.db"
 BLOB = re.compile(r"(originals|thumbnails)/([0-9a-f]{64})")
@@ -154,12 +156,23 @@ def _copy_tables(source: Connection, target: Connection) -> None:
     for table in reversed(schema.sorted_tables):
         target.execute(delete(table))
     for table in schema.sorted_tables:
-        if table is jobs:
+        if table in (jobs, graphs):
             continue
         rows = source.execute(select(table).execution_options(yield_per=5_000))
-        for batch in rows.mappings().partitions():
-            target.execute(insert(table), batch)
+        if target.dialect.name == "postgresql":
+            _load(target, table, rows)
+        else:
+            for batch in rows.mappings().partitions():
+                target.execute(insert(table), list(map(dict, batch)))
     _continue_numbering(source, target)
+
+
+def _load(target: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:
+    with copying(target, table) as copy:
+        for row in rows:
+            copy.write_row([json.dumps(v) if isinstance(v, dict | list) else v for v in row])
+    # The next table's foreign keys and the first searches are planned from these figures.
+    target.execute(text(f"ANALYZE {table.name}"))
 
 
 def _continue_numbering(source: Connection, target: Connection) -> None:

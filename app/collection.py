@@ -1,10 +1,12 @@
 """One collection's parts, as the settings choose them. Every use case takes one of these."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+from app.errors import Unavailable
 from app.settings import Settings
 from app.store.blobs import Blobs, FolderBlobs
 from app.store.database import Database, chunks
@@ -12,6 +14,7 @@ from app.store.migrating import migrate
 from features.sets import identify
 
 if TYPE_CHECKING:
+    from app.index.contract import Snapshots
     from app.index.index import Index
     from app.index.selections import Selections
 
@@ -34,14 +37,25 @@ class Collection:
 
     @cached_property
     def blobs(self) -> Blobs:
-        return FolderBlobs(self.settings.data_dir)
+        if not self.settings.s3_url:
+            return FolderBlobs(self.settings.data_dir)
+        with _extra("s3"):
+            from app.store.bucket import BucketBlobs
+        return BucketBlobs(self.settings)
 
     @cached_property
     def index(self) -> "Index":
-        from app.index.embedded import FolderSnapshots
         from app.index.index import Index
 
-        snapshots = FolderSnapshots(self.database, self.settings.data_dir / "index")
+        snapshots: Snapshots
+        if self.database.embedded:
+            from app.index.embedded import FolderSnapshots
+
+            snapshots = FolderSnapshots(self.database, self.settings.data_dir / "index")
+        else:
+            with _extra("postgres"):
+                from app.index.pgvector import TableSnapshots
+            snapshots = TableSnapshots(self.database)
         return Index(self.database, snapshots, self.settings.exact_limit)
 
     @cached_property
@@ -53,7 +67,12 @@ class Collection:
     @cached_property
     def extractors(self) -> Executor:
         """Where pictures are decoded in bulk. Its size bounds the memory that this takes."""
-        return ThreadPoolExecutor(self.settings.threads, "extract")
+        threads = ThreadPoolExecutor(self.settings.threads, "extract")
+        if not self.settings.dask_scheduler:
+            return threads
+        with _extra("cluster"):
+            from app.cluster import Cluster
+        return Cluster(self.settings.dask_scheduler, nearby=threads)
 
     def wait_for(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Map a task that mostly waits on a disk or a network, a few items at a time."""
@@ -70,3 +89,11 @@ class Collection:
             if pool := self.__dict__.pop(name, None):
                 pool.shutdown(cancel_futures=True)
         self.database.engine.dispose()
+
+
+@contextmanager
+def _extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise Unavailable(f"These settings need the `{name}` extra: {error}.") from error

@@ -31,7 +31,9 @@ SIZE = (384, 288)
 
 def demo_environment() -> dict[str, str]:
     """Settings that keep the demo out of the owner's collection."""
-    return {"LOOKALIKE_DATA_DIR": str(Settings().data_dir / "demo"), "LOOKALIKE_DATABASE_URL": ""}
+    shared = ("DATABASE_URL", "S3_URL", "DASK_SCHEDULER")
+    unset = {f"LOOKALIKE_{name}": "" for name in shared}
+    return {"LOOKALIKE_DATA_DIR": str(Settings().data_dir / "demo"), **unset}
 
 
 def fill_demo(collection: Collection, progress: Progress) -> None:

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import NamedTuple
 
+from app.metrics import timed
 from app.store.database import chunks
 from app.store.vectors import pack
 from features.decoding import Picture, PictureError, decode
@@ -26,8 +27,9 @@ def extract_all(
     if not files:
         return {}
     parts = chunks(list(files.values()), load(features).batch_size)
-    results = executor.map(partial(extract, features, max_pixels), parts)
-    return dict(zip(files, (each for part in results for each in part), strict=True))
+    with timed("extract"):
+        results = executor.map(partial(extract, features, max_pixels), parts)
+        return dict(zip(files, (each for part in results for each in part), strict=True))
 
 
 def extract(features: str, max_pixels: int, files: Sequence[bytes]) -> list[Extraction | str]:

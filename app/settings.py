@@ -28,6 +28,13 @@ class Settings(BaseSettings):
     threads: PositiveInt = CORES
     exact_limit: PositiveInt = 10_000
 
+    s3_url: Annotated[str, Field(pattern=r"^s3://[^/]")] | None = None
+    s3_endpoint: Annotated[str, Field(pattern=r"^https?://[^@]+$")] | None = None
+    s3_region: str | None = None
+    s3_access_key: SecretStr | None = None
+    s3_secret_key: SecretStr | None = None
+    dask_scheduler: str | None = None
+
     admin_token: SecretStr | None = None
     public_search: bool = False
     cors_origins: Annotated[list[str], NoDecode, CommaSeparated] = []

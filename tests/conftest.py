@@ -1,6 +1,14 @@
+import os
+import uuid
 from pathlib import Path
 
 import pytest
+from sqlalchemy import text
+
+from app.store.database import Database
+from app.store.migrating import migrate
+from app.store.tables import SCHEMA_VERSION, schema
+from tests.servers import new_database
 
 
 @pytest.fixture(scope="session")
@@ -9,6 +17,55 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """What `python -m tests.servers` has started."""
+    if "TEST_DATABASE_URL" not in os.environ:
+        pytest.skip("needs PostgreSQL and S3: see docs/deployment.md")
+    return {k.removeprefix("TEST_"): v for k, v in os.environ.items() if k.startswith("TEST_")}
+
+
+@pytest.fixture(scope="session")
+def _reused_database(servers):
+    """Emptying a database takes a tenth of the time that making one does."""
+    with new_database(servers["DATABASE_URL"]) as url:
+        database = Database(url)
+        migrate(database, features="")
+        yield url, database
+        database.engine.dispose()
+
+
+@pytest.fixture
+def shared_stores(servers, _reused_database):
+    """The settings of an empty database and an empty part of the bucket."""
+    s3 = {f"LOOKALIKE_{name}": value for name, value in servers.items() if name.startswith("S3_")}
+    s3["LOOKALIKE_S3_URL"] += f"/{uuid.uuid4().hex}"
+    url, database = _reused_database
+    removals = [f"DELETE FROM {table.name}" for table in reversed(schema.sorted_tables)]
+    with database.engine.begin() as connection:
+        graphs = connection.scalars(
+            text("SELECT tablename FROM pg_tables WHERE tablename ~ '^graph_'")
+        )
+        for statement in [
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()",
+            *(f"DROP TABLE {name}" for name in graphs),
+            "SET LOCAL session_replication_role = replica",  # skips the foreign keys' checks
+            *removals,
+            "SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'",
+            f"UPDATE alembic_version SET version_num = '{SCHEMA_VERSION}'",
+        ]:
+            connection.execute(text(statement))
+    return {"LOOKALIKE_DATABASE_URL": url, **s3}
+
+
+def pytest_configure(config):
+    meaning = (
+        "run on this back end alone, because the other makes no difference or has no such part"
+    )
+    config.addinivalue_line("markers", f"one_backend(name='embedded'): {meaning}")
 
 
 def pytest_addoption(parser):

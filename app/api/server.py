@@ -16,6 +16,7 @@ from app.api import site
 from app.api.errors import ERROR_RESPONSES, handle_errors
 from app.api.gate import Gate, required_scope
 from app.api.lanes import Lane
+from app.api.metering import Meter
 from app.api.routes import access, images, labels, models, search, upkeep
 from app.catalog import API
 from app.collection import Collection
@@ -55,8 +56,13 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     handle_errors(app)
     app.add_middleware(Gate, collection)
     if settings.cors_origins:
-        everything = {"allow_methods": ["*"], "allow_headers": ["authorization"]}
-        app.add_middleware(CORSMiddleware, allow_origins=settings.cors_origins, **everything)
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["authorization"],
+        )
+    app.add_middleware(Meter)
     _document_tokens(app)
     return app
 

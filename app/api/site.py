@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from fastapi import APIRouter
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from app.api.metering import report
 from app.api.parameters import Current
 from app.readiness import check_ready
 
@@ -29,3 +31,9 @@ def ready(collection: Current) -> dict[str, str]:
     """A search can be answered: the database, the feature set and the index are at hand."""
     check_ready(collection)
     return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(collection: Current) -> PlainTextResponse:
+    """Requests, time per stage, the queue and the model, for Prometheus."""
+    return PlainTextResponse(report(collection), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,6 +1,11 @@
 """Commands that keep running."""
 
+import atexit
 import os
+import shutil
+import signal
+import sys
+import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -26,6 +31,7 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Also run a worker for the jobs.")] = True,
 ) -> None:
     """Serve the page and the API."""
+    _share_metrics()
     import uvicorn
 
     from app.folders.roots import resolved, root_for
@@ -49,6 +55,8 @@ def serve(
     shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     say(f"Open http://{shown}:{port}/{link}")
     collection.close()
+    # uvicorn raises the signal again once it has stopped, which would skip our own clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with child_worker() if worker else nullcontext():
         uvicorn.run(
             "app.api.server:create_app",
@@ -59,12 +67,15 @@ def serve(
             workers=workers,
             access_log=False,
             timeout_graceful_shutdown=20,
+            timeout_keep_alive=75,  # longer than proxies keep theirs
+            timeout_worker_healthcheck=60,  # a busy machine is no reason to kill a process
         )
 
 
 @commands.command()
 def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Serve a trained sample collection, kept apart from your own."""
+    _share_metrics()
     from app.demo import demo_environment, fill_demo
 
     _check_port(host, port)
@@ -80,6 +91,13 @@ def run_jobs() -> None:
     from app.jobs.process import run_worker
 
     run_worker()
+
+
+def _share_metrics() -> None:
+    """Let all our processes count together. prometheus_client reads this when it is imported."""
+    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder = tempfile.mkdtemp(prefix="lookalike-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 
 def _check_port(host: str, port: int) -> None:

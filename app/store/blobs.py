@@ -19,6 +19,10 @@ class Blobs(Protocol):
         """Deleting a blob that is not there is no error."""
 
 
+def blob_name(kind: Kind, digest: str) -> str:
+    return f"{kind}/{digest[:2]}/{digest}"
+
+
 class FolderBlobs:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -47,4 +51,4 @@ class FolderBlobs:
         self._path(kind, digest).unlink(missing_ok=True)
 
     def _path(self, kind: Kind, digest: str) -> Path:
-        return self.folder / f"{kind}/{digest[:2]}/{digest}"
+        return self.folder / blob_name(kind, digest)

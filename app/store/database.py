@@ -15,6 +15,14 @@ from app.store.tables import collection
 T = TypeVar("T")
 SQLITE_PRAGMAS = ("foreign_keys=ON", "synchronous=FULL", "journal_size_limit=67108864")
 WRITE_TIMEOUT_SECONDS = 120
+# A machine that vanishes must neither hang its peer nor keep the write lock for hours.
+KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+POSTGRES_SETTINGS = {
+    **{f"tcp_{name}": value for name, value in KEEPALIVES.items()},
+    "lock_timeout": f"{WRITE_TIMEOUT_SECONDS}s",
+    "default_transaction_isolation": "read committed",
+    "jit": "off",  # compiling takes longer than any of our queries
+}
 
 
 class Space(NamedTuple):
@@ -48,10 +56,10 @@ class Database:
             pool_use_lifo=True,
             pool_pre_ping=not self.embedded,
             hide_parameters=True,
-            connect_args={"timeout": WRITE_TIMEOUT_SECONDS} if self.embedded else {},
+            connect_args={"timeout": WRITE_TIMEOUT_SECONDS} if self.embedded else _libpq(url),
         )
-        if self.embedded:
-            event.listen(self.engine, "connect", _configure_sqlite)
+        configure = _configure_sqlite if self.embedded else _configure_postgres
+        event.listen(self.engine, "connect", configure)
         # SQLite's own waiting sleeps and retries, which starves threads under load.
         self._writer = threading.Lock()
 
@@ -84,12 +92,27 @@ def _parse(location: Path | str) -> URL:
         return URL.create("sqlite", database=str(location))
     try:
         url = make_url(location.replace("postgres://", "postgresql://", 1))
+        if url.drivername not in ("sqlite", "postgresql", "postgresql+psycopg"):
+            raise ValueError(url.drivername)
         url.get_dialect().import_dbapi()
     except (ArgumentError, ValueError):
         raise Invalid("LOOKALIKE_DATABASE_URL is no sqlite:/// or postgresql:// URL.") from None
     except ImportError:
         raise Unavailable("PostgreSQL needs the `postgres` extra, which is missing.") from None
+    # Or the rest of the password would be shown as the name of a host that cannot be found.
+    if "@" in (url.host or "") or (url.host and "@" in (url.database or "")):
+        raise Invalid("In LOOKALIKE_DATABASE_URL, write the password's @ as %40 and its / as %2F.")
     return url
+
+
+def _libpq(url: URL) -> dict[str, object]:
+    defaults = {"connect_timeout": 5, "client_encoding": "utf8", "application_name": "lookalike"}
+    return {name: value for name, value in (defaults | KEEPALIVES).items() if name not in url.query}
+
+
+def _configure_postgres(connection: Any, _: object) -> None:
+    connection.execute(";".join(f"SET {k} = '{v}'" for k, v in POSTGRES_SETTINGS.items()))
+    connection.commit()
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, insert, inspect, select, text
+from sqlalchemy.exc import NotSupportedError, ProgrammingError
 
-from app.errors import Conflict
+from app.errors import Conflict, Unavailable
 from app.store.database import Database
 from app.store.tables import SCHEMA_VERSION, collection
 
@@ -44,7 +45,24 @@ def migrate(database: Database, features: str) -> None:
 def _version(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
-    return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+    # A schema that lacks the collection's row is not finished.
+    version: str | None = connection.scalar(
+        text("SELECT version_num FROM alembic_version, collection")
+    )
+    return version
+
+
+def _require_pgvector(connection: Connection) -> None:
+    try:
+        connection.execute(text("CREATE EXTENSION IF NOT EXISTS vector"))
+    except (NotSupportedError, ProgrammingError) as error:
+        raise Unavailable(
+            f"PostgreSQL says: {str(error.orig).splitlines()[0]}. Install pgvector there, and have "
+            "a superuser run CREATE EXTENSION vector in this database."
+        ) from error
+    version = connection.scalar(text("SELECT extversion FROM pg_extension WHERE extname='vector'"))
+    if [int(number) for number in version.split(".")[:2]] < [0, 8]:
+        raise Unavailable(f"The database has pgvector {version}; Lookalike needs 0.8 or later.")
 
 
 @contextmanager
@@ -52,7 +70,9 @@ def _exclusive(database: Database) -> Iterator[Connection]:
     """One transaction, schema changes included, that no other migration can overlap."""
     if not database.embedded:
         with database.engine.begin() as connection:
+            connection.execute(text("SET LOCAL lock_timeout = 0"))
             connection.execute(text(f"SELECT pg_advisory_xact_lock({ADVISORY_LOCK})"))
+            _require_pgvector(connection)
             yield connection
         return
     from filelock import FileLock

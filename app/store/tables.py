@@ -151,6 +151,17 @@ guesses = Table(
     sqlite_with_rowid=False,
 )
 
+# The pgvector index's tables, which are a cache. The embedded index keeps files instead.
+graphs = _numbered(
+    "graphs",
+    Column("features", Text, nullable=False),
+    Column("model_id", Id),
+    Column("revision", BigInteger, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("built_size", BigInteger, nullable=False),
+    Column("axes", LargeBinary, nullable=False),  # a .npy file
+)
+
 duplicates = Table(
     "duplicates",
     schema,

@@ -51,6 +51,18 @@ def upgrade() -> None:
     )
     op.create_index("guesses_label_ix", "guesses", ["model_id", "label"], unique=False)
     op.create_table(
+        "graphs",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("features", sa.Text(), nullable=False),
+        sa.Column("model_id", ID, nullable=True),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("built_size", sa.BigInteger(), nullable=False),
+        sa.Column("axes", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="graphs_pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "jobs",
         sa.Column("id", ID, nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),

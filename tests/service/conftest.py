@@ -59,10 +59,18 @@ class Api(TestClient):
         return self.ok("GET", f"/jobs/{job['id']}")
 
 
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("one_backend")
+        names = (marker.args or ["embedded"]) if marker else ["embedded", "postgres"]
+        metafunc.parametrize("backend", names)
+
+
 @pytest.fixture
-def environment(tmp_path):
-    """The settings of a new, empty collection."""
-    return {"LOOKALIKE_DATA_DIR": str(tmp_path / "data"), "LOOKALIKE_ADMIN_TOKEN": TOKEN}
+def environment(backend, tmp_path, request):
+    """The settings of a new, empty collection: embedded, or in PostgreSQL with S3."""
+    own = {"LOOKALIKE_DATA_DIR": str(tmp_path / "data"), "LOOKALIKE_ADMIN_TOKEN": TOKEN}
+    return own if backend == "embedded" else own | request.getfixturevalue("shared_stores")
 
 
 @pytest.fixture

@@ -1,0 +1,63 @@
+"""An executor on a Dask cluster. Tasks carry their data, so its workers need no shared disk."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor
+from typing import Any, TypeVar
+
+from distributed import Client, KilledWorker, wait
+
+from app.errors import Unavailable
+
+R = TypeVar("R")
+PATIENCE_SECONDS = 30
+
+# Sent any other way, a file would be lost with the worker that held it.
+warnings.filterwarnings("ignore", "Sending large graph")
+
+
+class Cluster(Executor):
+    """Only `map` is offered. A lone task runs `nearby`, so a small upload needs no cluster."""
+
+    def __init__(self, address: str, nearby: Executor) -> None:
+        self._address, self._nearby = address, nearby
+        self._client: Any = None
+        self._lock = threading.Lock()
+
+    def map(self, fn: Callable[..., R], *iterables: Iterable[Any], **_: Any) -> Iterator[R]:
+        columns = [list(each) for each in iterables]
+        if len(columns[0]) < 2:
+            return self._nearby.map(fn, *columns)
+        try:
+            client = self._connected()
+            futures = client.map(fn, *columns, pure=False)
+            while not _finished(futures):
+                if not client.nthreads():
+                    raise Unavailable(f"The Dask scheduler at {self._address} has no workers.")
+            return iter(client.gather(futures))
+        except KilledWorker as error:
+            raise Unavailable(
+                "Dask workers keep dying on one task; they may lack memory."
+            ) from error
+        except (OSError, CancelledError) as error:
+            raise Unavailable(f"The Dask scheduler at {self._address} does not answer.") from error
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._nearby.shutdown(wait, cancel_futures=cancel_futures)
+        if self._client:
+            self._client.close()
+
+    def _connected(self) -> Any:
+        with self._lock:
+            if not self._client or self._client.status != "running":
+                self._client = Client(self._address, timeout=PATIENCE_SECONDS, set_as_default=False)
+            return self._client
+
+
+def _finished(futures: list[Any]) -> bool:
+    try:
+        wait(futures, PATIENCE_SECONDS)
+    except TimeoutError:
+        return False
+    return True

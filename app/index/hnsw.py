@@ -1,0 +1,125 @@
+"""One table of vectors in PostgreSQL, reduced to principal components, under an HNSW index."""
+
+import io
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pgvector import HalfVector
+from pgvector.sqlalchemy import HALFVEC
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    MetaData,
+    Table,
+    delete,
+    func,
+    select,
+    text,
+)
+
+from app.store.copying import copying
+from app.store.database import chunks
+from app.store.tables import images
+from app.store.vectors import Ids
+
+Vectors = NDArray[np.float32]
+
+PREFIX = "graph_"
+COMPONENTS = 96
+LINKS = 16
+BUILD_BREADTH = 48
+MAX_BREADTH = 1_000  # pgvector's limit on hnsw.ef_search
+BUILD_BYTES_PER_ROW = 1_100
+MAX_BUILD_KB = 2 << 20
+
+
+def principal_axes(sample: Vectors) -> bytes:
+    centred = sample - sample.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, -COMPONENTS:]
+    np.save(file := io.BytesIO(), axes)
+    return file.getvalue()
+
+
+class Graph:
+    def __init__(self, number: int, axes: bytes) -> None:
+        self.number = number
+        self.axes: Vectors = np.load(io.BytesIO(axes))
+        self.table = Table(
+            f"{PREFIX}{number}",
+            MetaData(),
+            Column("id", BigInteger, primary_key=True, autoincrement=False),
+            Column("vector", HALFVEC(self.axes.shape[1]), nullable=False),
+        )
+
+    def add(self, connection: Connection, ids: Ids, vectors: Vectors) -> None:
+        with copying(connection, self.table, binary=True) as copy:
+            copy.set_types(["int8", "bytea"])  # the server reads the bytes as the column's type
+            for image_id, vector in zip(ids.tolist(), vectors @ self.axes, strict=True):
+                copy.write_row((image_id, HalfVector(vector).to_binary()))
+
+    def remove(self, connection: Connection, ids: Ids) -> int:
+        removals = (
+            delete(self.table).where(self.table.c.id.in_(each)) for each in chunks(ids.tolist())
+        )
+        return sum(connection.execute(removal).rowcount for removal in removals)
+
+    def link(self, connection: Connection, size: int, meanwhile: Callable[[], None]) -> None:
+        """Build the index, which takes minutes. `meanwhile` may raise, to cancel."""
+        allowed = text(
+            "SELECT setting::bigint FROM pg_settings WHERE name = 'maintenance_work_mem'"
+        )
+        # Outside memory a build is many times slower. Parallel workers would take ours from
+        # shared memory, of which a container has little, so they are left to the operator.
+        needed = min(size * BUILD_BYTES_PER_ROW >> 10, MAX_BUILD_KB)
+        if needed > connection.execute(allowed).scalar_one():
+            set_local(connection, maintenance_work_mem=needed, max_parallel_maintenance_workers=0)
+        statement = text(
+            f"CREATE INDEX ON {self.table.name} USING hnsw (vector halfvec_l2_ops) "
+            f"WITH (m = {LINKS}, ef_construction = {BUILD_BREADTH})"
+        )
+        driver: Any = connection.connection.driver_connection
+        with ThreadPoolExecutor(1) as pool:
+            building = pool.submit(connection.execute, statement)
+            try:
+                while wait([building], 0.5).not_done:
+                    meanwhile()
+            finally:
+                if not building.done():
+                    driver.cancel_safe()
+        building.result()
+        connection.execute(text(f"ANALYZE {self.table.name}"))
+
+    def walk(self, connection: Connection, vector: Vectors, count: int) -> Ids:
+        """About the `count` nearest, nearest first. Fewer, if many vectors are the same."""
+        settings = {"ef_search": min(count, MAX_BREADTH), "max_scan_tuples": 20 * count}
+        settings |= {"iterative_scan": "relaxed_order", "scan_mem_multiplier": 8}
+        set_local(connection, **{f"hnsw.{name}": value for name, value in settings.items()})
+        return self._nearest(connection, self._distance(vector), count)
+
+    def scan(
+        self, connection: Connection, vector: Vectors, count: int, among: ColumnElement[bool]
+    ) -> Ids:
+        """Exactly the `count` nearest of the images that meet a condition."""
+        matching = self.table.c.id.in_(select(images.c.id).where(among))
+        # The index cannot give the order of a sum.
+        return self._nearest(connection, self._distance(vector) + 0, count, [matching])
+
+    def _distance(self, vector: Vectors) -> Any:
+        return self.table.c.vector.l2_distance(vector @ self.axes)
+
+    def _nearest(
+        self, connection: Connection, distance: Any, count: int, conditions: Iterable[Any] = ()
+    ) -> Ids:
+        query = select(self.table.c.id).where(*conditions).order_by(distance).limit(count)
+        return np.array(connection.scalar(select(func.array(query.scalar_subquery()))), np.int64)
+
+
+def set_local(connection: Connection, **settings: object) -> None:
+    """Change server settings until the transaction ends."""
+    changes = (func.set_config(name, str(value), True) for name, value in settings.items())
+    connection.execute(select(*changes))
