@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, and_, bindparam, func, select
+from sqlalchemy import Connection, and_, bindparam, func, select
 
 from app.collection import Collection
 from app.errors import NotFound
@@ -77,8 +77,10 @@ def get_image(collection: Collection, image_id: int) -> ImageDetail:
     if row is None:
         raise no_image(image_id)
     path = row.path and readable(row.path)
-    common = _fields(row, collection.settings.root_path)
-    return ImageDetail(*common, path, row.media_type, row.size, row.digest)
+    image = Image(*_fields(row, collection.settings.root_path))
+    return ImageDetail(
+        **vars(image), path=path, media_type=row.media_type, size=row.size, sha256=row.digest
+    )
 
 
 def list_images(
@@ -124,7 +126,7 @@ def _counts(database: Database, state: State, what: str) -> list[Count]:
         return sorted((Count(*row) for row in rows), key=lambda each: each.name.casefold())
 
 
-def _fields(row: Row[Any], root: str) -> tuple[Any, ...]:
+def _fields(row: Sequence[Any], root: str) -> tuple[Any, ...]:
     image_id, name, key, label, guess, probability, metadata, width, height, picture_id = row[:10]
     # The picture's id lets browsers keep a thumbnail until the image shows something else.
     url = f"{root}{API}/images/{image_id}/thumbnail?v={picture_id}"

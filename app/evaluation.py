@@ -11,7 +11,7 @@ from app.errors import Invalid, NotFound, Unavailable
 from app.extraction import Extraction, extract_all
 from app.folders.reading import read_file
 from app.folders.roots import resolved
-from app.folders.walk import SEPARATOR, size_of, walk
+from app.folders.walk import size_of, walk
 from app.intake import batches
 from app.progress import Progress, part
 from app.settings import Settings
@@ -98,16 +98,13 @@ def _describe(
     with ThreadPoolExecutor(settings.threads) as pool:
         for batch in batches(paths, lambda path: size_of(stamps[path])):
             progress(done / len(paths), "Describing pictures")
-            files = [
-                f for f in pool.map(partial(read_file, settings.max_file_mb), batch) if f.digest
-            ]
-            outcomes = extract_all(
-                pool, features, settings.max_pixels, {f.digest: f.data for f in files}
-            )
+            read = pool.map(partial(read_file, settings.max_file_mb), batch)
+            files = {readable(os.path.relpath(f.path, top)): f.data for f in read if f.digest}
+            outcomes = extract_all(pool, features, settings.max_pixels, files)
             described += [
-                (readable(os.path.relpath(file.path, top).split(SEPARATOR)[0]), outcome.descriptor)
-                for file in files
-                if isinstance(outcome := outcomes[file.digest], Extraction)
+                (name.partition(os.sep)[0], outcome.descriptor)
+                for name, outcome in outcomes.items()
+                if isinstance(outcome, Extraction)
             ]
             done += len(batch)
     return described

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, insert
 
 from app.collection import Collection
 from app.extraction import Extraction, extract_all
+from app.metrics import timed
 from app.store.database import State, read_state
 from app.store.models import encode_rest
 from app.store.pictures import find_pictures
@@ -48,7 +49,7 @@ class Intake:
     def commit(self) -> Iterator[tuple[Connection, State, dict[str, int | str]]]:
         """A write in which each digest has a picture's id, or the reason why it is no picture."""
         database = self._collection.database
-        with database.write() as (connection, state):
+        with timed("store"), database.write() as (connection, state):
             known = find_pictures(connection, self._files, state.features)
             if switched := state.features != self._state.features:
                 self._extracted.clear()
@@ -85,9 +86,9 @@ class Intake:
     ) -> dict[str, int | str]:
         ids = {digest: picture_id for digest, (picture_id, _) in known.items()}
         good = {d: each for d, each in self._extracted.items() if isinstance(each, Extraction)}
-        if rows := [{"digest": d, **each.columns} for d, each in good.items() if d not in ids]:
+        if new := [{"digest": d, **each.columns} for d, each in good.items() if d not in ids]:
             adding = insert(pictures).returning(pictures.c.digest, pictures.c.id)
-            ids |= dict(connection.execute(adding, rows).all())
+            ids |= dict(connection.execute(adding, new).all())
         if rows := [
             {"picture_id": ids[digest], "features": self._state.features, "vector": each.descriptor}
             for digest, each in good.items()

@@ -14,7 +14,7 @@ from app.index.index import View
 from app.store.filters import Filter
 from app.store.tables import attributes
 from app.store.text import MAX_NAME, checked, composed
-from app.store.vectors import Ids, joined
+from app.store.vectors import NOTHING, Ids, Located, joined, shaped_like
 from learning.feedback import score_feedback
 from learning.model import Model
 from learning.ranking import Points, locate, score
@@ -44,23 +44,14 @@ def ranked(
     wanted: Filter,
 ) -> Iterator[Hit]:
     """Every matching image, best first."""
-    feedback = len(positives.descriptors) + len(negatives.descriptors) > 1
-    if not len(negatives.descriptors):
-        negatives = Points(*(part[:0] for part in positives))
     vectors = _probes(locate(model, positives))
-    pool = FEEDBACK_POOL if feedback else FIRST_POOL
+    pool = FEEDBACK_POOL if _is_feedback(positives, negatives) else FIRST_POOL
     given: set[int] = set()
     ceiling, complete = math.inf, False
     while not complete:
         probe = Probe(vectors, model is not None, wanted, pool // len(vectors))
         parts, complete = view.candidates(connection, probe)
-        if not (parts := [part for part in parts if len(part.ids)]):
-            scores = np.empty(0, np.float32)
-        elif feedback:
-            scores = score_feedback(model, positives, negatives, joined(parts).points)
-        else:
-            scores = np.concatenate([score(model, positives, part.points) for part in parts])
-        ids = np.concatenate([np.empty(0, np.int64), *(part.ids for part in parts)])
+        ids, scores = _scored(model, positives, negatives, parts)
         fresh = (hit for hit in _best_first(ids, scores) if hit.id not in given)
         for hit in islice(fresh, None if complete else pool // POOL_PER_RESULT - len(given)):
             # What an earlier tier missed comes late, and must not outscore what came before.
@@ -86,6 +77,23 @@ def one_per_value(connection: Connection, hits: Iterator[Hit], field: str) -> It
                 seen.add(value)
                 yield hit
         step = min(4 * step, 2_000)
+
+
+def _is_feedback(positives: Points, negatives: Points) -> bool:
+    return len(positives.descriptors) + len(negatives.descriptors) > 1
+
+
+def _scored(
+    model: Model | None, positives: Points, negatives: Points, parts: list[Located]
+) -> tuple[Ids, NDArray[np.float32]]:
+    if not (parts := [part if model else part.without_codes() for part in parts if len(part.ids)]):
+        return NOTHING.ids, np.empty(0, np.float32)
+    ids = np.concatenate([part.ids for part in parts])
+    if _is_feedback(positives, negatives):
+        return ids, score_feedback(
+            model, positives, shaped_like(positives, negatives), joined(parts).points
+        )
+    return ids, np.concatenate([score(model, positives, part.points) for part in parts])
 
 
 def _probes(positives: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -13,6 +13,7 @@ from app.collection import Collection
 from app.errors import Invalid
 from app.files import find_source, read_original
 from app.index.index import View
+from app.metrics import timed
 from app.ordering import Hit, one_per_value, ranked
 from app.store.database import Space
 from app.store.filters import EVERYTHING, Filter
@@ -104,8 +105,10 @@ def search(collection: Collection, query: Query) -> Answer:
             hits = takewhile(lambda hit: hit.score >= least, hits)
         if query.group_by:
             hits = one_per_value(connection, hits, query.group_by)
-        results = _results(collection, connection, view, islice(hits, query.offset, None), query.k)
-    return Answer(space.model_id, model and _predict(model, positives.points), results)
+        with timed("rank"):
+            page = islice(hits, query.offset, None)
+            results = _results(collection, connection, view, page, query.k)
+    return Answer(space.model_id, _predict(model, positives.points) if model else None, results)
 
 
 def _described(collection: Collection, query: Query, space: Space, model: Model | None) -> Located:
@@ -115,9 +118,11 @@ def _described(collection: Collection, query: Query, space: Space, model: Model 
         data = read_original(collection, find_source(collection, query.image))
     if data is None:
         return NOTHING
-    picture = decode(data, crop=query.crop, max_pixels=collection.settings.max_pixels)
-    descriptor = unpack(pack(load(space.features).describe([picture])))
-    code = unpack(pack(model.encode(descriptor))) if model else np.empty((1, 0), np.float32)
+    with timed("decode"):
+        picture = decode(data, crop=query.crop, max_pixels=collection.settings.max_pixels)
+    with timed("describe"):
+        descriptor = unpack(pack(load(space.features).describe([picture])))
+        code = unpack(pack(model.encode(descriptor))) if model else np.empty((1, 0), np.float32)
     return Located(np.zeros(1, np.int64), Points(descriptor, code))
 
 

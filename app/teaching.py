@@ -12,8 +12,7 @@ from app.store.database import State, read_state
 from app.store.filters import Filter
 from app.store.models import load_model
 from app.store.tables import images
-from app.store.vectors import Ids, Located, read_points
-from learning.ranking import Points
+from app.store.vectors import Ids, Located, read_points, shaped_like
 from learning.suggestions import suggest, suspects
 
 # Larger sets are sampled, so that a page opens as quickly on any collection.
@@ -36,7 +35,7 @@ def next_to_label(collection: Collection, count: int, skip: Sequence[int] = ()) 
         if not len(pool.ids):
             return []
         model = load_model(collection.database, state.model_id) if state.model_id else None
-        known = labelled.points if labels else Points(*(part[:0] for part in pool.points))
+        known = shaped_like(pool.points, labelled.points)
         rows = suggest(model, known, labels, pool.points, min(count, len(pool.ids)))
         return list(read_images(collection, connection, state, pool.ids[rows].tolist()).values())
 

@@ -19,7 +19,7 @@ from app.progress import Progress
 from app.store.database import Database, Space, State
 from app.store.models import load_model
 from app.store.tables import present
-from app.store.vectors import STORED, Located, select_ids, stream_points, widen
+from app.store.vectors import STORED, Located, narrow, select_ids, stream_points, widen
 from learning.model import Model
 from learning.ranking import Points, locate
 
@@ -115,7 +115,7 @@ class FolderSnapshots:
             (folder / name).touch()
         for located in stream_points(self.database, space, ids):
             progress(0.4 * ids.searchsorted(located.ids[-1]) / len(ids), "Copying vectors")
-            stored = {name: part.astype(STORED) for name, part in located.points._asdict().items()}
+            stored = {name: narrow(part) for name, part in located.points._asdict().items()}
             for name, array in {"ids": located.ids.astype("<i8"), **stored}.items():
                 with (folder / name).open("ab") as file:
                     file.write(array.data)

@@ -87,7 +87,8 @@ class Index:
     def _advanced(self, connection: Connection, view: View | None, state: State) -> View:
         if view and (view.state.uid, view.state.space) != (state.uid, state.space):
             view = None
-        snapshot = self.snapshots.latest(connection, state, state.space, view and view.snapshot)
+        held = view.snapshot if view else None
+        snapshot = self.snapshots.latest(connection, state, state.space, held)
         if view is None or snapshot is not view.snapshot or view.state.revision > state.revision:
             start = state._replace(revision=snapshot.revision if snapshot else 0)
             view = View(start, snapshot, NOTHING.ids, NOTHING, Selections(start.revision))

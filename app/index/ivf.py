@@ -52,11 +52,11 @@ class Neighbours:
     def search(self, vectors: NDArray[np.float32], count: int, among: Selection | None) -> Ids:
         """The sorted union of each vector's `count` nearest ids."""
         matching = len(among.ids) if among else self.index.ntotal
-        options = faiss.SearchParametersIVF(
-            nprobe=math.ceil(min(1, SCANNED_PER_NEIGHBOUR * count / matching) * self.lists)
-        )
-        if among:
-            options.sel = selector = faiss.IDSelectorBitmap(among.bitmap)  # noqa: F841  # kept alive
+        options = faiss.SearchParametersIVF()
+        options.nprobe = math.ceil(min(1, SCANNED_PER_NEIGHBOUR * count / matching) * self.lists)
+        # Named, since `options` does not keep it alive.
+        selector = among and faiss.IDSelectorBitmap(len(among.bitmap), faiss.swig_ptr(among.bitmap))
+        options.sel = selector
         # Requests bring their own threads.
         faiss.omp_set_num_threads(1)
         while True:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -34,6 +35,9 @@ class Located(NamedTuple):
     def take(self, rows: NDArray[Any]) -> "Located":
         return Located(self.ids[rows], Points(*(part[rows] for part in self.points)))
 
+    def without_codes(self) -> "Located":
+        return Located(self.ids, self.points._replace(codes=self.points.codes[:, :0]))
+
 
 NOTHING = Located(np.empty(0, np.int64), Points(*[np.empty((0, 0), np.float32)] * 2))
 
@@ -46,8 +50,13 @@ def joined(parts: Sequence[Located]) -> Located:
     return Located(np.concatenate(ids), Points(*map(np.concatenate, zip(*points, strict=True))))
 
 
+def shaped_like(example: Points, points: Points) -> Points:
+    """`points`, with the example's columns even where there are no rows."""
+    return points if len(points.descriptors) else Points(*(part[:0] for part in example))
+
+
 def pack(vectors: NDArray[Any]) -> list[bytes]:
-    return [row.tobytes() for row in vectors.astype(STORED)]
+    return [row.tobytes() for row in narrow(vectors)]
 
 
 def unpack(packed: Sequence[bytes]) -> NDArray[np.float32]:
@@ -55,7 +64,19 @@ def unpack(packed: Sequence[bytes]) -> NDArray[np.float32]:
 
 
 def widen(stored: NDArray[np.float16]) -> NDArray[np.float32]:
-    return stored.astype(np.float32)
+    return _converted(stored, np.float32, cv2.CV_32F)
+
+
+def narrow(vectors: NDArray[Any]) -> NDArray[np.float16]:
+    return _converted(vectors, STORED, cv2.CV_16F)
+
+
+def _converted(array: NDArray[Any], dtype: DTypeLike, depth: int) -> NDArray[Any]:
+    """OpenCV converts float16 with the processor's instructions, 25 times as fast as NumPy."""
+    if array.size <= 4:  # which it would take for a scalar
+        return array.astype(dtype)
+    converted: NDArray[Any] = cv2.multiply(array, np.ones(1), dtype=depth)
+    return converted
 
 
 def select_ids(connection: Connection, *conditions: ColumnElement[bool]) -> Ids:
