@@ -1,0 +1,55 @@
+// Files that are dropped or pasted anywhere on the page: a query, or images to add.
+
+import { status } from "./collection.js";
+import { fill, h } from "./dom.js";
+import { counted } from "./format.js";
+import { droppedFiles, pickedFiles } from "./library/files.js";
+import { upload } from "./library/uploads.js";
+import { go, route } from "./router.js";
+import { searchByPicture } from "./search/pictures.js";
+import { may } from "./session.js";
+import { showDialog } from "./ui/dialog.js";
+import { icon } from "./ui/icons.js";
+import { toast } from "./ui/toast.js";
+
+const adds = () => may("write") && (route().path.startsWith("/library") || !status.images);
+
+export function acceptIncomingFiles() {
+  const veil = document.body.appendChild(h("div.drop-veil", { hidden: true }));
+  let depth = 0;
+  const onFileDrag = (type, react) =>
+    addEventListener(type, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      react?.(event.dataTransfer);
+      veil.hidden = depth <= 0;
+    });
+
+  onFileDrag("dragover");
+  onFileDrag("dragleave", () => depth--);
+  onFileDrag("dragenter", () => {
+    if (depth++) return;
+    fill(veil, icon(adds() ? "upload" : "search"), adds() ? "Drop to add to the library" : "Drop to search");
+  });
+  onFileDrag("drop", async (transfer) => {
+    depth = 0;
+    await receive(await droppedFiles(transfer));
+  });
+  addEventListener("paste", (event) => {
+    const { files, types } = event.clipboardData;
+    // Spreadsheets copy a picture of the cells along with their text.
+    if (!files.length || (event.target.closest?.("input") && types.includes("text/plain"))) return;
+    event.preventDefault();
+    receive(pickedFiles(files), files.length === 1 && route().path !== "/library/add");
+  });
+}
+
+async function receive(files, asQuery = !adds()) {
+  if (!files.length) return toast("There are no files in that.");
+  if (asQuery && files.length === 1) return searchByPicture(files[0].file);
+  if (!may("write")) return toast("A search takes one picture at a time.");
+  const question = { title: `Add ${counted(files.length, "file")} to the library?`, accept: "Add" };
+  if (!adds() && !(await showDialog({ ...question, body: "To search, give one picture at a time." }))) return;
+  if (route().path !== "/library/add") go("#/library/add");
+  upload(files);
+}

@@ -1,0 +1,54 @@
+// Follows the server's background jobs, whoever started them.
+
+import { get, post } from "./api.js";
+import { announceChange, refreshStatus } from "./collection.js";
+import { emit } from "./events.js";
+
+const BUSY_POLL_MS = 600;
+const IDLE_POLL_MS = 15_000;
+const POLLS_PER_STATUS = 5;
+
+export const JOB_TITLES = {
+  retrain: "Training",
+  scan: "Scanning",
+  duplicates: "Finding duplicates",
+  features: "Changing features",
+};
+
+const followed = new Map();
+
+export const isOpen = (job) => job.status === "queued" || job.status === "running";
+export const openJobs = (kind) => [...followed.values()].filter((job) => !kind || job.kind === kind);
+export const cancelJob = (job) => post(`admin/jobs/${job.id}/cancel`);
+
+export async function startJob(path, body) {
+  follow(await post(path, body));
+}
+
+/** The newest jobs, of one kind or of all. Those still going are followed from now on. */
+export async function latestJobs(kind, limit, signal) {
+  const { items } = await get("jobs", { kind, limit }, signal);
+  items.filter(isOpen).forEach(follow);
+  return items;
+}
+
+export function watchJobs() {
+  // A poll that fails is simply made again later.
+  const look = () => document.hidden || latestJobs(null, 5).catch(() => {});
+  look();
+  setInterval(look, IDLE_POLL_MS);
+}
+
+async function follow(job) {
+  if (followed.has(job.id)) return;
+  for (let polls = 1; isOpen(job); polls++) {
+    followed.set(job.id, job);
+    emit("job", job);
+    await new Promise((resolve) => setTimeout(resolve, BUSY_POLL_MS));
+    job = await get(`jobs/${job.id}`).catch(() => job);
+    if (job.kind === "scan" && polls % POLLS_PER_STATUS === 0) refreshStatus().catch(() => {});
+  }
+  followed.delete(job.id);
+  emit("job", job);
+  await announceChange();
+}

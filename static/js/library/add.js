@@ -1,0 +1,15 @@
+// The ways into the collection: uploads, scans and spreadsheets of labels.
+
+import { fill, h } from "../dom.js";
+import { may } from "../session.js";
+import { libraryHeading } from "./heading.js";
+import { scanCard } from "./scan-card.js";
+import { sheetCard } from "./sheet-card.js";
+import { uploadCard } from "./upload-card.js";
+
+export function mount(root, signal) {
+  const scans = scanCard(signal);
+  const cards = h("div.add-cards", uploadCard(signal), h("div.stack.loose", scans.element, sheetCard()));
+  fill(root, h("div.page.narrow", libraryHeading("Add images"), cards));
+  return () => scans.load(may("admin"));
+}

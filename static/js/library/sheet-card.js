@@ -1,0 +1,40 @@
+// Labels from and to a spreadsheet. An import is tried first, and applied only on request.
+
+import { apiUrl, post } from "../api.js";
+import { announceChange } from "../collection.js";
+import { fill, h } from "../dom.js";
+import { counted } from "../format.js";
+import { button, fileButton, linkButton } from "../ui/controls.js";
+import { failureList, tally } from "./failures.js";
+
+export function sheetCard() {
+  const report = h("div.stack");
+
+  async function send(file, dryRun) {
+    const form = new FormData();
+    form.append("file", file);
+    fill(report);
+    const { changed, unchanged, unmatched, ambiguous } = await post("labels/import", form, { query: { dry_run: dryRun } });
+    const problems = [...unmatched, ...ambiguous].sort((a, b) => a.line - b.line);
+    const counts = [[changed, dryRun ? "to change" : "changed"], [unchanged, "already so"], [problems.length, "left out"]];
+    fill(
+      report,
+      h("p.outcome", { role: "status" }, tally(counts, "The sheet has no labels.")),
+      failureList(problems.map(({ line, image, reason }) => ({ path: `Line ${line}: ${image}`, reason }))),
+      dryRun && changed > 0 && h("div.row", button(`Apply ${counted(changed, "label")}`, () => send(file, false), { kind: "primary" })),
+    );
+    if (!dryRun) await announceChange();
+  }
+
+  return h(
+    "section.card.stack",
+    h("h2", "Labels in a spreadsheet"),
+    h("p.hint", "A CSV file with the columns ", h("code", "image"), " (a name or key) and ", h("code", "label"), "."),
+    h(
+      "div.row",
+      fileButton("Import labels", ([file]) => send(file, true), { icon: "upload", input: { accept: ".csv,.tsv,.txt" } }),
+      linkButton("Export all", apiUrl("export"), { icon: "download", download: "" }),
+    ),
+    report,
+  );
+}

@@ -1,0 +1,57 @@
+// The list of versions, and switching between them.
+
+import { post } from "../api.js";
+import { announceChange } from "../collection.js";
+import { h } from "../dom.js";
+import { counted, dateTime, number, percent } from "../format.js";
+import { link } from "../router.js";
+import { may } from "../session.js";
+import { METHODS } from "../teach/training.js";
+import { button, linkButton } from "../ui/controls.js";
+import { toast } from "../ui/toast.js";
+
+const methodName = ({ method }) => METHODS[method] ?? method;
+const activeBadge = ({ active }) => active && h("span.pill", "Active");
+
+export function versionList(versions, shownId) {
+  function entry(version) {
+    const { id, scores, created_at } = version;
+    return h(
+      "a",
+      { href: link("/model", { version: id }), "aria-current": id === shownId ? "true" : null },
+      h("span.row", h("strong", `Version ${id}`), activeBadge(version)),
+      h("span", `${percent(scores.model.accuracy)} right`, h("span.hint", ` · no learning ${percent(scores.no_learning.accuracy)}`)),
+      h("span.hint", `${methodName(version)} · ${dateTime(created_at)}`),
+    );
+  }
+  return h("nav.side.versions", { "aria-label": "Versions" }, h("h2.overline", "Versions"), h("ul", versions.map((each) => h("li", entry(each)))));
+}
+
+export function versionHeading(version, versions) {
+  const { id, classes, labelled, unlabelled, seed, features, objection, active } = version;
+  const facts = [
+    counted(classes.length, "class", "classes"),
+    `${number(labelled)} labelled and ${number(unlabelled)} unlabelled images`,
+    `${methodName(version)} on ${features}, seed ${seed}`,
+  ];
+  const actions = may("admin") && h("div.row.end", switchButton(version, versions), linkButton("Teach more", "#/teach"));
+  return h(
+    "div",
+    h("div.toolbar", h("h1", `Version ${id}`), activeBadge(version), actions),
+    h("p.hint", facts.join(" · ")),
+    objection && !active && h("p.notice", `Training did not activate this version. ${objection}`),
+    !versions.some((each) => each.active) && h("p.notice", "No version is active, so search goes by appearance alone."),
+  );
+}
+
+function switchButton({ id, active }, versions) {
+  const switching = (path, message) => async () => {
+    await post(`admin/models/${path}`);
+    toast(message);
+    await announceChange();
+  };
+  if (active) return button("Deactivate", switching("deactivate", "Search now goes by appearance alone."), { kind: "quiet" });
+  const isOlder = versions.some((each) => each.active && each.id > id);
+  const activate = switching(`${id}/activate`, `Search now uses version ${id}.`);
+  return button(isOlder ? "Roll back to this" : "Activate", activate, { icon: isOlder ? "undo" : "check", kind: "primary" });
+}

@@ -1,0 +1,66 @@
+// The first page: ways to give a picture, and some of the collection to click on.
+
+import { get } from "../api.js";
+import { status } from "../collection.js";
+import { fill, h } from "../dom.js";
+import { on } from "../events.js";
+import { counted } from "../format.js";
+import { may } from "../session.js";
+import { fileButton } from "../ui/controls.js";
+import { Gallery } from "../ui/gallery.js";
+import { icon } from "../ui/icons.js";
+import { noImagesState } from "../ui/states.js";
+import { tile, viewButton } from "../ui/tile.js";
+import { searchByPicture } from "./pictures.js";
+
+export function pictureButtons(text, kind) {
+  const search = ([file]) => searchByPicture(file);
+  return [
+    fileButton(text, search, { icon: "image", kind, input: { accept: "image/*,.heic,.heif,.tif,.tiff" } }),
+    fileButton("Take a photo", search, {
+      icon: "camera",
+      kind: "touch-only",
+      input: { accept: "image/*", capture: "environment" },
+    }),
+  ];
+}
+
+export function mountStart(root, signal) {
+  const gallery = new Gallery(signal);
+  const heading = h("div.toolbar");
+  const page = h("div.page");
+  let wasEmpty;
+
+  async function show() {
+    wasEmpty = may("read") && !status.images;
+    if (wasEmpty) return fill(page, noImagesState("h1"));
+    fill(page, hero(), may("read") && [heading, gallery.element]);
+    if (!may("read")) return;
+    drawHeading();
+    await gallery.show({
+      page: async (offset, limit, stop) => (await get("images", { offset, limit, order: "mixed" }, stop)).items,
+      tile: (image) => tile(image, { right: viewButton(image) }),
+      empty: noImagesState,
+    });
+  }
+  const drawHeading = () => fill(heading, h("h2", `Or click one of your ${counted(status.images, "image")}`), nextStep());
+
+  on("status", () => (wasEmpty ? show() : drawHeading()), signal);
+  on("job", () => wasEmpty && show(), signal);
+  fill(root, page);
+  return show;
+}
+
+function hero() {
+  return h(
+    "section.hero",
+    h("h1", "Find pictures that look alike"),
+    h("p.pointer-only", "Drop a picture anywhere on this page, or paste one."),
+    h("div.row", pictureButtons("Choose a picture", "primary")),
+  );
+}
+
+function nextStep() {
+  if (status.model || !may("write")) return null;
+  return h("a.nudge", { href: "#/teach" }, icon("spark"), "Label a few, and search learns your categories");
+}

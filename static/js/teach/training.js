@@ -1,0 +1,63 @@
+// The button that trains, with live progress and the outcome.
+
+import { status } from "../collection.js";
+import { fill, h } from "../dom.js";
+import { on } from "../events.js";
+import { percent } from "../format.js";
+import { isOpen, openJobs, startJob } from "../jobs.js";
+import { link } from "../router.js";
+import { may } from "../session.js";
+import { button, field, select } from "../ui/controls.js";
+import { jobProgress } from "../ui/progress.js";
+
+export const METHODS = {
+  "cfs-em": "CFS-EM",
+  "cfs-em-2005": "CFS-EM, as published",
+  cgp: "CGP alone",
+  em: "EM alone",
+  dem: "D-EM",
+  kdem: "Kernel D-EM",
+};
+
+let lastEnded = null;
+on("job", (job) => job.kind === "retrain" && (lastEnded = isOpen(job) ? null : job));
+
+export function trainingCard(signal) {
+  const method = select(Object.entries(METHODS));
+  const seed = h("input", { type: "number", min: 0, value: 0 });
+  const train = () => startJob("admin/retrain", { method: method.value, seed: Number(seed.value) });
+  const start = button("Train", train, { icon: "spark", kind: "primary" });
+  const options = h("details", h("summary", "Options"), h("div.pair.lopsided", field("Method", method), field("Seed", seed)));
+  const [progress, note] = [jobProgress("Training"), h("div.stack.training-note", { role: "status" })];
+
+  function draw() {
+    const [job] = openJobs("retrain");
+    const ready = status.classes.filter(({ count }) => count >= 2).length >= 2;
+    progress.show(job);
+    start.disabled = !ready;
+    start.hidden = options.hidden = Boolean(job) || !may("admin");
+    fill(start.querySelector("span"), status.model ? "Retrain" : "Train");
+    fill(note, !job && (lastEnded ? outcome(lastEnded) : h("p.hint", advice(ready))));
+  }
+  on("job", draw, signal);
+  on("status", draw, signal);
+  draw();
+  return h("section.card.stack", h("h2", "Training"), note, progress.element, start, options);
+}
+
+function advice(ready) {
+  if (!ready) return "Training needs two classes with two labels each.";
+  if (!may("admin")) return "Training needs an admin key.";
+  return status.model ? "New labels reach search when you retrain." : "Search goes by appearance alone until you train.";
+}
+
+function outcome({ result, error }) {
+  if (!result) return error ? h("p.problem", error) : h("p.hint", "Training was cancelled.");
+  const { model, activated, reason, scores } = result;
+  const accuracy = `${percent(scores.model.accuracy)} right on held-out labels; ${percent(scores.no_learning.accuracy)} without learning.`;
+  return [
+    h("p.outcome", activated ? `Version ${model} is trained and in use.` : `Version ${model} was not activated.`),
+    h("p.hint", reason ?? accuracy),
+    h("a", { href: link("/model", { version: model }) }, "See what it learned"),
+  ];
+}
