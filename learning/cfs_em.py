@@ -8,17 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from learning.background import label_background
-from learning.discriminant.projection import fit_mda
 from learning.em import Climb, climb, maximize
 from learning.gaussians import Floats
 from learning.gp.coevolution import Coevolution, Evolution, make_sample
 from learning.model import Classifier
-from learning.spaces import FixedSpace, KernelSpace, Space, fit_views, plain_looks
+from learning.spaces import (
+    FixedSpace,
+    KernelSpace,
+    Space,
+    fit_views,
+    linear_directions,
+    plain_looks,
+)
 from learning.stages import Operators, Scaling, Stage
 
 UNLABELLED = -1
 KNEE = 3.0
-TREE_SHARE = 0.3
+TREE_SHARE = 0.2
 _MAX_FITNESS_ROWS = 2000
 
 
@@ -30,7 +36,7 @@ class Recipe:
     trees: int = 6
     evolution: Evolution = field(default_factory=Evolution)
     climb: Climb = field(default_factory=Climb)
-    discriminant: bool = False  # a kernel discriminant between the trees and the Gaussians
+    kernel: bool = False  # a kernel discriminant between the trees and the Gaussians
     directions: bool = False  # linear discriminant directions among the leaves
     background: bool = False  # clusters for images of no known class
 
@@ -42,10 +48,12 @@ class Recipe:
 PAPER = Recipe()
 DEFAULT = Recipe(
     rounds=2,
-    trees=8,
-    evolution=Evolution(population=30, mutation_rate=0.5, smooth=True, pooling=1.0),
+    trees=6,
+    evolution=Evolution(
+        population=30, mutation_rate=0.5, smooth=True, pooling=0.5, parsimony=0.001
+    ),
     climb=Climb(steps=5, pooling=0.7, ridge=0.01, sphere=0.5, sharpness=0.4, firm=True, split=True),
-    discriminant=True,
+    kernel=True,
     directions=True,
     background=True,
 )
@@ -79,15 +87,15 @@ def checkpoints(
         stages: tuple[Stage, ...] = (scaling,)
         inputs = features
         if recipe.trees:
-            operators = _evolve(features, memberships, recipe, seed * 1000 + number)
-            stages, inputs = (scaling, operators), operators.transform(features)
+            operators, inputs = _evolve(features, memberships, recipe, seed * 1000 + number)
+            stages = (scaling, operators)
         space: Space = FixedSpace(inputs)
-        if recipe.discriminant:
+        if recipe.kernel:
             views = fit_views(inputs, _gains(inputs, scaling), memberships, number > 1)
             space = KernelSpace(inputs, views, labelled)
         yield Checkpoint(number, "cgp", _classifier(stages, space, memberships, recipe))
         if recipe.climb.steps:
-            start = known if recipe.discriminant else memberships
+            start = known if recipe.kernel else memberships
             memberships = climb(space, start, known, recipe.climb)
             yield Checkpoint(number, "em", _classifier(stages, space, memberships, recipe))
 
@@ -100,7 +108,7 @@ def _classifier(
 
 
 def _fit_scaling(rows: Floats, recipe: Recipe) -> Scaling:
-    if recipe.discriminant:
+    if recipe.evolution.smooth:
         spread = rows.std(axis=0)
         return Scaling(rows.mean(axis=0), 1 / (KNEE * (spread + 0.01 * spread.mean()) + 1e-9), True)
     low, high = rows.min(axis=0), rows.max(axis=0)  # the paper scales features to 0..100
@@ -116,24 +124,21 @@ def _gains(inputs: Floats, scaling: Scaling) -> Floats:
     return np.concatenate([gains, np.sqrt(TREE_SHARE / variances / max(len(variances), 1))])
 
 
-def _evolve(features: Floats, memberships: Floats, recipe: Recipe, seed: int) -> Operators:
-    """Evolve trees on every row that has a label or a guess."""
-    seen = np.flatnonzero(memberships.any(axis=1))
-    operators = Operators(np.zeros((0, 1), np.int32), append=recipe.discriminant)
+def _evolve(
+    features: Floats, memberships: Floats, recipe: Recipe, seed: int
+) -> tuple[Operators, Floats]:
+    """Evolve trees on every row that has a label or a guess; also returns what they pass on."""
+    directions, leaves, evolution = None, features, recipe.evolution
     if recipe.directions:
-        found = fit_mda(features[seen], memberships[seen], 0.9)
-        found = replace(
-            found, mean=found.mean.astype("f4"), directions=found.directions.astype("f4")
-        )
-        operators = replace(operators, directions=found)
-    seen = seen[:_MAX_FITNESS_ROWS]
-    guesses, evolution = memberships[seen], recipe.evolution
-    weights = guesses.max(axis=1) if evolution.smooth else np.ones(len(seen))
-    leaves = operators.leaves(features[seen])
-    sample = make_sample(leaves, guesses.argmax(axis=1), weights, evolution.pooling)
-    operators = replace(operators, trees=Coevolution(sample, evolution, seed).run(recipe.trees))
-    if not recipe.discriminant:
-        return operators
-    outputs = operators.transform(features)[:, features.shape[1] :]
-    low, high = np.percentile(outputs, [1, 99], axis=0)
-    return replace(operators, limits=np.array([low, high + 1e-4 * (1 + np.abs(high))], "f4"))
+        directions, held_out = linear_directions(features, memberships)
+        leaves = np.concatenate([features, held_out], axis=1)
+    seen = np.flatnonzero(memberships.any(axis=1))[:_MAX_FITNESS_ROWS]
+    weights = memberships[seen].max(axis=1) if evolution.smooth else np.ones(len(seen))
+    sample = make_sample(leaves[seen], memberships[seen].argmax(axis=1), weights, evolution.pooling)
+    trees = Coevolution(sample, evolution, seed).run(recipe.trees)
+    operators = Operators(trees, directions, append=recipe.kernel)
+    if evolution.smooth:
+        low, high = np.percentile(operators.run(leaves), [1, 99], axis=0)
+        limits = np.array([low, high + 1e-4 * (1 + np.abs(high))], np.float32)
+        operators = replace(operators, limits=limits)
+    return operators, operators.from_leaves(features, leaves)

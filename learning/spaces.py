@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 
 from learning.discriminant.kernels import squared_distances
+from learning.discriminant.projection import Projection
 from learning.discriminant.scatter import scatters, shrink
 from learning.gaussians import Floats
 from learning.stages import Discriminant, Stage, Views, kernel_values
@@ -15,13 +16,13 @@ ANCHORS = 1024  # most images that a query is compared with
 PARTS = 3  # views of neighbouring columns, beside the view of all of them
 WHOLE_SHARE = 0.4
 VIEW_WIDTH = 80
-SHARPNESS = 1.3
-SHRINKAGE = 0.45
+SHARPNESS = 1.4
+SHRINKAGE = 0.35
 WITHIN_SHARE = 0.7
-RELEVANCE = 0.5
-LABEL_WEIGHT = 50.0
+RELEVANCE = 0.7
+LABEL_WEIGHT = 20.0
 GUESS_WEIGHT = 2.0
-TETHER = 0.3
+TETHER = 0.2
 _JITTER = 2e-3
 
 
@@ -107,6 +108,14 @@ class KernelSpace:
         return (
             Discriminant(self.views, np.ascontiguousarray(self.anchors[..., :used]), directions),
         )
+
+
+def linear_directions(rows: Floats, memberships: Floats) -> tuple[Projection, Floats]:
+    """A linear discriminant direction for each class, and the rows' leave-one-out values on it."""
+    centre, targets = rows.mean(axis=0), _targets(memberships)
+    weight = 1 / (float(rows.var(axis=0).sum()) + 1e-9)
+    ridge = Ridge(rows - centre, memberships.any(axis=1) * np.float32(weight))
+    return Projection(centre, ridge.coefficients(targets)), ridge.held_out(targets)
 
 
 def _anchor_rows(labelled: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -31,17 +31,21 @@ class Operators:
     limits: Floats | None = None  # (2, d): outputs are mapped from this range into -1..1
     append: bool = False  # pass the features on too, before the outputs
 
-    def leaves(self, rows: Floats) -> Floats:
-        if self.directions is None:
-            return rows
-        return np.concatenate([rows, self.directions.transform(rows)], axis=1, dtype=np.float32)
-
     def transform(self, rows: Floats) -> Floats:
-        outputs: Floats = run_all(self.trees, np.ascontiguousarray(self.leaves(rows).T, "f4")).T
-        if self.limits is not None:
-            low, high = self.limits
-            outputs = (2 * np.minimum(np.maximum(outputs, low), high) - low - high) / (high - low)
+        if self.directions is None:
+            return self.from_leaves(rows, rows)
+        return self.from_leaves(rows, np.concatenate([rows, self.directions.transform(rows)], 1))
+
+    def from_leaves(self, rows: Floats, leaves: Floats) -> Floats:
+        outputs = self.run(leaves)
         return np.concatenate([rows, outputs], axis=1) if self.append else outputs
+
+    def run(self, leaves: Floats) -> Floats:
+        outputs = run_all(self.trees, np.ascontiguousarray(leaves.T, np.float32)).T
+        if self.limits is None:
+            return outputs
+        low, high = self.limits
+        return np.asarray((2 * np.clip(outputs, low, high) - low - high) / (high - low))
 
 
 @dataclass(frozen=True)

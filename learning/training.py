@@ -69,7 +69,7 @@ def train(
         "scores": scores,
         "confusion": confusion(fitted.answers, classes[fitted.tested]),
         "rounds": fitted.rounds,
-        "operators": _formulas(fitted.classifier, feature_names),
+        "operators": _formulas(model, feature_names),
     }
     return Trained(model, report, objection)
 
@@ -96,10 +96,9 @@ def _discriminant_em(
     yield Checkpoint(1, "em", Classifier((fitted.projection_,), fitted.gaussians_, owners))
 
 
-def _formulas(classifier: Classifier, feature_names: Sequence[str]) -> list[dict[str, Any]]:
-    for stage in classifier.stages:
-        if isinstance(stage, Operators):
-            count = 0 if stage.directions is None else stage.directions.directions.shape[1]
-            names = [*feature_names, *(f"discriminant_{i + 1}" for i in range(count))]
-            return [describe(tree, names) for tree in stage.trees]
-    return []
+def _formulas(model: Model, feature_names: Sequence[str]) -> list[dict[str, Any]]:
+    clusters = range(1, model.classifier.owners.shape[1] - len(model.classes) + 1)
+    directions = [*model.classes, *(f"other {number}" for number in clusters)]
+    names = [*feature_names, *(f"like[{name}]" for name in directions)]
+    stages = [stage for stage in model.classifier.stages if isinstance(stage, Operators)]
+    return [describe(tree, names) for stage in stages for tree in stage.trees]
