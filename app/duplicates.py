@@ -72,40 +72,24 @@ def list_duplicates(collection: Collection, limit: int | None = None, offset: in
         state = read_state(connection)
         newer = images.c.content_revision > state.duplicates_revision
         members = duplicates.join(images, (images.c.id == duplicates.c.image_id) & present & ~newer)
-        group_id = duplicates.c.group_id
-        groups = (
-            select(
-                group_id,
-                func.count(images.c.picture_id.distinct()),
-                func.aggregate_strings(cast(images.c.id, Text), ","),
-            )
-            .select_from(members)
-            .group_by(group_id)
-            .having(func.count() > 1)
+        group = duplicates.c.group_id
+        groups = select(group).select_from(members).group_by(group).having(func.count() > 1)
+        total = connection.execute(select(func.count()).select_from(groups.subquery())).scalar_one()
+        details = groups.with_only_columns(
+            func.count(images.c.picture_id.distinct()) == 1,
+            func.aggregate_strings(cast(images.c.id, Text), ","),
         )
-        page = [
-            (kinds == 1, sorted(map(int, ids.split(","))))
-            for _, kinds, ids in connection.execute(
-                groups.order_by(group_id).limit(limit).offset(offset)
-            )
-        ]
-        shown = [(exact, len(ids), ids[: limit and SHOWN_PER_GROUP]) for exact, ids in page]
-        found = read_images(collection, connection, state, [i for *_, ids in shown for i in ids])
-        total = connection.scalar(
-            select(func.count()).select_from(groups.with_only_columns(group_id).subquery())
-        )
+        items = []
+        for exact, listed in connection.execute(
+            details.order_by(group).limit(limit).offset(offset)
+        ).all():
+            ids = sorted(map(int, listed.split(",")))
+            shown = read_images(collection, connection, state, ids[: limit and SHOWN_PER_GROUP])
+            largest_first = sorted(shown.values(), key=lambda each: -each.width * each.height)
+            items.append(Group(exact, len(ids), largest_first))
+        # Wrapped, so that the planner starts from the few changes.
         stale = connection.scalar(select(exists().where(newer, present.is_(True))))
-    items = [
-        Group(
-            exact,
-            size,
-            sorted(
-                (found[i] for i in ids if i in found), key=lambda each: -each.width * each.height
-            ),
-        )
-        for exact, size, ids in shown
-    ]
-    return GroupPage(items, total or 0, bool(stale))
+    return GroupPage(items, total, bool(stale))
 
 
 def _similar_fingerprints(prints: NDArray[np.uint64], progress: Progress) -> NDArray[np.intp]:
@@ -125,7 +109,9 @@ def _similar_fingerprints(prints: NDArray[np.uint64], progress: Progress) -> NDA
         shuffled = sum(
             (bits_of_byte @ w)[column] for w, column in zip(weights, byte_columns, strict=True)
         )
-        order = np.argsort(shuffled)
+        # Ties fall anew each time, or colour variants would keep their copies apart for good.
+        order = random.permutation(count)
+        order = order[np.argsort(np.take(shuffled, order))]
         ordered, codes = prints[order], [found]
         for gap in range(1, WINDOW + 1):
             close = np.bitwise_count(ordered[gap:] ^ ordered[:-gap]) <= MAX_DIFFERENT_BITS

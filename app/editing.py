@@ -9,11 +9,11 @@ from app.catalog import no_image
 from app.collection import Collection
 from app.errors import Invalid, NotFound
 from app.store.database import chunks
-from app.store.images import update_images
+from app.store.images import ERASED, update_images
 from app.store.metadata import check_metadata, index_metadata, merged
 from app.store.pictures import purge_pictures
 from app.store.tables import Presence, images, present
-from app.store.text import clean_label, name_columns
+from app.store.text import clean_label
 
 
 def patch_image(collection: Collection, image_id: int, patch: Mapping[str, Any]) -> None:
@@ -25,11 +25,9 @@ def patch_image(collection: Collection, image_id: int, patch: Mapping[str, Any])
             changes["label"] = clean_label(patch["label"])
         if "metadata" in patch:
             given = patch["metadata"]
-            changes["metadata"] = (
-                None
-                if given is None
-                else check_metadata(merged(row.metadata, check_metadata(given)))
-            )
+            changes["metadata"] = None
+            if given is not None:
+                changes["metadata"] = check_metadata(merged(row.metadata, check_metadata(given)))
             index_metadata(connection, {image_id: changes["metadata"]})
         update_images(connection, state, {image_id: changes})
 
@@ -63,7 +61,7 @@ def delete_images(collection: Collection, ids: Sequence[int]) -> int:
     """Delete images, all or none. A scanned file stays on its disk, and out of later scans."""
     gone = {"presence": Presence.DELETED, "key": None, "label": None, "metadata": None}
     # A scanned file's row keeps its picture, by which the file is known if it moves.
-    erased = {**gone, **name_columns(""), "picture_id": None}
+    erased = {**gone, **ERASED}
     with collection.database.write() as (connection, state):
         rows = _require(connection, ids)
         update_images(connection, state, {r.id: erased if r.uploaded else gone for r in rows})

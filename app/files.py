@@ -54,26 +54,42 @@ def read_original(collection: Collection, source: Source) -> bytes:
         ):
             return data
     except OSError as error:
-        raise Conflict(f"The file of {source.name} cannot be read: {error.strerror}.") from error
+        cause = error.strerror or "it is not there"
+        raise Conflict(f"The file of {source.name} cannot be read: {cause}.") from error
     raise Conflict(f"The file of {source.name} has changed since it was scanned: scan again.")
 
 
-def read_thumbnail(collection: Collection, image_id: int) -> bytes:
+def read_file(collection: Collection, image_id: int) -> tuple[Source, bytes]:
     source = find_source(collection, image_id)
+    try:
+        return source, read_original(collection, source)
+    except Conflict:
+        # It may have been deleted, or sent again, this very moment.
+        if find_source(collection, image_id) == source:
+            raise
+        return read_file(collection, image_id)
+
+
+def stored_thumbnail(collection: Collection, image_id: int) -> bytes | None:
     with suppress(FileNotFoundError):
-        if stored := collection.blobs.get("thumbnails", source.digest):
-            return stored
-    data = read_original(collection, source)
+        return collection.blobs.get("thumbnails", find_source(collection, image_id).digest)
+    return None
+
+
+def draw_thumbnail(collection: Collection, image_id: int) -> bytes:
+    """Replace a thumbnail that was lost."""
+    source, data = read_file(collection, image_id)
     drawn = thumbnail(decode(data, max_pixels=collection.settings.max_pixels))
-    collection.blobs.put("thumbnails", source.digest, drawn)
+    with suppress(OSError):  # a full disk is no reason not to show it
+        collection.blobs.put("thumbnails", source.digest, drawn)
     return drawn
 
 
 def read_preview(collection: Collection, image_id: int) -> bytes:
     """A screen-sized JPEG, since browsers show no TIFF; the thumbnail if the drive is away."""
     try:
-        data = read_original(collection, find_source(collection, image_id))
+        _, data = read_file(collection, image_id)
     except Conflict:
-        return read_thumbnail(collection, image_id)
+        return stored_thumbnail(collection, image_id) or draw_thumbnail(collection, image_id)
     picture = decode(data, side=PREVIEW_SIDE * 2 // 3, max_pixels=collection.settings.max_pixels)
     return thumbnail(picture, PREVIEW_SIDE)

@@ -67,9 +67,9 @@ def revoke_key(collection: Collection, key_id: int) -> None:
 
 def scope_of(collection: Collection, token: str) -> Scope | None:
     with collection.database.read() as connection:
-        return connection.scalar(
-            select(api_keys.c.scope).where(api_keys.c.digest == _hashed(token))
-        )
+        query = select(api_keys.c.scope).where(api_keys.c.digest == _hashed(token))
+        scope: Scope | None = connection.scalar(query)
+    return scope
 
 
 def _hashed(token: str) -> str:

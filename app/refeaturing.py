@@ -1,6 +1,8 @@
 """Changing the feature set. The old one serves until the new one is whole; a restart resumes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, exists, insert, select
@@ -9,17 +11,22 @@ from app.collection import Collection
 from app.errors import Conflict
 from app.extraction import extract_all
 from app.files import SOURCES, Source, read_original
+from app.folders.roots import list_roots
+from app.folders.scan import scan
+from app.folders.walk import inside
 from app.intake import batches
 from app.progress import Progress, part, silent
 from app.store.database import Space
 from app.store.pictures import find_pictures
-from app.store.tables import descriptors, images, models, pictures
+from app.store.tables import descriptors, images, models
 from app.versions import prepare, switch, tidy
 from features.sets import load
 from learning.methods import TooFewLabels
 
 # So few newcomers are described with the write lock held, which ends the chase.
 LAST_FEW = 32
+
+Problem = tuple[Source, str]
 
 
 @dataclass
@@ -43,52 +50,84 @@ def change_features(collection: Collection, features: str, progress: Progress = 
         prepare(collection, space, part(progress, 0.95, 1), state)
         with database.write() as (connection, _):
             if len(late := _undescribed(connection, features)) <= LAST_FEW:
-                _store(connection, features, _describe(collection, features, late))
-                switch(collection, connection, space)
-                break
+                vectors, problems = _describe(collection, features, late)
+                _store(connection, features, vectors)
+                if not problems:
+                    switch(collection, connection, space)
+                    break
     tidy(collection)
     return Switched(*space)
 
 
 def _catch_up(collection: Collection, features: str, progress: Progress) -> None:
+    """Describe what is left. If files have moved or changed, a scan finds out what holds now."""
+    paths = [source.path for source, _ in _describe_all(collection, features, progress)]
+    if not paths:
+        return
+    for root in list_roots(collection):
+        if any(path and inside(path, root.path) for path in paths):
+            with suppress(Conflict):
+                scan(collection, root.path, trusted=False, progress=progress)
+    if problems := _describe_all(collection, features, progress):
+        raise Conflict(
+            f"The features stay as they are, as {len(problems)} pictures cannot be had. "
+            f"{problems[0][1]} Bring them back or delete them, and try again."
+        )
+
+
+def _describe_all(collection: Collection, features: str, progress: Progress) -> list[Problem]:
     with collection.database.read() as connection:
-        sources = _undescribed(connection, features)
-    done = 0
-    for batch in batches(sources, lambda source: source.size):
-        progress(done / len(sources), "Extracting the new features")
-        vectors = _describe(collection, features, batch)
+        wanted = _undescribed(connection, features)
+    done, problems = 0, []
+    for batch in batches(wanted, lambda copies: copies[0].size):
+        progress(done / len(wanted), "Extracting the new features")
+        vectors, more = _describe(collection, features, batch)
         with collection.database.write(revise=False) as (connection, _):
             _store(connection, features, vectors)
         done += len(batch)
+        problems += more
+    if not problems:
+        return []
+    with collection.database.read() as connection:  # some may have been deleted meanwhile
+        left = {copies[0].digest for copies in _undescribed(connection, features)}
+    return [(source, why) for source, why in problems if source.digest in left]
 
 
-def _undescribed(connection: Connection, features: str) -> list[Source]:
-    described = (
-        descriptors.c.picture_id == images.c.picture_id,
-        descriptors.c.features == features,
+def _undescribed(connection: Connection, features: str) -> list[list[Source]]:
+    """For each picture that `features` do not describe, the files that hold it."""
+    described = exists().where(
+        descriptors.c.picture_id == images.c.picture_id, descriptors.c.features == features
     )
-    rows = connection.execute(SOURCES.where(~exists().where(*described)))
-    return list({row.digest: Source(*row) for row in rows}.values())
+    copies = defaultdict(list)
+    for row in connection.execute(SOURCES.where(~described)):
+        copies[row.digest].append(Source(*row))
+    return list(copies.values())
 
 
-def _describe(collection: Collection, features: str, sources: Sequence[Source]) -> dict[str, bytes]:
-    files = {}
-    for source in sources:
-        try:
-            files[source.digest] = read_original(collection, source)
-        except Conflict as error:
-            with collection.database.read() as connection:
-                still_wanted = SOURCES.where(pictures.c.digest == source.digest)
-                if connection.execute(still_wanted).first():
-                    raise Conflict(f"The features stay as they are. {error}") from error
-    vectors = {}
-    limit = collection.settings.max_pixels
+def _describe(
+    collection: Collection, features: str, wanted: Sequence[list[Source]]
+) -> tuple[dict[str, bytes], list[Problem]]:
+    """The descriptors by digest, and the pictures that gave none."""
+
+    def read(copies: list[Source]) -> bytes | str:
+        for source in copies:
+            try:
+                return read_original(collection, source)
+            except Conflict as error:
+                problem = str(error)
+        return problem
+
+    sources = {copies[0].digest: copies[0] for copies in wanted}
+    contents = dict(zip(sources, collection.wait_for(read, wanted), strict=True))
+    files = {digest: data for digest, data in contents.items() if isinstance(data, bytes)}
+    problems = [(sources[d], why) for d, why in contents.items() if isinstance(why, str)]
+    vectors, limit = {}, collection.settings.max_pixels
     for digest, outcome in extract_all(collection.extractors, features, limit, files).items():
         if isinstance(outcome, str):
-            name = next(source.name for source in sources if source.digest == digest)
-            raise Conflict(f"The features stay as they are. {name}: {outcome}.")
-        vectors[digest] = outcome.descriptor
-    return vectors
+            problems.append((sources[digest], f"{sources[digest].name}: {outcome}."))
+        else:
+            vectors[digest] = outcome.descriptor
+    return vectors, problems
 
 
 def _store(connection: Connection, features: str, vectors: dict[str, bytes]) -> None:
@@ -102,8 +141,6 @@ def _store(connection: Connection, features: str, vectors: dict[str, bytes]) -> 
 
 def _successor(collection: Collection, features: str, progress: Progress) -> int | None:
     """A model on the new features, trained as the active one was, if that gives a good one."""
-    from app.training import learn
-
     database = collection.database
     with database.read() as connection:
         active = select(models.c.method, models.c.seed).where(
@@ -112,6 +149,8 @@ def _successor(collection: Collection, features: str, progress: Progress) -> int
         recipe = connection.execute(active).first()
     if recipe is None:
         return None
+    from app.training import learn  # slow to import
+
     try:
         outcome = learn(database, Space(features, None), recipe.method, recipe.seed, progress)
     except TooFewLabels:

@@ -39,11 +39,15 @@ def get_status(collection: Collection) -> Status:
     )
 
 
+def named_features(collection: Collection) -> str | None:
+    settings = collection.settings
+    return settings.features and identify(settings.features, settings.neural_model)
+
+
 def wanted_features(collection: Collection) -> str | None:
     """The feature set that the settings name, unless the collection has it already."""
-    settings = collection.settings
-    wanted = settings.features and identify(settings.features, settings.neural_model)
-    return None if wanted == collection.database.state().features else wanted
+    named = named_features(collection)
+    return None if named == collection.database.state().features else named
 
 
 @lru_cache(maxsize=2)

@@ -46,6 +46,9 @@ def upload(collection: Collection, uploads: Sequence[Upload]) -> list[Receipt]:
     """Add or update an image for each upload; one that is no picture fails alone."""
     if len(uploads) > (limit := collection.settings.max_batch):
         raise TooLarge(f"The request has {len(uploads)} files; the limit is {limit}.")
+    for each in uploads:
+        if each.size > (limit := collection.settings.max_file_mb) << 20:
+            raise TooLarge(f"{each.name} is larger than the limit of {limit} MB.")
     for key, count in Counter(each.key for each in uploads if each.key).items():
         if count > 1:
             raise Invalid(f"The key {key!r} is given to {count} files; it must name one image.")
@@ -70,33 +73,37 @@ def _record(
     """Write the batch's images. Gives the receipts, and the ids of the pictures replaced."""
     good = [(each, p) for each, p in zip(batch, outcomes, strict=True) if isinstance(p, int)]
     rows = _existing(connection, good)
-    new = {each.key or p: (each, p) for each, p in reversed(good) if (each.key or p) not in rows}
-    fresh = {identity: _row(*new[identity]) for identity in reversed(new)}
-    for row, image_id in zip(
-        fresh.values(), insert_images(connection, state, list(fresh.values())), strict=True
-    ):
-        row["id"] = image_id
-    rows |= fresh
-    index_metadata(connection, {r["id"]: r["metadata"] for r in fresh.values() if r["metadata"]})
-
+    created = _create(connection, state, [(e, p) for e, p in good if (e.key or p) not in rows])
+    rows |= created
     receipts, replaced = [], []
     for each, outcome in zip(batch, outcomes, strict=True):
         if isinstance(outcome, str):
             receipts.append(Receipt(None, each.name, "failed", outcome))
             continue
         row = rows[each.key or outcome]
-        if fresh.pop(each.key or outcome, None):
-            receipts.append(Receipt(row["id"], each.name, "created"))
-            continue
-        changes = _changes(row, each, outcome)
-        if "picture_id" in changes:
-            replaced.append(row["picture_id"])
-        if changes:
-            update_images(connection, state, {row["id"]: changes})
+        receipts.append(receipt := Receipt(row["id"], each.name, "exists"))
+        if created.pop(each.key or outcome, None):
+            receipt.status = "created"
+        elif changes := _changes(row, each, outcome):
+            receipt.status = "updated"
+            replaced += [row["picture_id"]] * ("picture_id" in changes)
             row |= changes
+            update_images(connection, state, {row["id"]: changes})
             index_metadata(connection, {row["id"]: row["metadata"]})
-        receipts.append(Receipt(row["id"], each.name, "updated" if changes else "exists"))
     return receipts, replaced
+
+
+def _create(
+    connection: Connection, state: State, uploads: list[tuple[Upload, int]]
+) -> dict[Identity, dict[str, Any]]:
+    rows: dict[Identity, dict[str, Any]] = {}
+    for each, picture_id in uploads:
+        rows.setdefault(each.key or picture_id, _row(each, picture_id))
+    ids = insert_images(connection, state, list(rows.values()))
+    for row, image_id in zip(rows.values(), ids, strict=True):
+        row["id"] = image_id
+    index_metadata(connection, {r["id"]: r["metadata"] for r in rows.values() if r["metadata"]})
+    return rows
 
 
 def _existing(

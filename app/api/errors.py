@@ -49,9 +49,18 @@ def handle_errors(app: FastAPI) -> None:
 
 async def _respond(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
+        # FastAPI words whatever goes wrong while it reads a body as one vague 400.
+        if isinstance(cause := error.__cause__, RecursionError):
+            return error_response(422, "The JSON is nested too deeply.")
+        if isinstance(cause, OSError):
+            return await _respond(request, cause)
+        if error.detail.startswith("Too many"):
+            return error_response(413, error.detail)
         return error_response(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            return error_response(422, f"The body is not JSON: {first['ctx']['error']}.")
         where = ".".join(map(str, first["loc"][1:])) or first["loc"][0]
         return error_response(422, f"{where}: {first['msg']}.")
     return error_response(*explain(error) or (500, "An internal error occurred; see the log."))

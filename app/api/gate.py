@@ -5,6 +5,7 @@ import re
 from typing import get_args
 
 from anyio import to_thread
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Send
@@ -21,6 +22,7 @@ SEARCH = re.compile(rf"POST {API}/search|GET {API}/images/\d+/(similar|thumbnail
 # Requests that carry files; any other body is small.
 BULKY = re.compile(rf"{API}/(images|search|labels/import)")
 MAX_JSON_MB = 16
+TOO_LARGE = "The request is larger than the limit of {} MB."
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 POLICY = (
@@ -74,8 +76,10 @@ class Gate:
             refusal = needed and await self._check_token(request, needed)
         except EXPLAINED as error:
             refusal = error_response(*explain(error) or (503, "The key cannot be checked."))
-        respond = refusal or self._check_size(request, path) or self.app
-        return await respond(scope, receive, send_with_headers)
+        limit = self.settings.max_body_mb if BULKY.fullmatch(path) else MAX_JSON_MB
+        if not refusal and int(request.headers.get("content-length", 0)) > limit << 20:
+            refusal = error_response(413, TOO_LARGE.format(limit))
+        return await (refusal or self.app)(scope, _limited(receive, limit), send_with_headers)
 
     async def _check_token(self, request: HTTPConnection, needed: Scope) -> Response | None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -98,11 +102,20 @@ class Gate:
         request.state.token, request.state.scope = token, held
         return None
 
-    def _check_size(self, request: HTTPConnection, path: str) -> Response | None:
-        limit = self.settings.max_body_mb if BULKY.fullmatch(path) else MAX_JSON_MB
-        if int(request.headers.get("content-length", 0)) > limit << 20:
-            return error_response(413, f"The request is larger than the limit of {limit} MB.")
-        return None
+
+def _limited(receive: Receive, megabytes: int) -> Receive:
+    """For a chunked body, which announces no length."""
+    size = 0
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > megabytes << 20:
+            raise HTTPException(413, TOO_LARGE.format(megabytes))
+        return message
+
+    return counting
 
 
 def _from_our_page(request: HTTPConnection) -> bool:

@@ -5,7 +5,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.shell import Json, open_collection, print_json, print_table, progress_bar, say
+from app.cli.shell import (
+    Json,
+    follow_settings,
+    open_collection,
+    print_json,
+    print_table,
+    progress_bar,
+    say,
+)
 
 commands = typer.Typer()
 
@@ -18,11 +26,11 @@ def add(
     ] = None,
 ) -> None:
     """Index pictures where they are. Run it again to pick up changes."""
-    from app.errors import Refusal
+    from app.errors import Invalid, Refusal
     from app.folders.scan import scan
 
-    collection = open_collection(switch_features=True)
-    all_well, changes = True, 0
+    collection = open_collection()
+    all_well, usable, others, changes = True, 0, 0, 0
     for path in paths:
         try:
             with progress_bar() as progress:
@@ -35,12 +43,16 @@ def add(
             say(f"{failure.path}: {failure.reason}", err=True)
         counts = [f"{n} {name}" for name, n in vars(report).items() if isinstance(n, int) and n]
         say(f"{report.folder}: {', '.join(counts) or 'no files'}")
-        usable = report.added + report.changed + report.moved + report.unchanged
-        all_well &= bool(usable or not (report.failed or report.skipped))
+        usable += report.added + report.changed + report.moved + report.unchanged
+        others += report.failed + report.skipped
         changes += report.added + report.changed + report.removed
+    # After the scan, which may be what tells where the files to extract again have moved.
+    follow_settings(collection)
     if changes:
         with progress_bar() as progress:
             collection.index.refresh(progress)
+    if others and not usable:
+        raise Invalid("None of the files is a picture that can be read.")
     raise typer.Exit(0 if all_well else 1)
 
 

@@ -5,10 +5,10 @@ import sys
 import typer
 
 from app.cli import finding, keeping, serving, teaching
+from app.cli.shell import plain
 
 cli = typer.Typer(
     help="Search by image, in the categories that you teach it.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -18,10 +18,14 @@ for group in (serving, finding, teaching, keeping):
 
 def main() -> None:
     try:
-        cli()
+        status = cli(sys.argv[1:] or ["--help"], standalone_mode=False)
+    except typer.TyperException as error:
+        print(f"Error: {plain(error.format_message())} See --help.", file=sys.stderr)
+        status = error.exit_code
     except Exception as error:
         from app.failures import explain
 
         if (known := explain(error)) is None:
             raise
-        sys.exit(f"Error: {known[1]}")
+        status = f"Error: {plain(known[1])}"
+    sys.exit(status)

@@ -14,22 +14,26 @@ if TYPE_CHECKING:
     from app.collection import Collection
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def open_collection(*, switch_features: bool = False) -> "Collection":
+def open_collection() -> "Collection":
     from app.collection import Collection
     from app.settings import Settings
+
+    return Collection(Settings())
+
+
+def follow_settings(collection: "Collection") -> None:
+    """Change the feature set, if the settings ask for another."""
     from app.status import wanted_features
 
-    collection = Collection(Settings())
-    if switch_features and (features := wanted_features(collection)):
+    if features := wanted_features(collection):
         from app.refeaturing import change_features
 
         with progress_bar() as progress:
             change_features(collection, features, progress)
-        say(f"The collection now uses the features {features}.")
-    return collection
+        say(f"The collection now uses the features {features}.", err=True)
 
 
 @contextmanager

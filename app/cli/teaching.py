@@ -5,7 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.shell import Json, open_collection, print_json, print_table, progress_bar, say
+from app.cli.shell import (
+    Json,
+    follow_settings,
+    open_collection,
+    print_json,
+    print_table,
+    progress_bar,
+    say,
+)
 from learning.methods import Method
 
 commands = typer.Typer()
@@ -44,7 +52,8 @@ def train(
     """Learn from the labels. The model becomes active unless it is clearly worse."""
     from app.training import retrain
 
-    collection = open_collection(switch_features=True)
+    collection = open_collection()
+    follow_settings(collection)
     with progress_bar() as progress:
         outcome = retrain(collection, method, seed, progress)
     if json:

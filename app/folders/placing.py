@@ -1,169 +1,164 @@
-"""Deciding which image each file is. An image follows its content first, and its path second."""
+"""Deciding which image each file is. An image follows its content first, and its path second.
 
-import operator
-import os
-from collections import defaultdict
-from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+Plain cases are stored batch by batch. The others, such as renumbered files, wait until every file
+has been read and are settled in one transaction, so that an interrupted scan mixes up no labels.
+"""
 
-from sqlalchemy import Connection, Row, delete, insert, select
+from collections.abc import Mapping
 
-from app.folders.reading import File, read_batches, read_file
-from app.folders.walk import SEPARATOR, inside
+from sqlalchemy import Connection, delete, insert
+
+from app.folders.leaving import departure
+from app.folders.reading import File, read_batches
+from app.folders.strays import Strays, pair
+from app.folders.survey import Survey, returns
 from app.progress import Progress
-from app.store.database import State, chunks
-from app.store.images import insert_images, update_images
-from app.store.pictures import purge_pictures
-from app.store.tables import Presence, images, pictures, rejects
+from app.store.database import State
+from app.store.images import AnyRow, insert_images, rows_by, update_images
+from app.store.pictures import find_pictures, purge_pictures
+from app.store.tables import Presence, images, rejects
+from app.store.text import name_columns
 
-if TYPE_CHECKING:
-    from app.folders.scan import Scan
-
-_ROWS = select(*images.c["id", "path", "picture_id", "presence"])
-
-
-def take_in(this: "Scan", new: list[bytes], touched: list[bytes], progress: Progress) -> None:
-    collection = this.collection
-    # New paths go first: they may claim an image whose own path now holds something else.
-    paths = new + _with_new_content(this, touched, progress)
-    done = 0
-    for files, intake in read_batches(collection, paths, this.listing.files):
-        with intake.commit() as (connection, state, outcomes):
-            picture_ids = _accepted(this, connection, files, outcomes)
-            replaced = _place(this, connection, state, picture_ids)
-        purge_pictures(collection.database, collection.blobs, replaced)
-        done += len(files)
-        progress(done / len(paths), "Indexing files")
+Digests = dict[bytes, str]  # by path
+Rows = dict[bytes, AnyRow]  # of `images`, by path
 
 
-def _with_new_content(this: "Scan", touched: list[bytes], progress: Progress) -> list[bytes]:
-    """The touched files that need placing, those that may be renamed images first."""
-    collection = this.collection
-    stored = _ROWS.add_columns(pictures.c.digest).join_from(images, pictures)
-    digests: dict[bytes, str | None] = {}
-    left_behind = set()
-    for step, paths in enumerate(chunks(touched, 256)):
-        progress(step * 256 / len(touched), "Checking changed files")
-        read = collection.wait_for(
-            lambda path: read_file(collection.settings.max_file_mb, path)._replace(data=b""), paths
-        )
-        files = {file.path: file for file in read}
-        with collection.database.write() as (connection, state):
-            stamps = {}
-            for row in connection.execute(stored.where(images.c.path.in_(paths))):
-                file = files[row.path]
-                if file.digest == row.digest and row.presence == Presence.PRESENT:
-                    stamps[row.id] = {"stamp": this.listing.files[row.path]}
-                    continue
-                digests[row.path] = file.digest
-                if file.digest != row.digest and not file.transient:
-                    this.vacated[row.id] = row.path
-                    left_behind.add(row.digest)
-            update_images(connection, state, stamps)
-        this.counts["unchanged"] += len(stamps)
-    return sorted(digests, key=lambda path: (digests[path] not in left_behind, path))
+class Placer:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.strays = Strays(survey)
+        self.waiting: Digests = {}
+        self.settled: set[int] = set()  # images that no other file may claim
 
+    def take_in(self, progress: Progress) -> None:
+        survey, collection = self.survey, self.survey.collection
+        # Known paths first: an image that is still at its own is then safe from copies.
+        paths, done = sorted(survey.touched) + survey.new, 0
+        for files, intake in read_batches(collection, paths, survey.listing.files):
+            self.strays.look_for(file.digest for file in files if file.digest)
+            with intake.commit() as (connection, state, outcomes):
+                digests = self._accepted(connection, files, outcomes)
+                at = rows_by(connection, images.c.path, list(digests))
+                self.waiting |= (doubtful := self._doubtful(digests, outcomes, at))
+                plain = {path: digest for path, digest in digests.items() if path not in doubtful}
+                self._place(connection, state, plain, outcomes, at)
+            done += len(files)
+            progress(done / len(paths), "Indexing files")
+        if self.waiting:
+            self._place_waiting()
 
-def _accepted(
-    this: "Scan", connection: Connection, files: list[File], outcomes: dict[str, int | str]
-) -> dict[bytes, int]:
-    """The picture in each file that has one. The other files are reported and remembered."""
-    accepted, refused = {}, []
-    for file in files:
-        outcome = outcomes[file.digest] if file.digest else file.problem
-        if isinstance(outcome, int):
-            accepted[file.path] = outcome
-            continue
-        if outcome:
-            this.listing.problems[file.path] = outcome
-        else:
-            this.counts["skipped"] += 1
-        if not file.transient:
-            stamp = this.listing.files[file.path] + this.decoder
-            refused.append({"path": file.path, "stamp": stamp, "reason": outcome})
-    if refused:
-        connection.execute(delete(rejects).where(rejects.c.path.in_([r["path"] for r in refused])))
-        connection.execute(insert(rejects), refused)
-    return accepted
+    def _accepted(
+        self, connection: Connection, files: list[File], outcomes: Mapping[str, int | str]
+    ) -> Digests:
+        """The files that hold a picture. The others are reported and remembered."""
+        survey, accepted, refused = self.survey, {}, {}
+        for file in files:
+            reason = outcomes[file.digest] if file.digest else file.problem
+            if isinstance(reason, int):
+                accepted[file.path] = str(file.digest)
+                continue
+            survey.refuse(file.path, reason)
+            if file.transient:
+                self._keep(survey.touched.get(file.path))
+            else:
+                stamp = survey.listing.files[file.path] + survey.decoder
+                refused[file.path] = {"path": file.path, "stamp": stamp, "reason": reason}
+        if refused:
+            connection.execute(delete(rejects).where(rejects.c.path.in_(refused)))
+            connection.execute(insert(rejects), list(refused.values()))
+        return accepted
 
+    def _doubtful(self, files: Digests, picture_ids: Mapping[str, object], at: Rows) -> Digests:
+        """The files whose image depends on what the other files turn out to hold."""
 
-def _place(
-    this: "Scan", connection: Connection, state: State, picture_ids: dict[bytes, int]
-) -> list[int]:
-    """Give each file its image, and return the ids of the pictures that were replaced."""
-    at = {r.path: r for r in connection.execute(_ROWS.where(images.c.path.in_(picture_ids)))}
-    movers = _movers(this, connection, picture_ids, at)
-    moving = {row.id for row in movers.values()}
-    # Paths are unique, so they are all let go before any is taken.
-    released: dict[int, dict[str, Any]] = {
-        row.id: {"path": None, "presence": row.presence or Presence.MISSING}
-        for path, row in at.items()
-        if path in movers
-    }
-    update_images(connection, state, released | {i: {"path": None} for i in moving})
-
-    changes: dict[int, dict[str, Any]] = {}
-    fresh, replaced = [], []
-    for path, picture_id in picture_ids.items():
-        place: dict[str, Any] = {
-            "path": path,
-            "stamp": this.listing.files[path],
-            **this.root.name_columns(path),
-        }
-        row = movers.get(path) or at.get(path)
-        if row is None or (row.id in moving and path not in movers):
-            fresh.append({**place, "picture_id": picture_id, "uploaded": False})
-            continue
-        if row.picture_id != picture_id:
-            replaced.append(row.picture_id)
-            place |= {"picture_id": picture_id, "presence": Presence.PRESENT}
-        elif row.presence == Presence.MISSING or path == this.target:
-            place |= {"presence": Presence.PRESENT}
-        changes[row.id] = place
-        this.vacated.pop(row.id, None)
-        returned = "added" if "presence" in place else "unchanged"
-        this.counts[
-            "moved" if path in movers else "changed" if "picture_id" in place else returned
-        ] += 1
-    update_images(connection, state, changes)
-    this.counts["added"] += len(insert_images(connection, state, fresh))
-    return replaced
-
-
-def _movers(
-    this: "Scan", connection: Connection, picture_ids: dict[bytes, int], at: dict[bytes, Row[Any]]
-) -> dict[bytes, Row[Any]]:
-    """For each file, the image with its content, if any, whose own file is gone."""
-    homeless = defaultdict(list)
-    twins = _ROWS.where(images.c.picture_id.in_(set(picture_ids.values())), ~images.c.uploaded)
-    for row in connection.execute(twins):
-        homeless[row.picture_id].append(row)
-    movers = {}
-    for path, picture_id in picture_ids.items():
-        if path in at and at[path].picture_id == picture_id:
-            continue
-        if rows := [row for row in homeless[picture_id] if _has_left(this, row, path)]:
-            movers[path] = max(
-                rows, key=lambda row: (_shared_ending(row.path, path), -row.presence)
+        def is_plain(path: bytes, digest: str) -> bool:
+            if path in at:
+                return bool(at[path].picture_id == picture_ids[digest])
+            strays = self.strays.of.get(digest)
+            return not strays or (
+                len(strays) == 1 and strays[0].name == self.survey.root.name(path)
             )
-            homeless[picture_id].remove(movers[path])
-    return movers
+
+        return {path: digest for path, digest in files.items() if not is_plain(path, digest)}
+
+    def _place_waiting(self) -> None:
+        collection = self.survey.collection
+        with collection.database.write() as (connection, state):
+            known = find_pictures(connection, set(self.waiting.values()), state.features)
+            picture_ids = {digest: each for digest, (each, ready) in known.items() if ready}
+            files = {path: d for path, d in self.waiting.items() if d in picture_ids}
+            # A delete or a change of feature set came between: these are left to the next scan.
+            for path in self.waiting.keys() - files.keys():
+                self._keep(self.survey.touched.get(path))
+            at = rows_by(connection, images.c.path, list(files))
+            self._place(connection, state, files, picture_ids, at)
+        purge_pictures(collection.database, collection.blobs, [r.picture_id for r in at.values()])
+
+    def _place(
+        self,
+        connection: Connection,
+        state: State,
+        files: Digests,
+        picture_ids: Mapping[str, object],
+        at: Rows,
+    ) -> None:
+        survey = self.survey
+        at = {path: row for path, row in at.items() if path in files}
+        owners = self._owners(connection, files, picture_ids, at)
+        evicted = [row for row in at.values() if row.id not in self.settled]
+        survey.counts["removed"] += sum(row.presence == Presence.PRESENT for row in evicted)
+        # Paths are unique, so they are all let go before any is taken.
+        released = {row.id: {"path": None} for path, row in owners.items() if row.path != path}
+        released |= {row.id: departure(row) | {"path": None} for row in evicted}
+        update_images(connection, state, released)
+
+        changes, fresh = {}, []
+        for path, digest in files.items():
+            columns: dict[str, object] = {"path": path, "stamp": survey.listing.files[path]}
+            columns |= name_columns(survey.root.name(path))
+            if (row := owners.get(path)) is None:
+                fresh.append({**columns, "picture_id": picture_ids[digest], "uploaded": False})
+                continue
+            event, shown = "unchanged", {}
+            if row.picture_id != picture_ids[digest]:
+                event, shown = "changed", {"picture_id": picture_ids[digest], **_PRESENT}
+            elif returns(survey, path, row.presence):
+                event, shown = "added", _PRESENT
+            changes[row.id] = columns | shown
+            survey.counts[event if row.path == path else "moved"] += 1
+        update_images(connection, state, changes)
+        survey.counts["added"] += len(insert_images(connection, state, fresh))
+
+    def _owners(
+        self, connection: Connection, files: Digests, picture_ids: Mapping[str, object], at: Rows
+    ) -> Rows:
+        """The stored image that each file is, if any: unchanged, else moved, else edited."""
+        owners: Rows = {}
+
+        def settle(rows: Rows) -> None:
+            for path, row in rows.items():
+                if path not in owners and row.id not in self.settled:
+                    owners[path] = row
+                    self._keep(row.id)
+
+        settle(
+            {path: row for path, row in at.items() if row.picture_id == picture_ids[files[path]]}
+        )
+        rest = {path: digest for path, digest in files.items() if path not in owners}
+        strays = [each for digest in set(rest.values()) for each in self.strays.of.get(digest, ())]
+        now = rows_by(connection, images.c.id, [s.id for s in strays if s.id not in self.settled])
+        # Another scan may have found some of them in the meantime.
+        free = (s for s in strays if s.id in now and now[s.id].path == s.path)
+        free = (s for s in free if now[s.id].picture_id == picture_ids[s.digest])
+        settle({path: now[image_id] for path, image_id in pair(rest, free).items()})
+        # A new picture under the name of one that had gone is a new image.
+        settle({p: row for p, row in at.items() if row.stamp and row.presence != Presence.DELETED})
+        return owners
+
+    def _keep(self, image_id: int | None) -> None:
+        if image_id is not None:
+            self.settled.add(image_id)
+            self.survey.adrift.pop(image_id, None)
 
 
-def _has_left(this: "Scan", row: Row[Any], path: bytes) -> bool:
-    if row.path is None or row.id in this.vacated:
-        return True
-    if inside(row.path, this.target) or os.path.lexists(row.path):
-        return False
-    # With its folder gone too, it may be on an unmounted drive: the name must agree as well.
-    return (
-        row.presence == Presence.MISSING
-        or os.path.basename(row.path) == os.path.basename(path)
-        or (os.path.isdir(folder := os.path.dirname(row.path)) and bool(os.listdir(folder)))
-    )
-
-
-def _shared_ending(old: bytes | None, new: bytes) -> int:
-    """How many of their last names two paths have in common."""
-    backwards = (path.split(SEPARATOR)[::-1] for path in (old or b"", new))
-    return sum(takewhile(bool, map(operator.eq, *backwards)))
+_PRESENT: dict[str, object] = {"presence": Presence.PRESENT}

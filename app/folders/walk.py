@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 SEPARATOR = os.fsencode(os.sep)
 # Thumbnail caches, recycle bins and snapshots of Synology, QNAP, Windows and macOS.
@@ -18,6 +19,7 @@ HOUSEKEEPING = {
     b"recycler",
     b"system volume information",
     b"lost+found",
+    b"network trash folder",
     b"__macosx",
     b"thumbs.db",
 }
@@ -27,7 +29,38 @@ HOUSEKEEPING = {
 class Listing:
     files: dict[bytes, str] = field(default_factory=dict)  # each one's stamp
     problems: dict[bytes, str] = field(default_factory=dict)
-    unseen: list[bytes] = field(default_factory=list)  # what is at or below these may still exist
+    unseen: set[bytes] = field(default_factory=set)  # what is at or below these may still exist
+    mounts: set[bytes] = field(default_factory=set)  # of the top, and of drives that hold files
+
+    def add_file(self, path: bytes, status: os.stat_result, mount: bytes) -> None:
+        if not stat.S_ISREG(status.st_mode):
+            self.problems[path] = "not a regular file, but a pipe, socket or device"
+            return
+        # The change time gives away swapped files, and edits that keep the size and the date.
+        times = f"{status.st_mtime_ns:x}:{status.st_ctime_ns:x}"
+        self.files[path] = f"{status.st_size}:{times}:{len(mount)}"
+        self.mounts.add(mount)
+
+    def add_error(self, path: bytes, error: OSError) -> None:
+        dangling = isinstance(error, FileNotFoundError) and os.path.islink(path)
+        self.problems[path] = "the link's target does not exist" if dangling else unreadable(error)
+        # A dangling link to a folder may be an unmounted drive.
+        self.unseen.add(path + SEPARATOR if dangling else path)
+
+    def hides(self, path: bytes) -> bool:
+        """Whether `path` lies where the walk could not look."""
+        while self.unseen and path not in self.unseen:
+            path, name = os.path.split(path)
+            if not name or path + SEPARATOR in self.unseen:
+                return bool(name)
+        return bool(self.unseen)
+
+
+class _Place(NamedTuple):
+    path: bytes
+    real: bytes
+    device: int | None  # its parent's
+    mount: bytes  # its parent's
 
 
 def inside(path: bytes, folder: bytes) -> bool:
@@ -38,77 +71,73 @@ def size_of(stamp: str) -> int:
     return int(stamp.partition(":")[0])
 
 
+def mount_of(path: bytes, stamp: str) -> bytes:
+    """Where the file's drive was mounted when it got this stamp."""
+    return path[: int(stamp.rpartition(":")[2])]
+
+
+def unreadable(error: OSError) -> str:
+    return f"cannot be read: {error.strerror}"
+
+
 def walk(top: bytes, ours: bytes, links_within: Sequence[bytes] | None) -> Listing:
     """Everything at or below `top`, except the folder `ours`.
 
     Links are followed, each folder once; given `links_within`, only into those folders.
     """
-    listing = Listing()
-    pending, linked = [(top, top)], []  # (path, real path)
-    visited = {ours}
+    listing, visited = Listing(), set()
+    # By identity, since a container may see our folder under two paths.
+    our_status = os.stat(ours) if os.path.exists(ours) else None
+    listing.mounts.add(mount := _mount_above(top))
+    pending, linked = [_Place(top, top, None, mount)], list[_Place]()
     while pending or linked:
         # Real folders first, so that a file is known by its own path and not by a link's.
-        path, real = (pending or linked).pop()
+        path, real, device, mount = (pending or linked).pop()
         try:
             status = os.stat(path)
             if not stat.S_ISDIR(status.st_mode):
-                _note_file(listing, path, status)
-            elif real not in visited:
+                listing.add_file(path, status, mount)
+            elif real not in visited and not (our_status and os.path.samestat(status, our_status)):
                 visited.add(real)
-                for entry in _visible(path):
-                    if entry.is_symlink():
-                        target = os.path.realpath(entry.path)
-                        if _may_follow(listing, entry.path, target, top, ours, links_within):
-                            linked.append((entry.path, target))
-                    elif entry.is_dir():
-                        pending.append((entry.path, os.path.join(real, entry.name)))
-                    else:
-                        _note_entry(listing, entry)
+                mount = mount if device in (None, status.st_dev) else path
+                for link in _list(listing, _Place(path, real, status.st_dev, mount), pending):
+                    if _may_follow(listing, link, top, ours, links_within):
+                        linked.append(link)
         except OSError as error:
-            _note_error(listing, path, error)
+            listing.add_error(path, error)
     return listing
 
 
-def _visible(folder: bytes) -> list[os.DirEntry[bytes]]:
-    with os.scandir(folder) as entries:
-        return [e for e in entries if e.name[:1] != b"." and e.name.lower() not in HOUSEKEEPING]
+def _list(listing: Listing, folder: _Place, pending: list[_Place]) -> list[_Place]:
+    """Note the folder's files, add its sub-folders to `pending`, and give its links."""
+    with os.scandir(folder.path) as entries:
+        visible = [e for e in entries if e.name[:1] != b"." and e.name.lower() not in HOUSEKEEPING]
+    links = []
+    for entry in visible:
+        try:
+            if entry.is_symlink():
+                links.append(folder._replace(path=entry.path, real=os.path.realpath(entry.path)))
+            elif entry.is_dir():
+                real = os.path.join(folder.real, entry.name)
+                pending.append(folder._replace(path=entry.path, real=real))
+            else:
+                listing.add_file(entry.path, entry.stat(), folder.mount)
+        except OSError as error:
+            listing.add_error(entry.path, error)
+    return links
 
 
 def _may_follow(
-    listing: Listing,
-    link: bytes,
-    target: bytes,
-    top: bytes,
-    ours: bytes,
-    within: Sequence[bytes] | None,
+    listing: Listing, link: _Place, top: bytes, ours: bytes, within: Sequence[bytes] | None
 ) -> bool:
-    if within is not None and not any(inside(target, folder) for folder in within):
-        listing.problems[link] = "the link leads out of the folders that may be scanned"
-        listing.unseen.append(link)
+    if within is not None and not any(inside(link.real, folder) for folder in within):
+        listing.problems[link.path] = "the link leads out of the folders that may be scanned"
+        listing.unseen.add(link.path)
         return False
-    return not inside(top, target) and not inside(target, ours)
+    return not inside(top, link.real) and not inside(link.real, ours)
 
 
-def _note_entry(listing: Listing, entry: os.DirEntry[bytes]) -> None:
-    try:
-        _note_file(listing, entry.path, entry.stat())
-    except OSError as error:
-        _note_error(listing, entry.path, error)
-
-
-def _note_file(listing: Listing, path: bytes, status: os.stat_result) -> None:
-    if stat.S_ISREG(status.st_mode):
-        listing.files[path] = f"{status.st_size}:{status.st_mtime_ns}"
-    else:
-        listing.problems[path] = "not a regular file, but a pipe, socket or device"
-
-
-def _note_error(listing: Listing, path: bytes, error: OSError) -> None:
-    dangling = isinstance(error, FileNotFoundError) and os.path.islink(path)
-    listing.problems[path] = "the link's target does not exist" if dangling else unreadable(error)
-    # A dangling link to a folder may be an unmounted drive.
-    listing.unseen.append(path + SEPARATOR if dangling else path)
-
-
-def unreadable(error: OSError) -> str:
-    return f"cannot be read: {error.strerror}"
+def _mount_above(path: bytes) -> bytes:
+    while not os.path.ismount(path) and (parent := os.path.dirname(path)) != path:
+        path = parent
+    return path

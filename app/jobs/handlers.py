@@ -5,10 +5,12 @@ from typing import Any
 
 from app.collection import Collection
 from app.duplicates import find_duplicates
+from app.errors import Conflict
 from app.folders.scan import scan
 from app.jobs.queue import Claim
 from app.progress import Progress
 from app.refeaturing import change_features
+from app.status import named_features
 from app.training import retrain
 
 LISTED_FAILURES = 500
@@ -25,4 +27,7 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
         case "duplicates":
             return {"groups": find_duplicates(collection, progress)}
         case "features":
+            # A job from before a restart must not undo the settings of today.
+            if (named := named_features(collection)) not in (None, job.arguments["features"]):
+                raise Conflict(f"The settings now ask for the features {named}.")
             return asdict(change_features(collection, **job.arguments, progress=progress))

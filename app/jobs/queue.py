@@ -1,15 +1,18 @@
 """Jobs as rows. A worker holds one under a lease; when that lapses, another takes it over."""
 
+import os
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, delete, insert, select, update
+from sqlalchemy import ColumnElement, Row, Select, delete, insert, select, update
 
 from app.errors import Busy, Conflict, NotFound
 from app.store.database import Database
 from app.store.tables import jobs
+from app.store.text import readable
 
 Kind = Literal["retrain", "scan", "duplicates", "features"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -90,13 +93,14 @@ def cancel(database: Database, job_id: int) -> Job:
     return job
 
 
-def claim(database: Database, lease_seconds: float) -> Claim | None:
-    """Take the oldest job that nobody holds. Jobs of one kind run one at a time."""
+def claim(database: Database, lease_seconds: float, busy: Iterable[Kind] = ()) -> Claim | None:
+    """Take the oldest job that nobody holds, unless its kind is running or `busy`."""
+    others = jobs.c.kind.not_in(list(busy))
     with database.read() as connection:
-        if connection.execute(_next()).first() is None:
+        if connection.execute(_next().where(others)).first() is None:
             return None
     with database.write(revise=False) as (connection, _):
-        if (row := connection.execute(_next()).first()) is None:
+        if (row := connection.execute(_next().where(others)).first()) is None:
             return None
         this = update(jobs).where(jobs.c.id == row.id)
         if row.attempts >= MAX_ATTEMPTS:
@@ -125,7 +129,12 @@ def finish(database: Database, held: Claim, status: JobStatus, **outcome: object
         connection.execute(update(jobs).where(held.held, *still).values(status=status, **outcome))
 
 
-def _next() -> Any:
+def release(database: Database, held: Claim) -> None:
+    """Put a job back. A worker that was told to stop does not count as one that died."""
+    finish(database, held, "queued", attempts=held.attempt - 1)
+
+
+def _next() -> Select[*tuple[Any, ...]]:
     leased = (jobs.c.status == "running") & (jobs.c.leased_until > time.time())
     busy = select(jobs.c.kind).where(leased).correlate(None)
     return select(jobs).where(_open, jobs.c.kind.not_in(busy)).order_by(jobs.c.id).limit(1)
@@ -133,4 +142,7 @@ def _next() -> Any:
 
 def _job(row: Row[Any]) -> Job:
     fields = {name: getattr(row, name) for name in Job.__dataclass_fields__}
-    return Job(**fields | {"created_at": datetime.fromtimestamp(row.created_at, UTC)})
+    fields["created_at"] = datetime.fromtimestamp(row.created_at, UTC)
+    if path := row.arguments.get("path"):
+        fields["arguments"] = row.arguments | {"path": readable(os.fsencode(path))}
+    return Job(**fields)

@@ -1,6 +1,7 @@
 """The worker: runs jobs, re-scans on a timer, and keeps the index's backlog short."""
 
 import logging
+import math
 import os
 import threading
 import time
@@ -8,11 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from sqlalchemy.exc import DBAPIError
+
 from app.collection import Collection
 from app.failures import explain
 from app.folders.roots import list_roots
 from app.jobs import queue
 from app.jobs.handlers import handle
+from app.store.text import UNSTORABLE
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,8 @@ class Interrupted(Exception):
 def work(collection: Collection, stop: threading.Event) -> None:
     """Work until `stop` is set. A job under way then goes back to the queue."""
     upkeep = Upkeep(collection, stop)
-    steps = [(partial(run_next, collection, stop), POLL_SECONDS)] * LANES
+    steps: list[tuple[Callable[[], object], float]]
+    steps = [(partial(run_next, collection, stop, set()), POLL_SECONDS)] * LANES
     steps += [(upkeep.rescan, 1), (upkeep.refresh_index, UPKEEP_SECONDS)]
     threads = [threading.Thread(target=_repeat, args=(*step, stop), daemon=True) for step in steps]
     for thread in threads:
@@ -38,11 +43,18 @@ def work(collection: Collection, stop: threading.Event) -> None:
         thread.join()
 
 
-def run_next(collection: Collection, stop: threading.Event) -> bool:
-    """Run one job, if there is one."""
-    database = collection.database
-    if (job := queue.claim(database, collection.settings.job_lease_seconds)) is None:
+def run_next(
+    collection: Collection, stop: threading.Event, running: set[queue.Kind] | None = None
+) -> bool:
+    """Run one job, if there is one.
+
+    A worker's lanes share `running`, so that none takes over the other's job when a long write
+    or a sleeping laptop has let its lease lapse.
+    """
+    database, running = collection.database, set() if running is None else running
+    if (job := queue.claim(database, collection.settings.job_lease_seconds, running)) is None:
         return False
+    running.add(job.kind)
     lease = Lease(collection, job, stop)
     heartbeat = (lease.renew, collection.settings.job_lease_seconds / 4, lease.ended)
     threading.Thread(target=_repeat, args=heartbeat, daemon=True).start()
@@ -51,12 +63,15 @@ def run_next(collection: Collection, stop: threading.Event) -> bool:
         queue.finish(database, job, "succeeded", result=result, progress=1, stage="")
         log.info("Job %d (%s) succeeded", job.id, job.kind)
     except Interrupted:
-        queue.finish(database, job, "queued")
+        queue.release(database, job)
     except Exception as error:
+        if isinstance(error, DBAPIError) and (error.connection_invalidated or not error.statement):
+            raise  # the database is restarting: the lease lapses, and the job is claimed again
         message = _logged(f"Job {job.id} ({job.kind}) failed", error)
         queue.finish(database, job, "failed", error=message)
     finally:
         lease.ended.set()
+        running.discard(job.kind)
     return True
 
 
@@ -86,7 +101,7 @@ class Lease:
 class Upkeep:
     collection: Collection
     stop: threading.Event
-    scanned_at: float = field(default_factory=time.monotonic)
+    scanned_at: float = -math.inf  # so that a server that is restarted daily scans too
     backlog: int = 0
 
     def rescan(self) -> None:
@@ -126,4 +141,4 @@ def _logged(what: str, error: Exception) -> str:
     known = explain(error)
     message = known[1] if known else f"An internal error occurred: {type(error).__name__}."
     log.error("%s: %s", what, message, exc_info=None if known else error)
-    return message
+    return UNSTORABLE.sub("?", message)

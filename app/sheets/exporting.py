@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from sqlalchemy import Text, cast, select
 
@@ -32,15 +33,13 @@ def export_csv(collection: Collection) -> Iterator[bytes]:
         if not rows:
             return
         last = rows[-1].id
-        yield _lines(
-            (
-                image_id,
-                *(text and escaped(text) for text in texts),
-                texts[-1] and f"{chance:.3f}",
-                metadata,
-            )
-            for image_id, *texts, chance, metadata in rows
-        ).encode()
+        yield _lines(_cells(*row) for row in rows).encode()
+
+
+def _cells(image_id: int, *values: Any) -> Sequence[object]:
+    *texts, chance, metadata = values
+    probability = f"{chance:.3f}" if texts[-1] else None
+    return image_id, *(text and escaped(text) for text in texts), probability, metadata
 
 
 def _lines(rows: Iterable[Sequence[object]]) -> str:

@@ -1,14 +1,30 @@
-"""Writing rows of `images`, each stamped with the revision that tells other processes."""
+"""Rows of `images`. Each write is stamped with the revision that tells other processes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, update
+from sqlalchemy import Column, Connection, Row, bindparam, insert, select, update
 
-from app.store.database import State
+from app.store.database import State, chunks
 from app.store.tables import Presence, images
+from app.store.text import name_columns
 
 Columns = Mapping[str, Any]
+AnyRow = Row[*tuple[Any, ...]]
+# All that is left of a deleted image is its id, which tells indexes to drop it.
+ERASED: Columns = {"picture_id": None, **name_columns("")}
+
+
+def rows_by(
+    connection: Connection, column: Column[Any], values: Sequence[Any]
+) -> dict[Any, AnyRow]:
+    """Where some images are and what they show, by a unique column."""
+    query = select(*images.c["id", "path", "stamp", "picture_id", "presence"])
+    return {
+        getattr(row, column.name): row
+        for chunk in chunks(values)
+        for row in connection.execute(query.where(column.in_(chunk)))
+    }
 
 
 def insert_images(connection: Connection, state: State, rows: Sequence[Columns]) -> list[int]:

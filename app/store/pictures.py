@@ -21,33 +21,43 @@ def find_pictures(
     """The id of each stored picture, and whether `features` describe it already."""
     described = and_(descriptors.c.picture_id == pictures.c.id, descriptors.c.features == features)
     query = select(pictures.c.digest, pictures.c.id, exists().where(described))
-    rows = connection.execute(query.where(pictures.c.digest.in_(digests)))
-    return {digest: (picture_id, ready) for digest, picture_id, ready in rows}
+    return {
+        digest: (picture_id, ready)
+        for chunk in chunks(list(digests))
+        for digest, picture_id, ready in connection.execute(
+            query.where(pictures.c.digest.in_(chunk))
+        )
+    }
 
 
 def purge_pictures(database: Database, blobs: Blobs, picture_ids: Iterable[int | None]) -> None:
-    """Remove every trace of those of the pictures that no image shows any more.
+    """Remove what no image needs any more of these pictures: the uploaded file, or every trace.
 
     Rows go first, and blobs under a second lock, so that a crash in between leaves a stray file
     and never a picture without its file.
     """
+    shown = exists().where(images.c.picture_id == pictures.c.id)
+    uploaded = shown.where(images.c.uploaded)
     for ids in chunks(sorted({each for each in picture_ids if each}), 500):
+        these = pictures.c.id.in_(ids)
         with _purging(database) as connection:
-            unused = ~exists().where(images.c.picture_id == pictures.c.id)
-            removal = delete(pictures).where(pictures.c.id.in_(ids), unused)
-            gone = dict(
-                connection.execute(removal.returning(pictures.c.id, pictures.c.digest)).all()
-            )
+            digests = connection.scalars(select(pictures.c.digest).where(these, ~uploaded)).all()
+            gone = connection.scalars(
+                delete(pictures).where(these, ~shown).returning(pictures.c.id)
+            ).all()
             # Naming the models lets the primary key find the rows.
             any_model = guesses.c.model_id.in_(select(models.c.id))
             connection.execute(delete(guesses).where(any_model, guesses.c.picture_id.in_(gone)))
-        if not gone:
+        if not digests:
             continue
         with _purging(database) as connection:
-            back = select(pictures.c.digest).where(pictures.c.digest.in_(gone.values()))
-            for digest in set(gone.values()) - set(connection.scalars(back)):
-                blobs.delete("originals", digest)
-                blobs.delete("thumbnails", digest)
+            query = select(pictures.c.digest, uploaded).where(pictures.c.digest.in_(digests))
+            needs_file = dict(connection.execute(query).all())
+            for digest in digests:
+                if not needs_file.get(digest):
+                    blobs.delete("originals", digest)
+                if digest not in needs_file:
+                    blobs.delete("thumbnails", digest)
 
 
 @contextmanager

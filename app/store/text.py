@@ -39,9 +39,14 @@ def readable(path: bytes) -> str:
     return path.decode(errors="backslashreplace")
 
 
+def basename(name: str) -> str:
+    """The last part of a name, as it is compared with what people type."""
+    return posixpath.basename(folded(name)).strip()
+
+
 def name_columns(name: str) -> dict[str, str]:
     return {
         "name": name,
         "folder": composed(posixpath.dirname(name)),
-        "basename": posixpath.basename(folded(name)),
+        "basename": basename(name),
     }

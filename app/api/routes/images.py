@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
+from anyio import to_thread
 from fastapi import APIRouter, File, Form, Query, Request, Response, UploadFile
 from pydantic import Field
 from pydantic_core import from_json
@@ -100,10 +101,14 @@ def delete_image(collection: Current, image_id: PathId) -> None:
 
 
 @router.get("/images/{image_id}/thumbnail", **PICTURE)
-def thumbnail(collection: Current, image_id: PathId, v: str | None = None) -> Response:
+async def thumbnail(
+    request: Request, collection: Current, image_id: PathId, v: str | None = None
+) -> Response:
     """With `v`, as in `thumbnail_url`, browsers may keep it."""
+    data = await to_thread.run_sync(files.stored_thumbnail, collection, image_id)
+    data = data or await request.app.state.queries.run(files.draw_thumbnail, collection, image_id)
     caching = {"Cache-Control": "private, max-age=86400" if v else "no-store"}
-    return Response(files.read_thumbnail(collection, image_id), 200, caching, "image/jpeg")
+    return Response(data, 200, caching, "image/jpeg")
 
 
 @router.get("/images/{image_id}/preview", **PICTURE)
@@ -115,10 +120,10 @@ async def preview(request: Request, collection: Current, image_id: PathId) -> Re
 
 @router.get("/images/{image_id}/file", **PICTURE)
 def download(collection: Current, image_id: PathId) -> Response:
-    source = files.find_source(collection, image_id)
+    source, data = files.read_file(collection, image_id)
     name = quote(posixpath.basename(source.name), safe="")
     headers = {"Content-Disposition": f"inline; filename*=UTF-8''{name}"}
-    return Response(files.read_original(collection, source), 200, headers, source.media_type)
+    return Response(data, 200, headers, source.media_type)
 
 
 @router.get("/folders")
@@ -132,7 +137,7 @@ def _each(files: Sequence[object], name: str, values: Sequence[str]) -> Sequence
         raise Invalid(
             f"{len(files)} files came with {len(values)} `{name}` fields: send one, or one each."
         )
-    return values if len(values) > 1 else [*(values or [None])] * len(files)
+    return values if len(values) > 1 else [values[0] if values else None] * len(files)
 
 
 def _json(text: str | None) -> Metadata | None:

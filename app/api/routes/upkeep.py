@@ -5,11 +5,11 @@ from fastapi import APIRouter, Query
 from app import duplicates
 from app.api.parameters import MAX_ID, Current, Items, PathId, Strict
 from app.duplicates import GroupPage
-from app.folders.roots import allowed_folders, check_allowed
+from app.folders.roots import allowed_folders, check_allowed, resolved
 from app.jobs import queue
 from app.jobs.queue import Job, Kind
 from app.status import Status, get_status
-from app.store.text import readable
+from app.store.text import checked, readable
 
 router = APIRouter(tags=["upkeep"])
 Limit = Annotated[int, Query(ge=1, le=200)]
@@ -35,7 +35,7 @@ def scannable_folders(collection: Current) -> Items[str]:
 @router.post("/admin/scan", status_code=202)
 def scan(collection: Current, body: ScanRequest) -> Job:
     """Index a folder on the server, in place."""
-    check_allowed(collection, body.path)
+    check_allowed(collection, resolved(checked(body.path, "The path", 4096)))
     return queue.enqueue(collection.database, "scan", **body.model_dump())
 
 
