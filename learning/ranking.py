@@ -12,6 +12,7 @@ from learning.model import Model
 
 _FLOOR = 0.01  # even a sure model may be wrong about a class
 _MAX_REACH = 0.25
+_CODE_WEIGHT = 0.5
 
 
 class Points(NamedTuple):
@@ -69,7 +70,19 @@ def _score(
 
 
 def locate(model: Model | None, points: Points) -> NDArray[np.float32]:
-    """Vectors whose Euclidean neighbours hold the best of `score`, for the index."""
+    """Vectors for the index. Their nearest to a query's `aim` hold the best of `score`."""
     if model is None:
         return points.descriptors
-    return np.concatenate([points.descriptors, 0.5 * points.codes], axis=1, dtype=np.float32)
+    # With codes padded to one length, distance ranks them by their inner product with the aim.
+    padding = np.sqrt(np.maximum(1 - (points.codes**2).sum(axis=1, keepdims=True), 0))
+    parts = [points.descriptors, _CODE_WEIGHT * points.codes, _CODE_WEIGHT * padding]
+    return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def aim(model: Model | None, points: Points) -> NDArray[np.float32]:
+    """Where in the index to look for these queries."""
+    if model is None:
+        return points.descriptors
+    codes = points.codes / np.maximum(points.codes.max(axis=1, keepdims=True), _FLOOR)
+    parts = [points.descriptors, _CODE_WEIGHT * codes, np.zeros((len(codes), 1))]
+    return np.concatenate(parts, axis=1, dtype=np.float32)
