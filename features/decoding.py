@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -47,6 +48,8 @@ _TURNS = {
 
 # Pillow's own guard would refuse 200-megapixel phone photos; `_check_size` stands in for it.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Its remarks on odd metadata name no file, and whatever matters becomes a PictureError.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class PictureError(ValueError):
@@ -75,21 +78,23 @@ def decode(
     left, top, right, bottom = crop = crop or (0, 0, 1, 1)
     if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
         raise PictureError("a crop needs 0 <= left < right <= 1 and 0 <= top < bottom <= 1")
+    name = _format(data)
+    if name is None:
+        known = "JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC"
+        raise PictureError(f"the file is not a {known} picture" if data else "the file is empty")
     try:
-        with _open(data) as image:
+        with _open(data, name) as image:
             _check_size(image, max_pixels)
             return _read(image, side, crop)
     except PictureError:
         raise
     except Image.DecompressionBombError as error:
-        raise PictureError(
-            f"the picture has too many pixels; the limit is {max_pixels:,}"
-        ) from error
+        limit = min(max_pixels, 2 * MAX_PIXELS)
+        raise PictureError(f"the picture has too many pixels; the limit is {limit:,}") from error
     except Exception as error:  # decoders raise errors of every kind on damaged input
-        cause = " ".join(str(error).split()) or type(error).__name__
-        raise PictureError(
-            f"the picture is damaged or uses an unsupported encoding: {cause}"
-        ) from error
+        cause = "" if isinstance(error, UnidentifiedImageError) else " ".join(str(error).split())
+        message = f"the {name} file is damaged or uses an unsupported encoding"
+        raise PictureError(f"{message}: {cause}" if cause else message) from error
 
 
 def is_picture(head: bytes) -> bool:
@@ -104,18 +109,13 @@ def _format(data: bytes) -> str | None:
     return next((name for name, magic in _MAGIC.items() if magic.match(data)), None)
 
 
-def _open(data: bytes) -> Image.Image:
-    name = _format(data)
-    if name is None:
-        known = "JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC"
-        raise PictureError(f"the file is not a {known} picture" if data else "the file is empty")
+def _open(data: bytes, name: str) -> Image.Image:
     if name == "HEIC":
         return _open_heic(data)
-    try:
-        # Naming the format keeps out Pillow's other readers, some of which start programs.
-        return Image.open(io.BytesIO(data), formats=[name])
-    except UnidentifiedImageError:
-        raise PictureError(f"the {name} file is damaged or uses an unsupported encoding") from None
+    if name == "JPEG" and not data.endswith(b"\xff\xd9"):
+        data += bytes(16)  # the decoder reads ahead, so a file that lacks only its end would fail
+    # Naming the format keeps out Pillow's other readers, some of which start programs.
+    return Image.open(io.BytesIO(data), formats=[name])
 
 
 def _open_heic(data: bytes) -> Image.Image:
@@ -123,7 +123,7 @@ def _open_heic(data: bytes) -> Image.Image:
         from pillow_heif import HeifImageFile
     except ImportError:
         raise PictureError("HEIC pictures need Lookalike's `heic` extra (pillow-heif)") from None
-    return HeifImageFile(io.BytesIO(data))
+    return HeifImageFile(io.BytesIO(data))  # type: ignore[no-untyped-call]
 
 
 def _is_jpeg(image: Image.Image) -> bool:

@@ -15,5 +15,5 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile to run without the GIL. Fast maths lets loops vectorise, and pixels are finite."""
-    options = {"nogil": True, "cache": True, "fastmath": True, "error_model": "numpy"}
-    return cast(_Function, numba.njit(**options)(function))
+    compiled = numba.njit(function, nogil=True, cache=True, fastmath=True, error_model="numpy")
+    return cast(_Function, compiled)

@@ -3,6 +3,8 @@
 This is a reconstruction from other papers' descriptions, not checked against the original.
 """
 
+from typing import cast
+
 import cv2
 import numpy as np
 
@@ -31,7 +33,7 @@ def water_filling(grey: Bytes) -> Floats:
 
 def flood(edges: Bytes) -> Integers:
     """Water amount, filling time, forks and loops for each component of a 0/255 edge map."""
-    framed = cv2.copyMakeBorder(edges, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
+    framed = cast(Bytes, cv2.copyMakeBorder(edges, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0))
     components = np.empty((edges.size // 2 + 1, 4), np.int32)
     count = _flood(framed.ravel(), framed.shape[1], np.empty(edges.size, np.int32), components)
     return components[:count]
