@@ -16,6 +16,8 @@ from app.store.tables import guesses, images, pictures, present
 from app.store.text import composed, readable
 
 API = "/api/v1"
+Order = Literal["newest", "oldest", "mixed"]
+SHUFFLING_PRIME = 2_654_435_761  # above any count, so stepping by it visits each image once
 
 
 @dataclass
@@ -65,7 +67,7 @@ def read_images(
     found = {
         row[0]: Image(*_fields(row, root))
         for chunk in chunks(ids)
-        for row in connection.execute(_BY_ID, {"model": state.model_id, "ids": chunk})
+        for row in connection.execute(_BY_ID, {"model": state.model_id, "ids": chunk}).all()
     }
     return {image_id: found[image_id] for image_id in ids if image_id in found}
 
@@ -88,13 +90,15 @@ def list_images(
     wanted: Filter,
     limit: int,
     offset: int = 0,
-    order: Literal["newest", "oldest"] = "newest",
+    order: Order = "newest",
 ) -> ImagePage:
     with collection.database.read() as connection:
         state = read_state(connection)
         ids = collection.selections.get(connection, state, wanted).ids
-        page = (ids[::-1] if order == "newest" else ids)[offset : offset + limit]
-        found = read_images(collection, connection, state, page.tolist())
+        places = range(len(ids))[:: -1 if order == "newest" else 1][offset : offset + limit]
+        step = SHUFFLING_PRIME if order == "mixed" else 1
+        page = [int(ids[place * step % len(ids)]) for place in places]
+        found = read_images(collection, connection, state, page)
     return ImagePage(list(found.values()), len(ids))
 
 

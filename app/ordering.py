@@ -17,14 +17,14 @@ from app.store.text import MAX_NAME, checked, composed
 from app.store.vectors import NOTHING, Ids, Located, joined, shaped_like
 from learning.feedback import score_feedback
 from learning.model import Model
-from learning.ranking import Points, locate, score
+from learning.ranking import Points, aim, score
 
 # Results come in tiers: each scores a larger pool from the index, and settles the next results.
 # The tiers do not depend on k or the offset, so pages join up even where the index is approximate.
-FIRST_POOL = 256
+FIRST_POOL = 192
 FEEDBACK_POOL = 768
 POOL_GROWTH = 8
-POOL_PER_RESULT = 6
+POOL_PER_RESULT = 4
 FEEDBACK_PROBES = 4
 # How far down the order a search for distinct values goes.
 GROUPING_DEPTH = 20_000
@@ -44,7 +44,7 @@ def ranked(
     wanted: Filter,
 ) -> Iterator[Hit]:
     """Every matching image, best first."""
-    vectors = _probes(locate(model, positives))
+    vectors = _probes(aim(model, positives))
     pool = FEEDBACK_POOL if _is_feedback(positives, negatives) else FIRST_POOL
     given: set[int] = set()
     ceiling, complete = math.inf, False

@@ -14,8 +14,8 @@ from app.store.vectors import Located
 
 
 class Probe(NamedTuple):
-    vectors: NDArray[np.float32]  # (queries, k), from learning.ranking.locate
-    learned: bool  # whether they were located with the model, or by appearance alone
+    vectors: NDArray[np.float32]  # (queries, k), from learning.ranking.aim
+    learned: bool  # whether they were aimed with the model, or by appearance alone
     filter: Filter
     count: int  # type: ignore[assignment]  # neighbours wanted for each vector
 

@@ -24,7 +24,7 @@ from learning.model import Model
 from learning.ranking import Points, locate
 
 # A filter that leaves no more images than this is quicker to score than to search.
-NARROW = 1_500
+NARROW = 2_000
 
 
 class FolderSnapshot:
@@ -41,7 +41,7 @@ class FolderSnapshot:
     def nearest(self, connection: Connection, state: State, probe: Probe) -> tuple[Located, bool]:
         selection = self._selections.get(connection, state, probe.filter) if probe.filter else None
         ids = selection.ids if selection else self.ids
-        complete = len(ids) <= max(probe.count, NARROW) or not self.size
+        complete = len(ids) <= max(probe.count, NARROW) or not self._neighbours
         if complete:
             ids = ids[contains(self.ids, ids)]
         else:
@@ -123,9 +123,10 @@ class FolderSnapshots:
     def _build_neighbours(self, space: Space, folder: Path, progress: Progress) -> None:
         from app.index.ivf import Neighbours
 
-        draft = FolderSnapshot(folder)
-        models: dict[str, Model | None] = {"appearance": None} if draft.size else {}
-        if draft.size and space.model_id is not None:
+        if (draft := FolderSnapshot(folder)).size <= NARROW:
+            return
+        models: dict[str, Model | None] = {"appearance": None}
+        if space.model_id is not None:
             models["learned"] = load_model(self.database, space.model_id)
         for step, (name, model) in enumerate(models.items()):
             progress(0.4 + 0.3 * step, "Building the index")

@@ -1,4 +1,4 @@
-"""Approximate neighbours from FAISS: principal components, in inverted lists of one byte each."""
+"""Approximate neighbours from FAISS: principal components at two bits each, in inverted lists."""
 
 import math
 from collections.abc import Callable
@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from app.index.selections import Selection
 from app.store.vectors import Ids
 
-COMPONENTS = 96
+COMPONENTS = 192
 TRAINING_ROWS_PER_LIST = 40
 ADDED_AT_ONCE = 20_000
-# How many matching images a search looks at for each neighbour that it returns.
-SCANNED_PER_NEIGHBOUR = 80
+# How many images a search looks at for each neighbour that it returns.
+SCANNED_PER_NEIGHBOUR = 100
 
 Rows = Callable[[NDArray[np.intp] | slice], NDArray[np.float32]]
 
@@ -32,9 +32,11 @@ class Neighbours:
         lists = max(1, min(math.isqrt(len(ids)), len(ids) // TRAINING_ROWS_PER_LIST))
         rows = np.random.default_rng(0).permutation(len(ids))[: lists * TRAINING_ROWS_PER_LIST]
         sample = vectors(np.sort(rows))
-        reduction = f"PCA{COMPONENTS}," if min(sample.shape) > COMPONENTS else ""
-        index = faiss.index_factory(sample.shape[1], f"{reduction}IVF{lists},SQ8")
-        faiss.extract_index_ivf(index).cp.min_points_per_centroid = 1
+        pairs = min(COMPONENTS, *sample.shape) // 2
+        index = faiss.index_factory(sample.shape[1], f"PCAR{2 * pairs},IVF{lists},PQ{pairs}x4fsr")
+        inverted: Any = faiss.downcast_index(faiss.extract_index_ivf(index))
+        for clustering in (inverted.cp, inverted.pq.cp):
+            clustering.niter, clustering.min_points_per_centroid = 8, 1
         index.train(sample)
         for start in range(0, len(ids), ADDED_AT_ONCE):
             part = slice(start, start + ADDED_AT_ONCE)
@@ -43,7 +45,7 @@ class Neighbours:
 
     @classmethod
     def open(cls, path: Path) -> "Neighbours":
-        return cls(faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC))
+        return cls(faiss.read_index(str(path)))
 
     def save(self, path: Path) -> None:
         # Through Python, so that a full disk is an OSError.
@@ -51,9 +53,13 @@ class Neighbours:
 
     def search(self, vectors: NDArray[np.float32], count: int, among: Selection | None) -> Ids:
         """The sorted union of each vector's `count` nearest ids."""
-        matching = len(among.ids) if among else self.index.ntotal
+        total = self.index.ntotal
+        # The fewer images match, the farther off the nearest of them lie.
+        spread = math.sqrt(total / len(among.ids)) if among else 1
         options = faiss.SearchParametersIVF()
-        options.nprobe = math.ceil(min(1, SCANNED_PER_NEIGHBOUR * count / matching) * self.lists)
+        options.nprobe = math.ceil(
+            min(1, SCANNED_PER_NEIGHBOUR * count * spread / total) * self.lists
+        )
         # Named, since `options` does not keep it alive.
         selector = among and faiss.IDSelectorBitmap(len(among.bitmap), faiss.swig_ptr(among.bitmap))
         options.sel = selector

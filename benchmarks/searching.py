@@ -1,0 +1,146 @@
+"""The search step at a million images, beside FAISS on the full descriptors."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from app.collection import Collection
+from app.index.ivf import Neighbours
+from app.ordering import ranked
+from app.settings import CORES, Settings
+from app.store.filters import EVERYTHING, Comparison, Filter
+from app.store.models import load_model
+from app.store.vectors import select_ids
+from benchmarks.large import FEATURES, build_collection, split_photos
+from benchmarks.measuring import Row, milliseconds, seconds
+from features.decoding import decode
+from features.sets import load
+from learning.ranking import Points, score
+
+QUERIES = 200
+HNSW_IMAGES = 200_000
+
+
+class Searcher:
+    """A collection opened in this process, with held-out photographs as queries."""
+
+    def __init__(self, data: Path, work: Path, size: int, trained: bool = True) -> None:
+        build_collection(work / str(size), data, size)
+        collection = Collection(Settings(data_dir=work / str(size)))
+        self.connection = collection.database.read()
+        self.view = collection.index.view(self.connection)
+        self.snapshot: Any = self.view.snapshot
+        model_id = self.view.state.model_id
+        self.model = load_model(collection.database, model_id) if trained else None
+        photos = split_photos(data)[1]
+        pictures = [
+            decode(photos[n].read_bytes())
+            for n in np.linspace(0, len(photos) - 1, QUERIES, dtype=int)
+        ]
+        vectors = load(FEATURES).describe(pictures)
+        codes = self.model.encode(vectors) if self.model else vectors[:, :0]
+        self.queries = [Points(v[None], c[None]) for v, c in zip(vectors, codes, strict=True)]
+
+    def top(self, query: Points, wanted: Filter = EVERYTHING) -> list[int]:
+        nothing = Points(*(part[:0] for part in query))
+        hits = ranked(self.connection, self.view, self.model, query, nothing, wanted)
+        return [hit.id for hit in islice(hits, 20)]
+
+    def parts(self) -> Iterator[Points]:
+        for start in range(0, self.snapshot.size, 5_000):
+            yield self.snapshot.points(slice(start, start + 5_000))
+
+    @cached_property
+    def scores(self) -> Any:
+        """Every image's, for each query."""
+        by_part = [[score(self.model, q, part) for q in self.queries] for part in self.parts()]
+        return np.concatenate(by_part, axis=1)
+
+    def measure(self, wanted: Filter = EVERYTHING) -> tuple[float, float]:
+        """The median time in milliseconds, and the share of the exact 20 best that was found."""
+        ids = select_ids(self.connection, wanted.condition(None))
+        rows = self.snapshot.ids.searchsorted(ids)
+        exact = [ids[np.argpartition(-scores[rows], 20)[:20]] for scores in self.scores]
+        top = partial(self.top, wanted=wanted)
+        recall = _recall(list(map(top, self.queries)), exact)
+        return np.median(milliseconds(top, self.queries)), recall
+
+
+def searching(data: Path, work: Path) -> Iterator[Row]:
+    trained, untrained = (Searcher(data, work, 1_000_000, each) for each in (True, False))
+    flat = faiss.IndexFlatL2(len(load(FEATURES).names))
+    for part in trained.parts():
+        flat.add(part.descriptors)
+    faiss.omp_set_num_threads(CORES)
+    theirs = np.median(milliseconds(lambda q: flat.search(q.descriptors, 20), trained.queries[:30]))
+    cases = [("trained", trained, EVERYTHING, 30), ("untrained", untrained, EVERYTHING, 30)]
+    for share in (0.003, 0.01, 0.1):
+        cheap = Filter(where=(Comparison("price", "<", str(1000 * share)),))
+        cases.append((f"filtered to {share:.1%}", trained, cheap, None))
+    for name, searcher, wanted, target in cases:
+        ours, recall = searcher.measure(wanted)
+        what = f"search step at 1M, {name}, recall@20 {recall:.3f}"
+        yield Row(what, ours, "FAISS flat", theirs, "ms", at_least=target)
+
+
+def beside_hnsw(data: Path, work: Path) -> Iterator[Row]:
+    searcher = Searcher(data, work, HNSW_IMAGES)
+    snapshot, built = searcher.snapshot, []
+    faiss.omp_set_num_threads(CORES)
+    ours = sum(
+        seconds(
+            lambda m: built.append(
+                Neighbours.build(snapshot.ids, lambda rows: snapshot.located(m, rows))
+            ),
+            model,
+        )
+        for model in (None, searcher.model)
+    )
+    vectors = snapshot.points(slice(None)).descriptors
+    hnsw = faiss.IndexHNSWFlat(vectors.shape[1], 32)
+    beside = "FAISS HNSW (M = 32)"
+    yield Row(
+        "index build at 200,000, both indexes",
+        ours,
+        beside,
+        seconds(hnsw.add, vectors),
+        "s",
+        at_least=2,
+    )
+
+    sizes = [
+        len(faiss.serialize_index(index)) / 1e6 for index in (*(each.index for each in built), hnsw)
+    ]
+    yield Row("index memory at 200,000", sum(sizes[:2]), beside, sizes[2], "MB", at_least=2)
+    mapped = sum(
+        path.stat().st_size
+        for path in (work / f"{HNSW_IMAGES}/index").glob(f"*-{searcher.view.state.model_id}/*/*")
+    )
+    yield Row(
+        "the same, with the mapped vectors for re-ranking", mapped / 1e6, beside, sizes[2], "MB"
+    )
+
+    queries = np.concatenate([query.descriptors for query in searcher.queries])
+    truth = faiss.knn(queries, vectors, 20)[1]
+    while (reached := _recall(hnsw.search(queries, 20)[1], truth)) < 0.95:
+        hnsw.hnsw.efSearch *= 2
+    theirs = np.median(milliseconds(lambda query: hnsw.search(query[None], 20), queries))
+    latency, recall = searcher.measure()
+    yield Row(
+        f"search step at 200,000, recall@20 {recall:.3f}",
+        latency,
+        f"HNSW, recall@20 {reached:.3f}",
+        theirs,
+        "ms",
+    )
+
+
+def _recall(found: Any, truth: Any) -> float:
+    return float(
+        np.mean([np.isin(best, got).mean() for got, best in zip(found, truth, strict=True)])
+    )

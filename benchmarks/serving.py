@@ -1,0 +1,151 @@
+"""The server at a million images, beside itself at a thousand."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+from fastapi import FastAPI, UploadFile
+
+from benchmarks.large import FEATURES, build_collection, split_photos
+from benchmarks.measuring import Call, Row, command, seconds, send, settings_of
+from features.decoding import decode
+from features.sets import load
+from tests.running import Server
+
+SMALL, LARGE = 1_000, 1_000_000
+CLIENTS = 16
+KINDS = {
+    "trained": {},
+    "untrained": {"mode": "appearance"},
+    "filtered to 0.1%": {"where": "price=7"},
+    "filtered to 10%": {"folder": "0"},
+    "filtered to 50%": {"where": "price<500"},
+}
+
+bare = FastAPI()
+
+
+@bare.post("/api/v1/search")
+def only_describe(file: UploadFile) -> float:
+    return float(load(FEATURES).describe([decode(file.file.read())])[0, 0])
+
+
+@bare.get("/healthz")
+def alive() -> None:
+    """For `Server`, which waits on it."""
+
+
+def serving(data: Path, work: Path) -> Iterator[Row]:
+    photos = [path.read_bytes() for path in split_photos(data)[1]]
+    for size in (SMALL, LARGE):
+        build_collection(work / str(size), data, size)
+
+    def searches(**parameters: str) -> list[Call]:
+        return [Call.to("POST", "/search", files={"file": p}, params=parameters) for p in photos]
+
+    with ExitStack() as stack:
+        small, large = (stack.enter_context(_server(work, size)) for size in (SMALL, LARGE))
+        for kind, parameters in KINDS.items():
+            calls = searches(**parameters)
+            # In turns, so that a busy moment falls on both.
+            turns = [
+                [send(s.port, calls[n::5]) for s in (large, small)] for n in list(range(5)) * 2
+            ]
+            times = [np.concatenate(each) for each in zip(*turns, strict=True)]
+            for name, share in (("median", 50), ("99th percentile", 99)):
+                ours, theirs = (np.percentile(each, share) for each in times)
+                yield Row(
+                    f"`POST /search` at 1M, {kind}, {name}", ours, "at 1,000", theirs, "ms", 2
+                )
+        calls = searches()
+        ranges = [searches(where=f"price<{500 + n}")[n] for n in range(1, 6)]
+        ours, theirs = (np.median(send(server.port, ranges)) for server in (large, small))
+        yield Row("the first search with a new 50% filter", ours, "at 1,000", theirs, "ms")
+
+        plain, marked = (
+            np.median(send(large.port, c)) for c in (calls, _feedback(large, photos[::10]))
+        )
+        yield Row("a feedback round at 1M, 20 marks", marked, "a plain search", plain, "ms", 5)
+
+        peer = stack.enter_context(Server({}, command=_uvicorn("benchmarks.serving:bare")))
+        rounds = [[_per_request(server, calls) for server in (large, peer)] for _ in range(3)]
+        ours, theirs = np.min(rounds, axis=0)
+        what = f"time a request at 1M, {CLIENTS} clients ({theirs / ours:.0%} of the throughput)"
+        yield Row(
+            what, ours, "a handler that only decodes and extracts", theirs, "ms", round(1 / 0.7, 2)
+        )
+
+    every_kind = [call for parameters in KINDS.values() for call in searches(**parameters)]
+    one, two = (_memory(work, workers, every_kind) for workers in (1, 2))
+    yield Row("server and job worker at 1M, after 2,500 searches", one, "the limit", 1.5, "GB", 1)
+    yield Row("what a second server process adds", two - one, "the limit", 1.5, "GB", 0.5)
+    ours, theirs = (
+        min(_until_answering(work, size, calls[0]) for _ in range(3)) for size in (LARGE, SMALL)
+    )
+    yield Row("from a restart to the first answer at 1M", ours, "at 1,000", theirs, "s", 3)
+
+
+def retraining(data: Path, work: Path) -> Iterator[Row]:
+    times = []
+    for size in (LARGE, LARGE // 10):
+        build_collection(work / str(size), data, size)
+        copy = work / "retrained"
+        shutil.copytree(
+            work / str(size), copy, ignore=shutil.ignore_patterns("thumbnails", "index")
+        )
+        times.append(seconds(command, copy, "train", "--seed", 1))
+        shutil.rmtree(copy)
+    yield Row("`train` at 1M, whole process", times[0], "at 100,000", times[1], "s", 10)
+    yield Row("`train` at 100,000", times[1], "a minute", 60, "s", 1)
+
+
+def _server(work: Path, size: int) -> Server:
+    return Server(settings_of(work / str(size)), "--no-worker")
+
+
+def _uvicorn(application: str) -> tuple[str, ...]:
+    return sys.executable, "-m", "uvicorn", "--no-access-log", application
+
+
+def _feedback(server: Server, photos: list[bytes]) -> list[Call]:
+    """Each photograph again, with the results that share the best one's class marked as good."""
+    calls = []
+    for photo in photos:
+        results = server.api.post("/search", files={"file": photo}).json()["results"]
+        good = [each["name"].split("/")[1] == results[0]["name"].split("/")[1] for each in results]
+        marks: dict[str, list[int]] = {"positive": [], "negative": []}
+        for each, liked in zip(results, good, strict=True):
+            marks["positive" if liked else "negative"].append(each["id"])
+        calls.append(Call.to("POST", "/search", files={"file": photo}, data=marks))
+    return calls
+
+
+def _per_request(server: Server, calls: list[Call]) -> float:
+    shares = [(calls * 4)[client::CLIENTS] for client in range(CLIENTS)]
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        return (
+            1000
+            * seconds(lambda: list(pool.map(partial(send, server.port), shares)))
+            / (4 * len(calls))
+        )
+
+
+def _memory(work: Path, workers: int, calls: list[Call]) -> float:
+    """Proportional set size of all the processes: mapped files count, and shared pages once."""
+    with Server(settings_of(work / str(LARGE)), "--workers", workers) as server:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(partial(send, server.port), [calls[n::50] for n in range(50)]))
+        main = psutil.Process(server.process.pid)
+        return sum(each.memory_full_info().pss for each in (main, *main.children(True))) / 1e9
+
+
+def _until_answering(work: Path, size: int, call: Call) -> float:
+    server = _server(work, size)
+    with ExitStack() as stack:
+        return seconds(lambda: send(stack.enter_context(server).port, [call]))
