@@ -12,7 +12,7 @@ from learning.discriminant.kernels import squared_distances
 from learning.gaussians import Floats
 
 MAX_CLUSTERS = 24
-RISK = 0.02
+RISK = 0.01
 SEED_SHARE = 0.8
 SEEDS = 8
 CLUSTER_RATIO = 2.5
@@ -35,7 +35,7 @@ def label_background(
     ours, theirs = np.split(closeness, [len(labelled)])
     share = _background_share(ours, theirs)
     strangers = unlabelled[np.argsort(theirs)[: int(SEED_SHARE * share * len(unlabelled))]]
-    if len(strangers) < 4 or share < LEAST:
+    if len(strangers) < 8 or share < LEAST:
         return classes
     wanted = min(CLUSTER_RATIO * count * share / (1 - share) + 1, MAX_CLUSTERS, len(strangers) / 4)
     clusters = k_means(looks[strangers], int(wanted), rng)

@@ -42,9 +42,9 @@ def maximize(points: Floats, memberships: Floats, settings: Climb) -> tuple[Gaus
     prior = settings.prior * points.shape[1]
     pooling = np.maximum(settings.pooling, prior / (prior + memberships.sum(axis=0) + 1e-9))
     affordable = len(owners) * points.shape[1] ** 2 <= _MAX_OWN_COVARIANCES
-    return fit_gaussians(
-        points, memberships, pooling if affordable else 1, settings.ridge, settings.sphere
-    ), owners
+    pooled = pooling if affordable else 1
+    gaussians = fit_gaussians(points, memberships, pooled, settings.ridge, settings.sphere)
+    return gaussians, owners
 
 
 def _modes(points: Floats, weights: Floats) -> list[Floats]:

@@ -22,6 +22,8 @@ WITHIN_SHARE = 0.7
 RELEVANCE = 0.7
 LABEL_WEIGHT = 20.0
 GUESS_WEIGHT = 2.0
+FEW = 100
+STEADY = 10
 TETHER = 0.2
 _JITTER = 2e-3
 
@@ -97,7 +99,8 @@ class KernelSpace:
     def place(self, memberships: Floats) -> Floats:
         targets = _targets(memberships)
         guessed, taught = self._ridge(memberships).held_out(targets), self.taught.held_out(targets)
-        return (1 - TETHER) * guessed + TETHER * taught
+        points = (1 - TETHER) * guessed + TETHER * taught
+        return points + memberships @ _steadying(points, memberships)
 
     def stages(self, memberships: Floats) -> tuple[Stage, ...]:
         targets = _targets(memberships)
@@ -108,6 +111,16 @@ class KernelSpace:
         return (
             Discriminant(self.views, np.ascontiguousarray(self.anchors[..., :used]), directions),
         )
+
+
+def _steadying(points: Floats, memberships: Floats) -> Floats:
+    """For each class, a shift toward where classes usually lie: few images give a noisy mean."""
+    counts = memberships.sum(axis=0)[:, None]
+    means = memberships.T @ points / counts
+    ideal = _targets(np.eye(len(counts)))
+    fellows = counts - 1
+    usual = (fellows * means * ideal).sum() / ((fellows * ideal**2).sum() + 1e-9)
+    return np.asarray(STEADY / (STEADY + fellows) * (max(usual, 0.1) * ideal - means))
 
 
 def linear_directions(rows: Floats, memberships: Floats) -> tuple[Projection, Floats]:
@@ -167,20 +180,21 @@ def fit_views(rows: Floats, gains: Floats, memberships: Floats, guessed: bool) -
     noise = WITHIN_SHARE * unit_trace(within) + (1 - WITHIN_SHARE) * unit_trace(
         neighbour_scatter(rows)
     )
+    shrinkage = SHRINKAGE + (1 - SHRINKAGE) * FEW / (FEW + len(rows) ** 2 / FEW)
     total = rows.T @ rows / len(rows)
     columns = np.arange(len(centre))
     parts = [columns, *np.array_split(columns, PARTS)] if len(columns) >= 4 * PARTS else [columns]
     axes = np.zeros((len(centre), len(parts), min(len(centre), VIEW_WIDTH)), np.float32)
     for view, part in enumerate(parts):
-        found = _white_axes(noise[np.ix_(part, part)], total[np.ix_(part, part)])
+        found = _white_axes(noise[np.ix_(part, part)], total[np.ix_(part, part)], shrinkage)
         axes[part, view, : found.shape[1]] = gains[part, None] * found
     shares = np.array([WHOLE_SHARE] + [(1 - WHOLE_SHARE) / PARTS] * (len(parts) - 1), np.float32)
     return Views(centre, axes.reshape(len(centre), -1), shares / shares.sum())
 
 
-def _white_axes(noise: Floats, total: Floats) -> Floats:
+def _white_axes(noise: Floats, total: Floats, shrinkage: float) -> Floats:
     """The axes of most variance once the noise is white, scaled to a total variance of 1."""
-    root = _cholesky(shrink(noise, SHRINKAGE).astype(np.float32), 0)
+    root = _cholesky(shrink(noise, shrinkage).astype(np.float32), 0)
     variances, axes = np.linalg.eigh(_solve(root, _solve(root, total).T))
     kept = max(float(variances[-VIEW_WIDTH:].sum()), 1e-6)
     return _solve(root, axes[:, -VIEW_WIDTH:], "T") / kept**0.5
