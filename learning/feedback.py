@@ -18,10 +18,11 @@ from learning.ranking import Points, score
 _SHORTLIST = 300
 _BACKGROUND = 60  # candidates that stand for all the others
 _UNMARKED_WEIGHT = 1.5  # of all the candidates together, in marks
+_TRUST = 0.5  # in the first pass's guesses
 _RIDGE = 0.04
 _NEIGHBOURS = 5
 _SMOOTHING = 0.3  # the neighbours' share in a score
-_MODEL_WEIGHT = 0.3
+_MODEL_WEIGHT = 0.2
 
 
 def score_feedback(
@@ -36,22 +37,40 @@ def score_feedback(
         return score(model, _select(positives, np.arange(1)), candidates)
     groups = [group for group in (positives, negatives, candidates) if len(group.descriptors)]
     points = Points(*map(np.concatenate, zip(*groups, strict=True)))
+    points = points._replace(codes=_class_features(model, points.codes, liked))
     memberships = np.zeros((marked + unmarked, 2))
     memberships[:liked, 0] = memberships[liked:marked, 1] = 1
     memberships[marked:, 1] = _UNMARKED_WEIGHT / unmarked
 
     scores = _squash(_rough(points, memberships, marked))
+    _rerank(points, memberships, scores, marked)
+    return scores[marked:]
+
+
+def _rerank(points: Points, memberships: Floats, scores: NDArray[np.float32], marked: int) -> None:
+    """Score the best candidates again, in place, and keep all the others below them."""
     order = marked + np.argsort(-scores[marked:], kind="stable")
-    shortlist, background = order[:_SHORTLIST], order[spaced(unmarked, _BACKGROUND)]
+    shortlist, background = order[:_SHORTLIST], order[spaced(len(order), _BACKGROUND)]
     others = np.setdiff1d(background, shortlist)
     memberships[others, 1] = _UNMARKED_WEIGHT / len(background)
+    # An E-step. Without it, likely candidates would count as negatives as fully as any other.
+    guesses = _TRUST * scores[marked:, None]
+    memberships[marked:] = memberships[marked:, 1:] * np.hstack([guesses, 1 - guesses])
     kept = np.concatenate([np.arange(marked), shortlist, others])
     is_vector = (kept < marked) | np.isin(kept, background)
-    refined = _squash(_fine(_select(points, kept), memberships[kept], is_vector, marked))
-    refined = refined[marked : marked + len(shortlist)]
+    values = _fine(_select(points, kept), memberships[kept], is_vector, marked)
+    refined = _squash(values[marked : marked + len(shortlist)])
     scores *= refined.min()
     scores[shortlist] = refined
-    return scores[marked:]
+
+
+def _class_features(model: Model | None, codes: Floats, liked: int) -> NDArray[np.float32]:
+    """What the model adds to the kernel: nothing, unless the positives are of one known class."""
+    if model is None or not codes.size:
+        return np.empty((len(codes), 0), np.float32)
+    probabilities = model.probabilities(codes)
+    agreement = probabilities[:liked].mean(axis=0).max()
+    return np.sqrt(_MODEL_WEIGHT * agreement**4 * probabilities, dtype=np.float32)
 
 
 def _rough(points: Points, memberships: Floats, marked: int) -> Floats:
@@ -71,13 +90,8 @@ def _fine(points: Points, memberships: Floats, is_vector: NDArray[np.bool_], mar
 
 
 def _discriminate(features: Floats, codes: Floats, memberships: Floats, vectors: Rows) -> Floats:
-    """Each row's place along the Fisher direction, from the unwanted mean (0) to the wanted (1).
-
-    The model's codes join the kernel, so the marks decide how much its classes matter.
-    """
-    if codes.size:
-        roots = np.sqrt(np.abs(codes))
-        features = features + _MODEL_WEIGHT * roots @ roots[vectors].T
+    """Each row's place along the Fisher direction, from the unwanted mean (0) to the wanted (1)."""
+    features = features + codes @ codes[vectors].T
     _, between_root, within = scatters(features, memberships)
     roughness = _RIDGE / memberships.sum() * features[vectors]
     directions, _ = solve(between_root, within + roughness, shrinkage=1e-4)

@@ -14,9 +14,11 @@ from learning.discriminant.mda import (
     tuning_rows,
 )
 from learning.discriminant.validation import Integers, calibrate, deal_folds
+from learning.gaussians import softmax
 
 _ROUNDS = 4
 _WEIGHTS = (0.3, 1.0)  # of an unlabelled row, against a labelled one
+_FIRMNESS = 10.0
 _FOLDS = 4
 _MAX_TUNING_UNLABELLED = 1500
 
@@ -57,13 +59,10 @@ class DEM(MDA):
                 memberships[half] = 0
                 seen = memberships.any(axis=1)
                 projection, gaussians = fit_classifier(
-                    features[seen],
-                    memberships[seen],
-                    setting.shrinkage,
-                    setting.calibration.temperature,
+                    features[seen], memberships[seen], setting.shrinkage, 1.0
                 )
-                points = projection.transform(features[half])
-                memberships[half] = weight * gaussians.posteriors(points)
+                distances = gaussians.distances(projection.transform(features[half]))
+                memberships[half] = weight * _firm_posteriors(distances)
             yield memberships
 
     def _schedule(
@@ -95,3 +94,13 @@ class DEM(MDA):
 
 class KDEM(DEM, KMDA):
     """D-EM on kernel values; it takes KMDA's parameters."""
+
+
+def _firm_posteriors(distances: Floats) -> Floats:
+    """The E-step, at a temperature tied to the classes' present separation, and with even priors.
+
+    At a fixed one, soft guesses draw the means together, which softens the next guesses, until the
+    largest class has taken every row.
+    """
+    excess = distances - distances.min(axis=1, keepdims=True)
+    return softmax(-_FIRMNESS * excess / (excess.mean() + 1e-12))

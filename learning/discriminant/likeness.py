@@ -41,6 +41,8 @@ def likeness(rows: Floats, vectors: Rows, gaps: Floats, typical: Rows) -> Floats
     spread of the `typical` rows.
     """
     rows = rows - rows[typical].mean(axis=0)
+    # Or one stray row's long gap would blind the kernel to the very way in which that row differs.
+    gaps = gaps / (np.linalg.norm(gaps, axis=1, keepdims=True) + 1e-12)
     whole = np.zeros((len(rows), len(vectors)), rows.dtype)
     parts, spreads = np.zeros_like(whole), []
     slices = min(_SLICES, rows.shape[1])

@@ -88,7 +88,7 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         points = self.transform(X)
-        return self.gaussians_.posteriors(points)
+        return np.asarray(self.gaussians_.posteriors(points))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
@@ -126,8 +126,10 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
         self, rows: Floats, codes: Integers, folds: Integers, basis: Basis | None
     ) -> Setting:
         """The best shrinkage for this basis, over (repeats, n) dealings into folds."""
-        shrinkages = self._shrinkages if self.shrinkage is None else (self.shrinkage,)
         features, memberships = expand(rows, basis), self._one_hot(codes)
+        # With fewer rows than columns, a slight ridge can only win by luck.
+        tried = [each for each in self._shrinkages if each >= 0.1 or len(rows) >= features.shape[1]]
+        shrinkages = tried if self.shrinkage is None else [self.shrinkage]
         distances = np.empty((len(shrinkages), len(folds), *memberships.shape))
         for repeat, fold in product(range(len(folds)), np.unique(folds)):
             held = folds[repeat] == fold
@@ -207,6 +209,8 @@ class KMDA(MDA):
 
 def candidate_kernels(rows: Floats, width: float | None, degree: int = 0) -> list[Kernel]:
     """The kernel of the given width, or with None a range that suits the rows' spread."""
+    if width is not None and width <= 0:
+        raise ValueError(f"width must be positive, not {width}")
     unit = mean_squared_distance(rows)
     widths = [unit * factor for factor in WIDTHS] if width is None else [width]
     return [Kernel(each, degree) for each in widths]

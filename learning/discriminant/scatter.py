@@ -39,6 +39,8 @@ def solve(spread_root: Floats, within: Floats, shrinkage: float) -> tuple[Floats
 
     Returns the directions (D, min(r, D)), scaled so that a'Wa = 1, and their λ, largest first.
     """
+    if not 0 < shrinkage <= 1:
+        raise ValueError(f"shrinkage must be above 0 and at most 1, not {shrinkage}")
     # With one example a class W is zero, and the classes' spread is the only scale there is.
     floor = 1e-4 * float(np.square(spread_root).sum()) / len(within) + 1e-12
     lower = cholesky(shrink(within, shrinkage, floor), lower=True, check_finite=False)
