@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor
 from typing import Any, TypeVar
 
-from distributed import Client, KilledWorker, wait
+from distributed import Client, KilledWorker
 
 from app.errors import Unavailable
 
@@ -57,7 +57,8 @@ class Cluster(Executor):
 
 def _finished(futures: list[Any]) -> bool:
     try:
-        wait(futures, PATIENCE_SECONDS)
+        for future in futures:
+            future.exception(PATIENCE_SECONDS)
     except TimeoutError:
         return False
     return True

@@ -47,5 +47,5 @@ class Settings(BaseSettings):
     max_body_mb: PositiveInt = 512
     max_file_mb: PositiveInt = 1024
     max_pixels: PositiveInt = 260_000_000
-    max_batch: PositiveInt = 500
+    max_batch: Annotated[int, Field(ge=1, le=1_000)] = 500  # the form parser takes no more
     max_waiting: PositiveInt = 128

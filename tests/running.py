@@ -46,11 +46,11 @@ class Server:
 
     def start(self):
         self.process = subprocess.Popen(self.command, **self.options, start_new_session=True)
-        wait_until(self._answers)
+        wait_until(lambda: self.process.poll() is not None or self.answers())
+        assert self.process.poll() is None, "the server has exited"
         return self
 
-    def _answers(self):
-        assert self.process.poll() is None, "the server has exited"
+    def answers(self):
         with suppress(httpx.TransportError):
             return self.api.get(f"{self.url}/healthz").is_success
 

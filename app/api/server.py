@@ -41,7 +41,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         responses=ERROR_RESPONSES,
         generate_unique_id_function=lambda route: route.name,
-        max_body_size=settings.max_body_mb << 20,
         lifespan=_lifespan,
     )
     app.state.collection = collection = Collection(settings)
