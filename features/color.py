@@ -16,7 +16,7 @@ _COSINE, _SINE = np.cos(_ANGLE).astype(np.float32), np.sin(_ANGLE).astype(np.flo
 _FAINT = 0.05  # chroma below which a pixel's hue counts for less and less
 _FEW = 0.02  # share of coloured pixels below which the same goes for the whole picture
 
-_HUES = ("red", "orange", "yellow", "lime", "green", "cyan", "blue", "purple")
+_HUES = ("red", "orange", "yellow", "lime", "green", "azure", "blue", "purple")
 _HUE_BIN = np.digitize((np.arange(256) + 10) % 256, (20, 32, 48, 75, 125, 165, 205)).astype(
     np.uint8
 )

@@ -3,15 +3,18 @@
 import cv2
 import numpy as np
 
-from features.decoding import Picture
-from features.resampling import resize
+from features.decoding import SQUARE_SIDE, Picture
 
-# The 64 lowest frequencies of a 32x32 cosine transform, after the constant one.
-_LOWEST = np.argsort(np.hypot(*np.mgrid[:32, :32]), axis=None, kind="stable")[1:65]
+# 64 waves of the cosine transform, of 5 to 15 cycles each way. The usual hash takes the lowest,
+# but those hold only the layout, which all the pages of a book share.
+_DOWN, _ACROSS = np.arange(64) % 21, np.arange(64) * 8 % 19
+_PHASES = np.pi * np.outer(np.arange(10, 31), np.arange(SQUARE_SIDE) + 0.5) / SQUARE_SIDE
+_COSINES = (np.cos(_PHASES) * np.sqrt(2 / SQUARE_SIDE)).astype(np.float32)
+_NOISE = 2  # weaker waves count as absent, so that compression noise sets no bits in a blank
 
 
 def fingerprint(picture: Picture) -> int:
     """A signed 64-bit number. Resized and recompressed copies differ in at most 7 bits."""
-    grey = resize(np.asarray(cv2.cvtColor(picture.square, cv2.COLOR_RGB2GRAY), np.uint8), 32, 32)
-    waves = cv2.dct(grey.astype(np.float32)).take(_LOWEST)
-    return int.from_bytes(np.packbits(waves > 0.5).tobytes(), signed=True)
+    grey = cv2.cvtColor(picture.square, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    waves = (_COSINES @ grey @ _COSINES.T)[_DOWN, _ACROSS]
+    return int.from_bytes(np.packbits(waves > _NOISE).tobytes(), signed=True)

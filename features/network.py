@@ -77,9 +77,12 @@ class Network:
 
 
 def _read_model(folder: Path) -> Any:
-    model = transformers.AutoModel.from_pretrained(
-        folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+    model, report = transformers.AutoModel.from_pretrained(
+        folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
     )
+    # transformers makes up what a file lacks. Classifiers lack a pooler, but theirs goes unused.
+    if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+        raise ValueError(f"its weights lack {min(missing)}")
     return getattr(model, "vision_model", model).eval()
 
 

@@ -7,7 +7,7 @@ from features.kernels import Bytes, Floats
 from features.planes import Planes, split
 
 NAMES = (*gabor.NAMES, *color.MOMENT_NAMES, *waterfilling.NAMES)
-DUPLICATE_DISTANCE = 0.1
+DUPLICATE_DISTANCE = 0.25
 
 # Extremes and fork counts jump when one edge pixel changes, so they weigh least.
 _WEIGHTS = np.repeat(

@@ -36,10 +36,10 @@ def pattern_shares(planes: Planes) -> Floats:
 @kernel
 def _count(level: Floats, threshold: float, codes: Bytes, out: Floats) -> None:
     side = len(level) - 2 * BORDER - 2
-    step = max((side + 2) // _MAX_ROWS, 1)
+    rows = range(BORDER, BORDER + side, max((side + 2) // _MAX_ROWS, 1))
     for darker in range(2):
-        sign, counts, total = np.float32(1 - 2 * darker), np.zeros(KINDS, np.int32), 0
-        for y in range(BORDER, BORDER + side, step):
+        sign, shares = np.float32(1 - 2 * darker), out[darker]
+        for y in rows:
             above, here, below = level[y, BORDER:], level[y + 1, BORDER:], level[y + 2, BORDER:]
             for x in range(side):
                 bar = sign * here[x + 1] + np.float32(threshold)
@@ -54,7 +54,6 @@ def _count(level: Floats, threshold: float, codes: Bytes, out: Floats) -> None:
                     | (sign * here[x] > bar) << 7
                 )
             for x in range(side):
-                counts[_KIND[codes[x]]] += 1
-            total += side
+                shares[_KIND[codes[x]]] += np.float32(1)
         for kind in range(KINDS):
-            out[darker, kind] = np.sqrt(counts[kind] / total)
+            shares[kind] = np.sqrt(shares[kind] / (len(rows) * side))

@@ -14,9 +14,10 @@ def resize(pixels: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uin
     OpenCV vectorises both steps, which makes this several times as fast as its area filter.
     """
     across, down = width, height
-    while pixels.shape[1] > 1.7 * across:
+    # Interpolation that shrinks by more than 1.5 turns fine print into moiré.
+    while pixels.shape[1] > 1.5 * across:
         across *= 2
-    while pixels.shape[0] > 1.7 * down:
+    while pixels.shape[0] > 1.5 * down:
         down *= 2
     result = cv2.resize(pixels, (across, down), interpolation=cv2.INTER_LINEAR)
     while (across, down) != (width, height):

@@ -56,7 +56,7 @@ def load(identity: str) -> FeatureSet:
 def _load(identity: str) -> FeatureSet:
     versioned, _, model = identity.partition(":")
     name = versioned.partition("-")[0]
-    if versioned != f"{name}-{_VERSIONS.get(name)}":
+    if name not in _VERSIONS or versioned != f"{name}-{_VERSIONS[name]}":
         raise FeaturesUnavailable(f"this version of Lookalike has no feature set {identity!r}")
     module = import_module(f"features.{name}")
     describe = module.Embedder(model).describe if name == "neural" else _one_by_one(name)
