@@ -18,6 +18,8 @@ from features.sets import load
 
 MAX_DIFFERENT_BITS = 7
 SORTINGS = 24
+LEEWAY = (1.4, 0.45)  # on the descriptors' distance, with no bit different and with the most
+TIE_SORTINGS = 4  # this many in a row break ties alike
 WINDOW = 3
 SHOWN_PER_GROUP = 100
 
@@ -51,8 +53,13 @@ def find_duplicates(collection: Collection, progress: Progress = silent) -> int:
         rows = np.concatenate([np.empty((0, 3), np.int64), *([*map(tuple, p)] for p in parts)])
     # One image stands for each picture.
     _, first, picture_of = np.unique(rows[:, 1], return_index=True, return_inverse=True)
-    pairs = _similar_fingerprints(rows[first, 2].view(np.uint64), progress)
-    pairs = pairs[_look_alike(collection, state.features, rows[first, 0][pairs])]
+    prints = rows[first, 2].view(np.uint64)
+    pairs = _similar_fingerprints(prints, progress)
+    bits = np.bitwise_count(prints[pairs[:, 0]] ^ prints[pairs[:, 1]])
+    distances = _distances(collection, state.features, rows[first, 0][pairs])
+    # Fingerprints ignore colour, and descriptors hardly tell one page of text from another,
+    # so the less the one agrees, the more the other must.
+    pairs = pairs[distances < np.interp(bits, (0, MAX_DIFFERENT_BITS), LEEWAY)]
     graph = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(first), len(first)))
     group_of = connected_components(graph, directed=False)[1][picture_of]
     shared = np.bincount(group_of)[group_of] > 1
@@ -109,20 +116,22 @@ def _similar_fingerprints(prints: NDArray[np.uint64], progress: Progress) -> NDA
         shuffled = sum(
             (bits_of_byte @ w)[column] for w, column in zip(weights, byte_columns, strict=True)
         )
-        # Ties fall anew each time, or colour variants would keep their copies apart for good.
-        order = random.permutation(count)
-        order = order[np.argsort(np.take(shuffled, order))]
+        # Ties fall anew a few times, or colour variants would keep their copies apart for good.
+        if sorting % TIE_SORTINGS == 0:
+            ties = random.permutation(count)
+        order = ties[np.argsort(np.take(shuffled, ties), kind="stable")]
         ordered, codes = prints[order], [found]
         for gap in range(1, WINDOW + 1):
             close = np.bitwise_count(ordered[gap:] ^ ordered[:-gap]) <= MAX_DIFFERENT_BITS
             one, other = order[gap:][close], order[:-gap][close]
             codes.append(np.minimum(one, other) * count + np.maximum(one, other))
-        found = np.unique(np.concatenate(codes))
+        found = np.sort(np.concatenate(codes))
+        found = found[np.diff(found, prepend=-1) > 0]  # many times faster than np.unique
     return np.column_stack(np.divmod(found, max(count, 1)))
 
 
-def _look_alike(collection: Collection, features: str, pairs: NDArray[Any]) -> NDArray[np.bool_]:
-    """Which pairs of image ids have close descriptors too. Fingerprints alone ignore colour."""
+def _distances(collection: Collection, features: str, pairs: NDArray[Any]) -> NDArray[Any]:
+    """Between the descriptors of pairs of image ids, where 1 is as far as copies usually lie."""
     ids = np.unique(pairs)
     feature_set = load(features)
     vectors = np.full((len(ids), len(feature_set.names)), np.nan, STORED)
@@ -132,4 +141,4 @@ def _look_alike(collection: Collection, features: str, pairs: NDArray[Any]) -> N
         np.linalg.norm(widen(vectors[part[:, 0]]) - widen(vectors[part[:, 1]]), axis=1)
         for part in np.array_split(ids.searchsorted(pairs), len(pairs) // 10_000 + 1)
     ]
-    return np.concatenate(distances) < feature_set.duplicate_distance
+    return np.concatenate(distances) / feature_set.duplicate_distance

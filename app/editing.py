@@ -11,7 +11,7 @@ from app.errors import Invalid, NotFound
 from app.store.database import chunks
 from app.store.images import ERASED, update_images
 from app.store.metadata import check_metadata, index_metadata, merged
-from app.store.pictures import purge_pictures
+from app.store.pictures import drop_pictures, erase_blobs
 from app.store.tables import Presence, images, present
 from app.store.text import clean_label
 
@@ -66,9 +66,8 @@ def delete_images(collection: Collection, ids: Sequence[int]) -> int:
         rows = _require(connection, ids)
         update_images(connection, state, {r.id: erased if r.uploaded else gone for r in rows})
         index_metadata(connection, {row.id: None for row in rows if row.metadata})
-    purge_pictures(
-        collection.database, collection.blobs, [r.picture_id for r in rows if r.uploaded]
-    )
+        freed = drop_pictures(connection, state, [r.picture_id for r in rows if r.uploaded])
+    erase_blobs(collection.database, collection.blobs, freed)
     return len(rows)
 
 

@@ -13,7 +13,7 @@ from app.intake import Intake, batches
 from app.store.database import State
 from app.store.images import insert_images, update_images
 from app.store.metadata import Metadata, check_metadata, index_metadata
-from app.store.pictures import digest_of, purge_pictures
+from app.store.pictures import digest_of, drop_pictures, erase_blobs
 from app.store.tables import images
 from app.store.text import MAX_KEY, MAX_NAME, checked, clean_label, name_columns
 
@@ -58,8 +58,8 @@ def upload(collection: Collection, uploads: Sequence[Upload]) -> list[Receipt]:
         digests = [digest_of(data) for data in files]
         intake = Intake(collection, dict(zip(digests, files, strict=True)), keep=True)
         with intake.commit() as (connection, state, outcomes):
-            recorded, replaced = _record(connection, state, batch, [outcomes[d] for d in digests])
-        purge_pictures(collection.database, collection.blobs, replaced)
+            recorded, freed = _record(connection, state, batch, [outcomes[d] for d in digests])
+        erase_blobs(collection.database, collection.blobs, freed)
         receipts += recorded
     return receipts
 
@@ -69,8 +69,8 @@ Identity = str | int  # the caller's key or, without one, the picture's id
 
 def _record(
     connection: Connection, state: State, batch: list[Upload], outcomes: list[int | str]
-) -> tuple[list[Receipt], list[int]]:
-    """Write the batch's images. Gives the receipts, and the ids of the pictures replaced."""
+) -> tuple[list[Receipt], list[str]]:
+    """Write the batch's images. Gives the receipts, and the digests of the pictures replaced."""
     good = [(each, p) for each, p in zip(batch, outcomes, strict=True) if isinstance(p, int)]
     rows = _existing(connection, good)
     created = _create(connection, state, [(e, p) for e, p in good if (e.key or p) not in rows])
@@ -90,7 +90,7 @@ def _record(
             row |= changes
             update_images(connection, state, {row["id"]: changes})
             index_metadata(connection, {row["id"]: row["metadata"]})
-    return receipts, replaced
+    return receipts, drop_pictures(connection, state, replaced)
 
 
 def _create(

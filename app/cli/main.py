@@ -1,5 +1,6 @@
 """The `lookalike` command."""
 
+import gc
 import sys
 
 import typer
@@ -17,6 +18,7 @@ for group in (serving, finding, teaching, keeping):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and scans make many objects and hardly any garbage
     try:
         status = cli(sys.argv[1:] or ["--help"], standalone_mode=False)
     except typer.TyperException as error:

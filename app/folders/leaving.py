@@ -6,7 +6,7 @@ from app.errors import Conflict
 from app.folders.survey import Survey
 from app.store.database import chunks
 from app.store.images import ERASED, AnyRow, rows_by, update_images
-from app.store.pictures import purge_pictures
+from app.store.pictures import drop_pictures, erase_blobs
 from app.store.tables import Presence, images
 from app.store.text import readable
 
@@ -35,9 +35,10 @@ def remove_adrift(survey: Survey) -> None:
                 if row.path in files:
                     changes[row.id].pop("stamp", None)
             update_images(connection, state, changes)
+            deleted = [row.picture_id for row in rows if row.presence == Presence.DELETED]
+            freed = drop_pictures(connection, state, deleted)
+        erase_blobs(collection.database, collection.blobs, freed)
         survey.counts["removed"] += sum(row.presence == Presence.PRESENT for row in rows)
-        deleted = [row.picture_id for row in rows if row.presence == Presence.DELETED]
-        purge_pictures(collection.database, collection.blobs, deleted)
 
 
 def _refuse_if_unmounted(survey: Survey, *, lost: bool) -> None:

@@ -15,7 +15,7 @@ from app.folders.survey import Survey, returns
 from app.progress import Progress
 from app.store.database import State
 from app.store.images import AnyRow, insert_images, rows_by, update_images
-from app.store.pictures import find_pictures, purge_pictures
+from app.store.pictures import drop_pictures, erase_blobs, find_pictures
 from app.store.tables import Presence, images, rejects
 from app.store.text import name_columns
 
@@ -92,7 +92,8 @@ class Placer:
                 self._keep(self.survey.touched.get(path))
             at = rows_by(connection, images.c.path, list(files))
             self._place(connection, state, files, picture_ids, at)
-        purge_pictures(collection.database, collection.blobs, [r.picture_id for r in at.values()])
+            freed = drop_pictures(connection, state, [row.picture_id for row in at.values()])
+        erase_blobs(collection.database, collection.blobs, freed)
 
     def _place(
         self,

@@ -1,14 +1,20 @@
 """Pictures: the distinct contents behind images."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import logging
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, and_, delete, exists, select, update
+from sqlalchemy.exc import OperationalError
 
+from app.errors import Unavailable
 from app.store.blobs import Blobs
-from app.store.database import Database, chunks
+from app.store.database import Database, State, chunks
 from app.store.tables import collection, descriptors, guesses, images, models, pictures
+
+log = logging.getLogger(__name__)
+_SHOWN = exists().where(images.c.picture_id == pictures.c.id)
+_UPLOADED = _SHOWN.where(images.c.uploaded)
 
 
 def digest_of(data: bytes) -> str:
@@ -30,39 +36,42 @@ def find_pictures(
     }
 
 
-def purge_pictures(database: Database, blobs: Blobs, picture_ids: Iterable[int | None]) -> None:
-    """Remove what no image needs any more of these pictures: the uploaded file, or every trace.
+def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None]) -> list[str]:
+    """Within a write, drop those of the pictures that no image shows any more.
 
-    Rows go first, and blobs under a second lock, so that a crash in between leaves a stray file
-    and never a picture without its file.
+    Gives the digests for `erase_blobs`. That comes after the commit, so that a crash in between
+    leaves a stray file and never a picture without its file.
     """
-    shown = exists().where(images.c.picture_id == pictures.c.id)
-    uploaded = shown.where(images.c.uploaded)
-    for ids in chunks(sorted({each for each in picture_ids if each}), 500):
-        these = pictures.c.id.in_(ids)
-        with _purging(database) as connection:
-            digests = connection.scalars(select(pictures.c.digest).where(these, ~uploaded)).all()
-            gone = connection.scalars(
-                delete(pictures).where(these, ~shown).returning(pictures.c.id)
-            ).all()
-            # Naming the models lets the primary key find the rows.
-            any_model = guesses.c.model_id.in_(select(models.c.id))
-            connection.execute(delete(guesses).where(any_model, guesses.c.picture_id.in_(gone)))
-        if not digests:
-            continue
-        with _purging(database) as connection:
-            query = select(pictures.c.digest, uploaded).where(pictures.c.digest.in_(digests))
-            needs_file = dict(connection.execute(query).all())
-            for digest in digests:
-                if not needs_file.get(digest):
-                    blobs.delete("originals", digest)
-                if digest not in needs_file:
-                    blobs.delete("thumbnails", digest)
+    digests: list[str] = []
+    for chunk in chunks(sorted({each for each in ids if each})):
+        these = pictures.c.id.in_(chunk)
+        digests += connection.scalars(select(pictures.c.digest).where(these, ~_UPLOADED))
+        removal = delete(pictures).where(these, ~_SHOWN).returning(pictures.c.id)
+        gone = connection.scalars(removal).all()
+        # Naming the models lets the primary key find the rows.
+        any_model = guesses.c.model_id.in_(select(models.c.id))
+        connection.execute(delete(guesses).where(any_model, guesses.c.picture_id.in_(gone)))
+        _warn_intakes(connection, state)
+    return digests
 
 
-@contextmanager
-def _purging(database: Database) -> Iterator[Connection]:
-    """A write that makes each intake under way check its work again."""
-    with database.write() as (connection, state):
-        connection.execute(update(collection).values(purged_revision=state.revision))
-        yield connection
+def erase_blobs(database: Database, blobs: Blobs, digests: Sequence[str]) -> None:
+    """Delete the files that no image needs. The change that freed them stands if this fails."""
+    query = select(pictures.c.digest, _UPLOADED)
+    for chunk in chunks(digests, 100):
+        try:
+            with database.write() as (connection, state):
+                _warn_intakes(connection, state)
+                needed = dict(connection.execute(query.where(pictures.c.digest.in_(chunk))).all())
+                for digest in chunk:
+                    if not needed.get(digest):
+                        blobs.delete("originals", digest)
+                    if digest not in needed:
+                        blobs.delete("thumbnails", digest)
+        except (OSError, OperationalError, Unavailable) as error:
+            log.warning("Files of deleted images may be left over: %s", error)
+
+
+def _warn_intakes(connection: Connection, state: State) -> None:
+    """Make each intake under way check its work again."""
+    connection.execute(update(collection).values(purged_revision=state.revision))

@@ -1,7 +1,7 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from anyio import to_thread
@@ -27,7 +27,7 @@ PICTURE: dict[str, Any] = {
 class ListParameters(FilterParameters):
     limit: Annotated[int, Field(ge=0, le=10_000)] = 100
     offset: Annotated[int, Field(ge=0, le=MAX_ID)] = 0
-    order: Literal["newest", "oldest"] = "newest"
+    order: catalog.Order = "newest"
 
 
 class Patch(Strict):

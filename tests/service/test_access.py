@@ -1,0 +1,91 @@
+"""Tokens, scopes and the page's cookie."""
+
+import re
+
+import pytest
+
+from tests.drawing import draw
+from tests.running import TOKEN
+
+one_backend = pytest.mark.one_backend
+OPEN = {"/healthz", "/readyz"}
+WRITES = {"upload", "patch_image", "delete_image", "delete_images"}
+WRITES |= {"set_labels", "rename_label", "import_sheet"}
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def new_key(api, scope):
+    return api.ok("POST", "/admin/keys", json={"name": f"my {scope} key", "scope": scope})
+
+
+def operations(api):
+    """(method, URL, operation id) of every route that needs a token."""
+    return [
+        (method, "http://testserver" + re.sub(r"{\w+}", "99", path), operation["operationId"])
+        for path, methods in api.app.openapi()["paths"].items()
+        for method, operation in methods.items()
+        if path not in OPEN
+    ]
+
+
+@one_backend
+def test_every_route_refuses_a_missing_or_too_weak_token(api):
+    tokens = [new_key(api, scope)["token"] for scope in ("read", "write", "admin")]
+    del api.headers["authorization"]
+    routes = [*operations(api), ("get", "http://testserver/metrics", "")]
+    assert len(routes) > 35
+    for method, url, name in routes:
+        for headers in ({}, bearer(""), bearer("wrong"), {"Authorization": f"Basic {TOKEN}"}):
+            api.cookies.clear()
+            api.refusal(401, method, url, headers=headers)
+        needed = 2 if "/admin/" in url else int(name in WRITES)
+        statuses = [api.request(method, url, headers=bearer(each)).status_code for each in tokens]
+        assert [status == 403 for status in statuses] == [n < needed for n in range(3)], url
+        assert max(statuses) < 500
+        assert 401 not in statuses
+
+
+def test_a_key_is_stored_hashed_and_revoked_at_once_everywhere(start):
+    api, other = start(), start()
+    key = new_key(api, "read")
+    assert other.ok("GET", "/session", headers=bearer(key["token"])) == {"scope": "read"}
+    with api.collection.database.read() as connection:
+        [row] = connection.exec_driver_sql("SELECT * FROM api_keys").all()
+    assert key["token"][3:] not in f"{row}{api.ok('GET', '/admin/keys')}"
+    other.refusal(401, "GET", "/session", headers=bearer(row.digest))
+    api.ok("DELETE", f"/admin/keys/{key['id']}")
+    assert "revoked" in other.refusal(401, "GET", "/session", headers=bearer(key["token"]))
+
+
+@one_backend
+def test_the_cookie_works_only_from_our_page(api):
+    assert "HttpOnly" in api.post("/session").headers["set-cookie"]
+    del api.headers["authorization"]
+    api.ok("GET", "/status")
+    api.refusal(403, "GET", "/status", headers={"Sec-Fetch-Site": "same-site"})
+    api.refusal(403, "POST", "/admin/duplicates")
+    api.ok("POST", "/admin/duplicates", headers={"X-Lookalike-Page": "1"})
+    api.ok("DELETE", "/session", headers={"X-Lookalike-Page": "1"})
+    api.refusal(401, "GET", "/status")
+
+
+@one_backend
+def test_public_search_opens_search_and_thumbnails_alone(start):
+    api = start(public_search=True)
+    api.upload(draw())
+    del api.headers["authorization"]
+    assert api.get(f"http://testserver{api.search(draw())['results'][0]['thumbnail_url']}").content
+    answered = {name for m, url, name in operations(api) if api.request(m, url).status_code != 401}
+    assert answered == {"search", "similar", "thumbnail"}
+
+
+@one_backend
+def test_without_a_token_one_is_made_for_the_owner_alone(start):
+    api = start(admin_token="")
+    path = api.collection.settings.data_dir / "admin-token"
+    api.refusal(401, "GET", "/status", headers=bearer(""))
+    assert path.stat().st_mode & 0o077 == 0
+    assert start().ok("GET", "/session", headers=bearer(path.read_text())) == {"scope": "admin"}
