@@ -15,8 +15,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from benchmarks.kernel_dem_paper import print_table
-from features import sets
-from features.decoding import decode
+from benchmarks.quality import COLLECTIONS, Case
 from learning.discriminant.bda import KBDA
 from learning.discriminant.dem import KDEM
 from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance, squared_distances
@@ -24,7 +23,6 @@ from learning.feedback import score_feedback
 from learning.ranking import Points
 from learning.training import train
 
-SETS = ("corel1k", "ucmerced", "grocery")
 PAGE, ROUNDS = 20, 3
 
 Scorer = Callable[[Points, Points, Points], Floats]
@@ -38,10 +36,8 @@ class Photos(NamedTuple):
 
 def describe(folder: Path) -> Photos:
     """`classic` descriptors of a folder of class folders."""
-    paths, features = sorted(folder.glob("*/*.jpg")), sets.load(sets.identify("classic"))
-    rows = np.concatenate([features.describe([decode(path.read_bytes())]) for path in paths])
-    classes = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
-    return Photos(Points(rows, rows[:, :0]), classes)
+    case = Case(folder, "classic", None)
+    return Photos(Points(case.rows, case.rows[:, :0]), case.truth)
 
 
 def select(points: Points, rows: Any) -> Points:
@@ -96,23 +92,22 @@ def next_page(photos: Photos, scorer: Scorer, marked: Any, wanted: Any) -> Any:
     return np.flatnonzero(~marked)[np.argsort(-scores)[:PAGE]]
 
 
-def session(photos: Photos, scorer: Scorer, query: int) -> list[float]:
-    """The precision of the next page after each round of marking every result on the last."""
-    wanted, marked = (
-        photos.classes == photos.classes[query],
-        np.arange(len(photos.classes)) == query,
-    )
+def session(photos: Photos, scorer: Scorer, query: int, last: Scorer) -> list[float]:
+    """The precision of the next page after each round of marking every result on the one before."""
+    wanted = photos.classes == photos.classes[query]
+    marked = np.arange(len(wanted)) == query
     page = next_page(photos, partial(rocchio, push=0), marked, wanted)
     precisions = []
-    for _ in range(ROUNDS):
+    for ranker in [*[scorer] * (ROUNDS - 1), last]:
         marked[page] = True
-        page = next_page(photos, scorer, marked, wanted)
+        page = next_page(photos, ranker, marked, wanted)
         precisions.append(wanted[page].mean())
     return precisions
 
 
-def precision(photos: Photos, scorer: Scorer, queries: Any) -> Floats:
-    return np.mean([session(photos, scorer, query) for query in queries], axis=0)
+def precision(photos: Photos, scorer: Scorer, queries: Any, last: Scorer | None = None) -> Floats:
+    """For each round. Another scorer may take over in the `last`."""
+    return np.mean([session(photos, scorer, query, last or scorer) for query in queries], axis=0)
 
 
 def shuffled(photos: Photos) -> Any:
@@ -139,17 +134,26 @@ def report(title: str, header: list[Any], table: dict[str, list[float]]) -> None
     print_table(title, header, {name: [f"{x:.3f}" for x in row] for name, row in table.items()})
 
 
+def report_sets(title: str, table: dict[str, list[float]]) -> None:
+    with_means = {name: [*row, float(np.mean(row))] for name, row in table.items()}
+    report(title, ["", *COLLECTIONS, "mean"], with_means)
+
+
 def by_rounds(collections: dict[str, Photos], queries: int) -> None:
-    results: dict[str, list[Floats]] = {}
+    means: dict[str, list[float]] = {}
+    thirds: dict[str, list[float]] = {}
     for photos in collections.values():
         scorers = tuned_peers(photos) | {"ours": ours, "ours, 500 candidates": among_neighbours}
+        chosen = shuffled(photos)[:queries]
         for name, scorer in scorers.items():
-            found = precision(photos, scorer, shuffled(photos)[:queries])
-            results.setdefault(name, []).append(found)
-    for title, rounds in (("mean of rounds 1-3", slice(None)), ("after round 3", slice(2, None))):
-        means = {name: np.array(each)[:, rounds].mean(axis=1) for name, each in results.items()}
-        table = {name: [*row, row.mean()] for name, row in means.items()}
-        report(f"Precision of the next {PAGE}, {title}", ["", *collections, "mean"], table)
+            found = precision(photos, scorer, chosen)
+            means.setdefault(name, []).append(found.mean())
+            thirds.setdefault(name, []).append(found[-1])
+        # Whoever finds more early has fewer left to find, so compare on the same marks too.
+        found = precision(photos, scorers["RBF SVM"], chosen, last=ours)
+        thirds.setdefault("ours, on the SVM's marks", []).append(found[-1])
+    report_sets(f"Precision of the next {PAGE}, mean of rounds 1-3", means)
+    report_sets(f"Precision of the next {PAGE}, after round 3", thirds)
 
 
 def by_negatives(collections: dict[str, Photos], queries: int) -> None:
@@ -193,8 +197,7 @@ def with_model(collections: dict[str, Photos], queries: int) -> None:
                 # Both start from the same first page, or the better one has fewer left to find.
                 found = precision(searched, partial(score_feedback, used), chosen)
                 table.setdefault(f"{kind}, {name}", []).append(found.mean())
-    table = {name: [*row, float(np.mean(row))] for name, row in table.items()}
-    report("Mean precision of rounds 1-3", ["", *collections, "mean"], table)
+    report_sets("Mean precision of rounds 1-3", table)
 
 
 def cost(collections: dict[str, Photos], repeats: int) -> None:
@@ -219,11 +222,11 @@ PARTS = {"rounds": by_rounds, "negatives": by_negatives, "model": with_model, "c
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(SETS)}")
+    parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(COLLECTIONS)}")
     parser.add_argument("--queries", type=int, default=300, help="of each set")
     parser.add_argument("--only", choices=PARTS)
     arguments = parser.parse_args()
-    collections = {name: describe(arguments.data / name) for name in SETS}
+    collections = {name: describe(arguments.data / name) for name in COLLECTIONS}
     for name in [arguments.only] if arguments.only else PARTS:
         PARTS[name](collections, arguments.queries)
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.feedback import SETS, Photos, describe, report, select
+from benchmarks.feedback import Photos, describe, report_sets, select
+from benchmarks.quality import COLLECTIONS
 from learning.evaluation import Split, make_split
 from learning.ranking import Points
 from learning.suggestions import suggest, suspects
@@ -54,8 +55,7 @@ def savings(collections: dict[str, Photos], seeds: int, shares: list[int]) -> No
         names = ["10 random labels a class", *(f"suggested, {share}% as many" for share in shares)]
         for name, figure in zip(names, np.mean(figures, axis=0), strict=True):
             table.setdefault(name, []).append(figure)
-    table = {name: [*row, float(np.mean(row))] for name, row in table.items()}
-    report("Accuracy of the default learner", ["", *collections, "mean"], table)
+    report_sets("Accuracy of the default learner", table)
 
 
 def planted(photos: Photos, per_class: int, seed: int) -> tuple[float, float]:
@@ -79,17 +79,17 @@ def mistakes(collections: dict[str, Photos], seeds: int) -> None:
             for photos in collections.values()
         ]
         for name, row in zip(("found", "of those, put right"), np.transpose(figures), strict=True):
-            table[f"{per_class} labels a class: {name}"] = [*row, row.mean()]
-    report("Planted wrong labels", ["", *collections, "mean"], table)
+            table[f"{per_class} labels a class: {name}"] = list(row)
+    report_sets("Planted wrong labels", table)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(SETS)}")
+    parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(COLLECTIONS)}")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--shares", type=int, nargs="+", default=[60, 70], help="of the labels, %%")
     arguments = parser.parse_args()
-    collections = {name: describe(arguments.data / name) for name in SETS}
+    collections = {name: describe(arguments.data / name) for name in COLLECTIONS}
     mistakes(collections, arguments.seeds)
     savings(collections, arguments.seeds, arguments.shares)
 

@@ -70,7 +70,7 @@ def _class_features(model: Model | None, codes: Floats, liked: int) -> NDArray[n
         return np.empty((len(codes), 0), np.float32)
     probabilities = model.probabilities(codes)
     agreement = probabilities[:liked].mean(axis=0).max()
-    return np.sqrt(_MODEL_WEIGHT * agreement**4 * probabilities, dtype=np.float32)
+    return np.asarray(np.sqrt(_MODEL_WEIGHT * agreement**4 * probabilities), np.float32)
 
 
 def _rough(points: Points, memberships: Floats, marked: int) -> Floats:

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance, squared_distances
-from learning.discriminant.projection import Basis, Projection, expand, fit_mda
+from learning.discriminant.projection import Basis, Projection, coordinates, fit_mda
 from learning.discriminant.scatter import scatters, solve
 from learning.discriminant.validation import Calibration, Integers, calibrate, deal_folds
 from learning.discriminant.vectors import by_iteration, by_pca
@@ -23,6 +23,7 @@ UNLABELLED = -1
 FOLDS = 5
 WIDTHS = (4.0, 1.0, 0.5, 0.25, 0.1)  # times the mean squared distance
 
+_SHRINKAGES = (0.99, 0.9, 0.6, 0.3, 0.1, 0.01)
 _MAX_TUNING_ROWS = 1500
 _MAX_CANDIDATE_VECTORS = 1000
 
@@ -57,8 +58,6 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
     After `fit`: `classes_`, `shrinkage_`, `projection_`, `gaussians_`, and `memberships_` (n, C).
     """
 
-    _shrinkages: tuple[float, ...] = (0.9, 0.7, 0.5, 0.3, 0.1, 0.01)
-
     def __init__(self, shrinkage: float | None = None, random_state: int = 0) -> None:
         self.shrinkage = shrinkage
         self.random_state = random_state
@@ -73,13 +72,13 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
             raise ValueError("more than one class must be labelled (-1 means unlabelled)")
         rng = np.random.default_rng(self.random_state)
         setting = self._tune(rows, codes, rng)
-        features = expand(rows, setting.basis)
+        features = coordinates(rows, setting.basis)
         self.memberships_, temperature = self._memberships(features, codes, setting, rng)
         self.shrinkage_ = setting.shrinkage
         projection, self.gaussians_ = fit_classifier(
             features, self.memberships_, self.shrinkage_, temperature
         )
-        self.projection_ = replace(projection, basis=setting.basis)
+        self.projection_ = projection.through(setting.basis)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -95,7 +94,7 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
         return np.asarray(self.classes_[best])
 
     def _one_hot(self, codes: Integers) -> Floats:
-        return (codes[:, None] == np.arange(len(self.classes_))).astype(np.float64)
+        return np.asarray(codes[:, None] == np.arange(len(self.classes_)), np.float64)
 
     def _memberships(
         self, features: Floats, codes: Integers, setting: Setting, rng: np.random.Generator
@@ -126,9 +125,9 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
         self, rows: Floats, codes: Integers, folds: Integers, basis: Basis | None
     ) -> Setting:
         """The best shrinkage for this basis, over (repeats, n) dealings into folds."""
-        features, memberships = expand(rows, basis), self._one_hot(codes)
+        features, memberships = coordinates(rows, basis), self._one_hot(codes)
         # With fewer rows than columns, a slight ridge can only win by luck.
-        tried = [each for each in self._shrinkages if each >= 0.1 or len(rows) >= features.shape[1]]
+        tried = [each for each in _SHRINKAGES if each >= 0.1 or len(rows) >= features.shape[1]]
         shrinkages = tried if self.shrinkage is None else [self.shrinkage]
         distances = np.empty((len(shrinkages), len(folds), *memberships.shape))
         for repeat, fold in product(range(len(folds)), np.unique(folds)):
@@ -162,8 +161,6 @@ class KMDA(MDA):
     `degree` 0 is the RBF kernel and any other a polynomial one. A `width` of None is chosen from
     the labelled rows. `selection` is how the kernel vectors are chosen: see `vectors`.
     """
-
-    _shrinkages = (0.9, 0.5, 0.1, 1e-2, 1e-3, 1e-4)
 
     def __init__(
         self,

@@ -1,10 +1,10 @@
 """A fitted discriminant projection, and multiple discriminant analysis, which fits one."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from learning.discriminant.kernels import Floats, Kernel
 from learning.discriminant.scatter import scatters, solve
@@ -17,10 +17,24 @@ class Basis:
     kernel: Kernel
     vectors: Floats
 
+    @cached_property
+    def root(self) -> Floats:
+        """The Cholesky factor of the vectors' own kernel matrix."""
+        vectors = self.vectors.astype(np.float64)
+        gram = self.kernel(vectors, vectors)
+        return np.linalg.cholesky(gram + 1e-5 * gram.diagonal().mean() * np.eye(len(gram)))
+
 
 def expand(rows: Floats, basis: Basis | None) -> Floats:
     """(n, D) -> (n, M) kernel values; with no basis, the rows themselves."""
     return rows if basis is None else basis.kernel(rows, basis.vectors)
+
+
+def coordinates(rows: Floats, basis: Basis | None) -> Floats:
+    """Like `expand`, but on orthonormal axes, so that a ridge acts in the kernel's own space."""
+    if basis is None:
+        return rows
+    return np.asarray(solve_triangular(basis.root, expand(rows, basis).T, lower=True).T)
 
 
 @dataclass(frozen=True)
@@ -35,19 +49,12 @@ class Projection:
         """(n, D) -> (n, d)."""
         return (expand(rows, self.basis) - self.mean) @ self.directions
 
-    def to_arrays(self) -> dict[str, Floats]:
-        arrays = {"mean": self.mean, "directions": self.directions}
-        if self.basis is not None:
-            arrays |= {"kernel": np.array(self.basis.kernel, float), "vectors": self.basis.vectors}
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Floats]) -> Self:
-        basis = None
-        if "kernel" in arrays:
-            width, degree = arrays["kernel"]
-            basis = Basis(Kernel(float(width), int(degree)), arrays["vectors"])
-        return cls(arrays["mean"], arrays["directions"], basis)
+    def through(self, basis: Basis | None) -> "Projection":
+        """A projection fitted to `coordinates`, as one of the rows themselves."""
+        if basis is None:
+            return self
+        directions = solve_triangular(basis.root, self.directions, lower=True, trans="T")
+        return Projection(basis.root @ self.mean, directions, basis)
 
 
 def fit_mda(
@@ -57,6 +64,6 @@ def fit_mda(
 
     The shrunk within-class scatter of the result is the identity. With a basis this is kernel MDA.
     """
-    mean, between_root, within = scatters(expand(rows, basis), memberships)
+    mean, between_root, within = scatters(coordinates(rows, basis), memberships)
     directions, _ = solve(between_root, within, shrinkage)
-    return Projection(mean, directions[:, : max(memberships.shape[1] - 1, 1)], basis)
+    return Projection(mean, directions[:, : max(memberships.shape[1] - 1, 1)]).through(basis)

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from learning.discriminant.biased import fit_bda, remoteness
 from learning.discriminant.kernels import Kernel
 from learning.discriminant.likeness import likeness, neighbours, spaced
-from learning.discriminant.projection import Basis, Projection, fit_mda
+from learning.discriminant.projection import Basis, coordinates, fit_mda
 from learning.discriminant.scatter import scatters, shrink, solve
 from learning.discriminant.validation import calibrate
 from learning.discriminant.vectors import by_iteration, by_pca
@@ -50,12 +50,14 @@ def test_mda_spans_the_subspace_of_lda():
     assert subspace_angles(ours, theirs).max() < 1e-4
 
 
-@pytest.mark.parametrize("kernel", [None, Kernel(20.0), Kernel(20.0, 2)])
-def test_a_projection_survives_as_arrays(kernel):
-    rows, truth = blobs(3, 10)
-    fitted = fit_mda(rows, np.eye(3)[truth], 0.1, kernel and Basis(kernel, rows[:8]))
-    restored = Projection.from_arrays(fitted.to_arrays())
-    assert np.array_equal(restored.transform(rows), fitted.transform(rows))
+@pytest.mark.parametrize("kernel", [Kernel(20.0), Kernel(20.0, 2)])
+def test_a_kernel_projection_equals_the_linear_one_in_feature_space(kernel):
+    rows, truth = blobs(3, 10, spread=1)
+    basis, memberships = Basis(kernel, rows[:8]), np.eye(3)[truth]
+    features = coordinates(rows, basis)
+    assert np.allclose(features[:8] @ features.T, kernel(rows[:8], rows), rtol=1e-3, atol=1e-3)
+    expected = fit_mda(features, memberships, 0.1).transform(features)
+    assert np.allclose(fit_mda(rows, memberships, 0.1, basis).transform(rows), expected)
 
 
 def test_bda_ignores_the_direction_in_which_positives_vary():
