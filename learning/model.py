@@ -15,7 +15,7 @@ from learning.gaussians import Floats, Gaussians, softmax
 from learning.stages import Discriminant, Operators, Scaling, Stage, Views
 
 FORMAT = 1
-_ABRUPTNESS = 20
+_ABRUPTNESS = 50  # of the step from foreign to familiar
 _CHUNK = 512  # rows at a time, so that memory does not grow with the batch
 
 

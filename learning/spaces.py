@@ -16,14 +16,14 @@ ANCHORS = 1024  # most images that a query is compared with
 PARTS = 3  # views of neighbouring columns, beside the view of all of them
 WHOLE_SHARE = 0.4
 VIEW_WIDTH = 80
-SHARPNESS = 1.4
+SHARPNESS = 0.7
 SHRINKAGE = 0.35
 WITHIN_SHARE = 0.7
 RELEVANCE = 0.7
 LABEL_WEIGHT = 20.0
-GUESS_WEIGHT = 2.0
+GUESS_WEIGHT = 3.0
 FEW = 100
-STEADY = 10
+STEADY = 4
 TETHER = 0.2
 _JITTER = 2e-3
 
@@ -117,7 +117,8 @@ def _steadying(points: Floats, memberships: Floats) -> Floats:
     """For each class, a shift toward where classes usually lie: few images give a noisy mean."""
     counts = memberships.sum(axis=0)[:, None]
     means = memberships.T @ points / counts
-    ideal = _targets(np.eye(len(counts)))
+    # Ridge regression is timid about small classes, so they lie nearer the origin.
+    ideal = _targets(np.eye(len(counts))) * np.sqrt(counts / counts.mean())
     fellows = counts - 1
     usual = (fellows * means * ideal).sum() / ((fellows * ideal**2).sum() + 1e-9)
     return np.asarray(STEADY / (STEADY + fellows) * (max(usual, 0.1) * ideal - means))

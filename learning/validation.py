@@ -26,8 +26,8 @@ MAX_UNLABELLED = 5_000
 _MAX_TESTED = 1_200
 _FOLDS = 5
 _SHARPNESSES = np.geomspace(0.003, 10, 48)
-DOUBT = 1.0
-_NEVER_STRANGE = np.log(0.55)
+_TOLERANCE = 0.01  # of the Brier score: about one more mistake in 200
+_NEVER_STRANGE = np.log(0.75)
 
 
 class Trial(NamedTuple):
@@ -158,11 +158,13 @@ def calibrate(answer: Callable[[float], Floats], truth: Integers) -> float:
             (1 - doubt) * losses[np.arange(len(truth)), truth].mean() + doubt * losses.mean()
         )
 
-    return float(min(_SHARPNESSES, key=loss))
+    # Where every answer is right the loss is flat, and the gentlest sharpness is the safest.
+    losses = np.array([loss(sharpness) for sharpness in _SHARPNESSES]) * len(truth)
+    return float(_SHARPNESSES[np.argmax(losses <= losses.min() + 0.2)])
 
 
 def _choose(trials: list[Trial]) -> int:
     """The last stage that is within a standard error of the best."""
     best = max(trials, key=lambda trial: trial.merits.mean())
     gaps = [shortfall(trial.merits, best.merits) for trial in trials]
-    return max(index for index, (gap, error) in enumerate(gaps) if gap <= DOUBT * error)
+    return max(index for index, (gap, error) in enumerate(gaps) if gap <= error + _TOLERANCE)
