@@ -104,7 +104,12 @@ def list_images(
 
 def count_by(collection: Collection, what: Literal["label", "guess", "folder"]) -> list[Count]:
     """How many images have each value. A folder's count leaves out its sub-folders."""
-    return _counts(collection.database, collection.database.state(), what)
+    with collection.database.read() as connection:
+        state = read_state(connection)
+        # Counting guesses is the slowest, and labelling does not change them.
+        changed = images.c.content_revision if what == "guess" else images.c.revision
+        last_change = connection.scalar(select(func.max(changed))) or 0
+    return _counts(collection.database, what, state.uid, state.model_id, last_change)
 
 
 def list_folders(collection: Collection, parent: str) -> list[Count]:
@@ -121,12 +126,15 @@ def no_image(image_id: int) -> NotFound:
 
 
 @lru_cache(maxsize=8)
-def _counts(database: Database, state: State, what: str) -> list[Count]:
+def _counts(
+    database: Database, what: str, uid: str, model_id: int | None, as_of: int
+) -> list[Count]:
+    """`uid` and `as_of` only tell the cache when to count again."""
     column = guesses.c.label if what == "guess" else images.c[what]
     source = images.join(guesses, _GUESSED) if what == "guess" else images
     query = select(column, func.count()).select_from(source).where(present, column.is_not(None))
     with database.read() as connection:
-        rows = connection.execute(query.group_by(column), {"model": state.model_id})
+        rows = connection.execute(query.group_by(column), {"model": model_id})
         return sorted((Count(*row) for row in rows), key=lambda each: each.name.casefold())
 
 

@@ -53,7 +53,8 @@ class Searcher:
 
     def parts(self) -> Iterator[Points]:
         for start in range(0, self.snapshot.size, 5_000):
-            yield self.snapshot.points(slice(start, start + 5_000))
+            part = self.snapshot.points(slice(start, start + 5_000))
+            yield part if self.model else part._replace(codes=part.codes[:, :0])
 
     @cached_property
     def scores(self) -> Any:
@@ -76,8 +77,11 @@ def searching(data: Path, work: Path) -> Iterator[Row]:
     flat = faiss.IndexFlatL2(len(load(FEATURES).names))
     for part in trained.parts():
         flat.add(part.descriptors)
-    faiss.omp_set_num_threads(CORES)
-    theirs = np.median(milliseconds(lambda q: flat.search(q.descriptors, 20), trained.queries[:30]))
+    theirs = np.inf
+    for threads in (1, CORES):  # whichever suits the peer
+        faiss.omp_set_num_threads(threads)
+        times = milliseconds(lambda query: flat.search(query.descriptors, 20), trained.queries[:15])
+        theirs = min(theirs, np.median(times))
     cases = [("trained", trained, EVERYTHING, 30), ("untrained", untrained, EVERYTHING, 30)]
     for share in (0.003, 0.01, 0.1):
         cheap = Filter(where=(Comparison("price", "<", str(1000 * share)),))

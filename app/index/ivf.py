@@ -55,7 +55,7 @@ class Neighbours:
         """The sorted union of each vector's `count` nearest ids."""
         total = self.index.ntotal
         # The fewer images match, the farther off the nearest of them lie.
-        spread = math.sqrt(total / len(among.ids)) if among else 1
+        spread = math.cbrt(total / len(among.ids)) if among else 1
         options = faiss.SearchParametersIVF()
         options.nprobe = math.ceil(
             min(1, SCANNED_PER_NEIGHBOUR * count * spread / total) * self.lists
