@@ -47,5 +47,5 @@ def _refuse_if_unmounted(survey: Survey, *, lost: bool) -> None:
     if survey.target in survey.listing.unseen or ((lost or survey.unmounted) and not found):
         cause = survey.listing.problems.get(survey.target, "holds none of its pictures")
         raise Conflict(f"{readable(survey.target)} {cause}. {NOTHING_REMOVED}")
-    for mount in survey.unmounted:
+    for mount in set(survey.unmounted.values()):
         survey.refuse(mount, f"the drive is not mounted, or is empty. {NOTHING_REMOVED}")

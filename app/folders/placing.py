@@ -160,6 +160,7 @@ class Placer:
         if image_id is not None:
             self.settled.add(image_id)
             self.survey.adrift.pop(image_id, None)
+            self.survey.unmounted.pop(image_id, None)
 
 
 _PRESENT: dict[str, object] = {"presence": Presence.PRESENT}

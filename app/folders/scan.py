@@ -48,8 +48,7 @@ def scan(
     """Index a folder or a file. Links lead anywhere only if the operator named it (`trusted`)."""
     target = resolved(path)
     root = root_for(collection, target, trusted=trusted)
-    progress(0, "Listing files")
-    survey = make_survey(collection, target, root)
+    survey = make_survey(collection, target, root, progress)
     if survey.new or survey.touched:
         # The decoders are slow to import, and most re-scans have nothing for them.
         from app.folders.placing import Placer

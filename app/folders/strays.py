@@ -18,6 +18,7 @@ DEEPEST = 8
 
 
 class Stray(NamedTuple):
+    presence: int  # first, so that of equal claims a present image's wins, and then the oldest
     id: int
     digest: str
     path: bytes | None
@@ -48,7 +49,7 @@ class Strays:
             certain = row.presence == Presence.MISSING or row.id in self._survey.adrift
             if certain or self._has_left(row.path):
                 certain = certain or not any(map(self._is_away, self._anchors(row.path, row.stamp)))
-                stray = Stray(row.id, row.digest, row.path, row.name, certain)
+                stray = Stray(row.presence, row.id, row.digest, row.path, row.name, certain)
                 self.of.setdefault(row.digest, []).append(stray)
 
     def _has_left(self, path: bytes) -> bool:

@@ -10,6 +10,7 @@ from sqlalchemy import delete, select
 from app.collection import Collection
 from app.folders.roots import Root, allowed_folders, resolved, under
 from app.folders.walk import Listing, mount_of, walk
+from app.progress import Progress
 from app.store.database import chunks
 from app.store.images import AnyRow
 from app.store.tables import Presence, images, rejects
@@ -26,7 +27,7 @@ class Survey:
     touched: dict[bytes, int] = field(default_factory=dict)  # files to read again, and their images
     # The images that no file is known to show any more, by id. Placing takes them out again.
     adrift: dict[int, AnyRow] = field(default_factory=dict)
-    unmounted: set[bytes] = field(default_factory=set)
+    unmounted: dict[int, bytes] = field(default_factory=dict)  # images, and where their drive was
     counts: Counter[str] = field(default_factory=Counter)
 
     def refuse(self, path: bytes, reason: str | None) -> None:
@@ -37,7 +38,7 @@ class Survey:
             self.counts["skipped"] += 1
 
 
-def make_survey(collection: Collection, target: bytes, root: Root) -> Survey:
+def make_survey(collection: Collection, target: bytes, root: Root, progress: Progress) -> Survey:
     settings = collection.settings
     # Rows first, so that what another scan adds during the walk is not taken for lost.
     with collection.database.read() as connection:
@@ -45,7 +46,7 @@ def make_survey(collection: Collection, target: bytes, root: Root) -> Survey:
         rows = connection.execute(stored.where(under(images.c.path, target))).all()
         refused = connection.execute(select(*rejects.c).where(under(rejects.c.path, target))).all()
     links_within = None if root.trusted else allowed_folders(collection)
-    listing = walk(target, resolved(settings.data_dir), links_within)
+    listing = walk(target, resolved(settings.data_dir), links_within, progress)
     decoder = f":{settings.max_pixels}:{settings.max_file_mb}:{bool(find_spec('pillow_heif'))}"
     survey = Survey(collection, target, root, listing, decoder)
 
@@ -77,8 +78,8 @@ def _out_of_sight(survey: Survey, row: AnyRow) -> bool:
     if row.presence == Presence.MISSING or survey.listing.hides(row.path):
         return True
     if (mount := mount_of(row.path, row.stamp)) not in survey.listing.mounts:
-        survey.unmounted.add(mount)
-    return mount in survey.unmounted
+        survey.unmounted[row.id] = mount
+    return row.id in survey.unmounted
 
 
 def _still_refused(survey: Survey, refused: Sequence[AnyRow]) -> list[bytes]:

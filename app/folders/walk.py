@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from app.progress import Progress, silent
+
 SEPARATOR = os.fsencode(os.sep)
 # Thumbnail caches, recycle bins and snapshots of Synology, QNAP, Windows and macOS.
 HOUSEKEEPING = {
@@ -80,7 +82,9 @@ def unreadable(error: OSError) -> str:
     return f"cannot be read: {error.strerror}"
 
 
-def walk(top: bytes, ours: bytes, links_within: Sequence[bytes] | None) -> Listing:
+def walk(
+    top: bytes, ours: bytes, links_within: Sequence[bytes] | None, progress: Progress = silent
+) -> Listing:
     """Everything at or below `top`, except the folder `ours`.
 
     Links are followed, each folder once; given `links_within`, only into those folders.
@@ -93,6 +97,7 @@ def walk(top: bytes, ours: bytes, links_within: Sequence[bytes] | None) -> Listi
     while pending or linked:
         # Real folders first, so that a file is known by its own path and not by a link's.
         path, real, device, mount = (pending or linked).pop()
+        progress(0, "Listing files")  # a large drive takes minutes, and the scan may be cancelled
         try:
             status = os.stat(path)
             if not stat.S_ISDIR(status.st_mode):

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from fastapi.testclient import TestClient
 
 from tests.drawing import draw
 from tests.running import TOKEN
@@ -89,3 +90,21 @@ def test_without_a_token_one_is_made_for_the_owner_alone(start):
     api.refusal(401, "GET", "/status", headers=bearer(""))
     assert path.stat().st_mode & 0o077 == 0
     assert start().ok("GET", "/session", headers=bearer(path.read_text())) == {"scope": "admin"}
+
+
+@one_backend
+def test_the_reference_and_thumbnails_work_offline_under_a_sub_path(start):
+    api = start(root_path="/pictures")
+    api.upload(draw())
+    proxied = TestClient(api.app, root_path="/pictures")
+    page = proxied.get("/pictures/docs").text
+    links = re.findall(r"""(?:src=|href=|url: )["']([^"']+)""", page)
+    assert len(links) >= 4
+    assert all(link.startswith("/pictures/") and proxied.get(link).is_success for link in links)
+    assert proxied.get("/pictures/openapi.json").json()["servers"] == [{"url": "/pictures"}]
+    url = api.images()["picture.jpg"]["thumbnail_url"]
+    assert url.startswith("/pictures/")
+    assert proxied.get(url).status_code == 401
+    assert proxied.get(url, headers=bearer(TOKEN)).is_success
+    read = bearer(new_key(api, "read")["token"])
+    assert proxied.get("/pictures/api/v1/admin/keys", headers=read).status_code == 403

@@ -191,6 +191,18 @@ def test_a_deleted_image_stays_out_until_its_file_is_added_by_name(api, add, pho
     assert api.images()["spots/0.jpg"]["label"] is None
 
 
+@pytest.mark.one_backend
+def test_the_copy_that_was_kept_is_the_one_that_is_renamed(api, add, photos, before):
+    shutil.copy(photos / "dots/0.jpg", photos / "kept.jpg")
+    add(photos)
+    kept = api.images()["kept.jpg"]["id"]
+    api.ok("DELETE", f"/images/{before['dots/0.jpg']}")
+    (photos / "dots/0.jpg").unlink()
+    (photos / "kept.jpg").rename(photos / "renamed.jpg")
+    add(photos)
+    assert api.images()["renamed.jpg"]["id"] == kept
+
+
 @pytest.mark.parametrize("empty", [False, True])
 def test_a_missing_or_empty_root_removes_nothing(api, add, photos, before, cli, empty):
     away = photos.rename(photos.with_name("away"))
@@ -238,6 +250,9 @@ def test_an_unmounted_drive_inside_a_root_removes_nothing(api, add, photos, link
         (str(photos / "usb"), True)
     ]
     assert len(api.images(folder="usb")) == 2
+    with mounted(photos / "usb-1") as drive:
+        fill_folder(drive, 2, ["boxes"])
+        assert add(photos) == {"moved": 2, "unchanged": 4}
 
 
 @pytest.mark.one_backend
