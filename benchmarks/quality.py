@@ -80,12 +80,13 @@ def methods(case: Case, seed: int) -> Figures:
 
 def ablation(case: Case, seed: int) -> Figures:
     """Accuracy / mAP"""
+    alone = replace(DEFAULT, kernel=False, trees=int(case.truth.max()))  # a tree for each class
     recipes: dict[str, str | Recipe] = {
         "everything": "cfs-em",
         "no trees": replace(DEFAULT, trees=0),
         "no discriminant leaves": replace(DEFAULT, directions=False),
-        "no kernel discriminant": replace(DEFAULT, kernel=False),
-        "neither discriminant": replace(DEFAULT, kernel=False, directions=False),
+        "no kernel discriminant": alone,
+        "neither discriminant": replace(alone, directions=False),
         "no EM": replace(DEFAULT, rounds=1, climb=replace(DEFAULT.climb, steps=0)),
     }
     for name, recipe in recipes.items():

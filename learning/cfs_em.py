@@ -12,19 +12,14 @@ from learning.em import Climb, climb, maximize
 from learning.gaussians import Floats
 from learning.gp.coevolution import Coevolution, Evolution, make_sample
 from learning.model import Classifier
-from learning.spaces import (
-    FixedSpace,
-    KernelSpace,
-    Space,
-    fit_views,
-    linear_directions,
-    plain_looks,
-)
+from learning.ridge import linear_directions
+from learning.spaces import FixedSpace, KernelSpace, Space
 from learning.stages import Operators, Scaling, Stage
+from learning.whitening import fit_views, plain_looks
 
 UNLABELLED = -1
-KNEE = 3.0
-TREE_SHARE = 0.2
+_KNEE = 3.0  # standard deviations from which a feature grows only logarithmically
+_TREE_SHARE = 0.2  # the trees' variance in the kernel's input, against 1 for the features
 _MAX_FITNESS_ROWS = 2000
 
 
@@ -36,6 +31,7 @@ class Recipe:
     trees: int = 6
     evolution: Evolution = field(default_factory=Evolution)
     climb: Climb = field(default_factory=Climb)
+    robust: bool = False  # tame outlying features and outputs; weigh a guess by its confidence
     kernel: bool = False  # a kernel discriminant between the trees and the Gaussians
     directions: bool = False  # linear discriminant directions among the leaves
     background: bool = False  # clusters for images of no known class
@@ -53,6 +49,7 @@ DEFAULT = Recipe(
         population=30, mutation_rate=0.5, smooth=True, pooling=0.5, parsimony=0.001
     ),
     climb=Climb(steps=5, pooling=0.8, ridge=0.01, sphere=0.5, sharpness=0.4, firm=True, split=True),
+    robust=True,
     kernel=True,
     directions=True,
     background=True,
@@ -95,6 +92,7 @@ def checkpoints(
             space = KernelSpace(inputs, views, labelled)
         yield Checkpoint(number, "cgp", _classifier(stages, space, memberships, recipe))
         if recipe.climb.steps:
+            # The discriminant can start afresh from the labels, free of last round's mistakes.
             start = known if recipe.kernel else memberships
             memberships = climb(space, start, known, recipe.climb)
             yield Checkpoint(number, "em", _classifier(stages, space, memberships, recipe))
@@ -108,9 +106,10 @@ def _classifier(
 
 
 def _fit_scaling(rows: Floats, recipe: Recipe) -> Scaling:
-    if recipe.evolution.smooth:
+    if recipe.robust:
         spread = rows.std(axis=0)
-        return Scaling(rows.mean(axis=0), 1 / (KNEE * (spread + 0.01 * spread.mean()) + 1e-9), True)
+        knees = _KNEE * (spread + 0.01 * spread.mean()) + 1e-9
+        return Scaling(rows.mean(axis=0), 1 / knees, knee=True)
     low, high = rows.min(axis=0), rows.max(axis=0)  # the paper scales features to 0..100
     return Scaling(low, np.divide(100, high - low, out=np.zeros_like(low), where=high > low))
 
@@ -121,7 +120,7 @@ def _gains(inputs: Floats, scaling: Scaling) -> Floats:
     gains = 1 / scaling.gain
     gains /= np.sqrt(gains**2 @ inputs[:, :count].var(axis=0)) + 1e-12
     variances = inputs[:, count:].var(axis=0) + 1e-6
-    return np.concatenate([gains, np.sqrt(TREE_SHARE / variances / max(len(variances), 1))])
+    return np.concatenate([gains, np.sqrt(_TREE_SHARE / variances / max(len(variances), 1))])
 
 
 def _evolve(
@@ -133,11 +132,11 @@ def _evolve(
         directions, held_out = linear_directions(features, memberships)
         leaves = np.concatenate([features, held_out], axis=1)
     seen = np.flatnonzero(memberships.any(axis=1))[:_MAX_FITNESS_ROWS]
-    weights = memberships[seen].max(axis=1) if evolution.smooth else np.ones(len(seen))
+    weights = memberships[seen].max(axis=1) if recipe.robust else np.ones(len(seen))
     sample = make_sample(leaves[seen], memberships[seen].argmax(axis=1), weights, evolution.pooling)
     trees = Coevolution(sample, evolution, seed).run(recipe.trees)
     operators = Operators(trees, directions, append=recipe.kernel)
-    if evolution.smooth:
+    if recipe.robust:
         low, high = np.percentile(operators.run(leaves), [1, 99], axis=0)
         limits = np.array([low, high + 1e-4 * (1 + np.abs(high))], np.float32)
         operators = replace(operators, limits=limits)

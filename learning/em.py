@@ -9,8 +9,8 @@ from learning.spaces import Space
 
 _SETTLED = 1e-3  # mean change of a row's memberships at which the climb ends
 _MAX_OWN_COVARIANCES = 100_000  # components x dimensions² beyond which all share one covariance
-LEAST_TO_SPLIT = 10  # images in each half
-BIMODAL = 0.8  # share of the variance between the halves: 0.64 if normal, 0.75 if uniform
+_LEAST_TO_SPLIT = 10  # images in each half
+_BIMODAL = 0.8  # share of the variance between the halves: 0.64 if normal, 0.75 if uniform
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Climb:
     """Settings of EM; the defaults are the paper's maximum likelihood."""
 
     steps: int = 30
-    pooling: float = 0.0
+    pooling: float = 0.0  # how far each covariance is shrunk to the pooled one
     prior: float = 0.0  # and further for a small class, as if by this many images a dimension
-    ridge: float = 1e-4
+    ridge: float = 1e-4  # this and `sphere` widen every Gaussian; see `fit_gaussians`
     sphere: float = 0.0
     sharpness: float = 1.0  # below 1 softens the E-step
     firm: bool = False  # fit to near-hard memberships, or doubt and spread feed each other
@@ -43,22 +43,21 @@ def maximize(points: Floats, memberships: Floats, settings: Climb) -> tuple[Gaus
     pooling = np.maximum(settings.pooling, prior / (prior + memberships.sum(axis=0) + 1e-9))
     affordable = len(owners) * points.shape[1] ** 2 <= _MAX_OWN_COVARIANCES
     pooled = pooling if affordable else 1
-    gaussians = fit_gaussians(points, memberships, pooled, settings.ridge, settings.sphere)
-    return gaussians, owners
+    return fit_gaussians(points, memberships, pooled, settings.ridge, settings.sphere), owners
 
 
 def _modes(points: Floats, weights: Floats) -> list[Floats]:
     """One class's memberships, divided for as long as its longest axis shows two humps."""
     members = np.flatnonzero(weights > 0.5)
-    if len(members) < 2 * LEAST_TO_SPLIT:
+    if len(members) < 2 * _LEAST_TO_SPLIT:
         return [weights]
     centre = points[members].mean(axis=0)
     centred = points[members] - centre
     axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
     along = np.sort(centred @ axis)
-    sizes = np.arange(LEAST_TO_SPLIT, len(along) - LEAST_TO_SPLIT + 1)
+    sizes = np.arange(_LEAST_TO_SPLIT, len(along) - _LEAST_TO_SPLIT + 1)
     between = along.cumsum()[sizes - 1] ** 2 * len(along) / (sizes * (len(along) - sizes))
-    if between.max() <= BIMODAL * (along @ along) + 1e-9:
+    if between.max() <= _BIMODAL * (along @ along) + 1e-9:
         return [weights]
     cut = sizes[between.argmax()]
     side = (points - centre) @ axis > (along[cut - 1] + along[cut]) / 2

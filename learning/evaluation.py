@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from typing import NamedTuple, cast, get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -125,8 +125,9 @@ def prepare(
             with threadpool_limits(1):  # the problems are too small to gain from threads
                 codes = tuned_probabilities(method, split.collection, split.classes, everything)
         else:
+            ours = cast(Method | Recipe, method)
             labels = [None if c == UNLABELLED else f"{c:06}" for c in split.classes]
-            model = train(split.collection, labels, feature_names, method=method, seed=seed).model  # type: ignore[arg-type]
+            model = train(split.collection, labels, feature_names, method=ours, seed=seed).model
             codes = model.encode(everything)
         guesses = codes[len(split.collection) :, : split.classes.max() + 1].argmax(axis=1)
     inside, outside = np.split(codes.astype(np.float32), [len(split.collection)])

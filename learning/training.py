@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from learning import validation
 from learning.cfs_em import RECIPES, UNLABELLED, Checkpoint, Recipe, checkpoints
@@ -54,14 +55,10 @@ def train(
     fitted = fit(rows, classes, method, seed, progress)
     sums = checksums(rows[classes != UNLABELLED]), checksums(rows[fitted.tested])
     memory = Memory(*sums, fitted.answers.astype(np.float16))
-    model = Model(
-        method if isinstance(method, str) else "cfs-em",
-        names,
-        fitted.classifier,
-        copy_reach(rows),
-        memory,
-    )
-    scores, objection = judge(model, active, rows[fitted.tested], classes[fitted.tested])
+    name = method if isinstance(method, str) else "cfs-em"
+    with threadpool_limits(1):
+        model = Model(name, names, fitted.classifier, copy_reach(rows), memory)
+        scores, objection = judge(model, active, rows[fitted.tested], classes[fitted.tested])
     report = {
         "classes": list(names),
         "labelled": counts.total(),
@@ -78,6 +75,8 @@ def fit(
     rows: Floats, classes: Integers, method: Method | Recipe, seed: int, progress: Progress = silent
 ) -> Validated:
     """Fit and cross-validate a method on classes 0..C-1, where -1 is unlabelled."""
+    if len(rows) != len(classes) or not np.isfinite(rows).all():
+        raise ValueError("Training needs one row of finite numbers for each label.")
     if method in ("dem", "kdem"):
         learner = partial(_discriminant_em, kernel=method == "kdem", seed=seed)
         return validate(learner, 1, rows, classes, seed, progress)

@@ -27,7 +27,7 @@ _MAX_TESTED = 1_200
 _FOLDS = 5
 _SHARPNESSES = np.geomspace(0.003, 10, 48)
 _TOLERANCE = 0.01  # of the Brier score: about one more mistake in 200
-_NEVER_STRANGE = np.log(0.75)
+_NEVER_STRANGE = np.log(0.72)
 
 
 class Trial(NamedTuple):
@@ -133,12 +133,12 @@ def _try(folds: list[tuple[Classifier, Floats]], truth: Integers, count: int) ->
 
 
 def _strange(familiarity: Floats) -> float:
-    """A familiarity that about 99 in 100 new images of the known classes exceed."""
+    """A familiarity that about 98 in 100 new images of the known classes exceed."""
     count = len(familiarity)
     spread = familiarity.std(ddof=1) * np.sqrt(1 + 1 / count)
-    normal = familiarity.mean() + stdtrit(count - 1, 0.01) * spread
+    normal = familiarity.mean() + stdtrit(count - 1, 0.03) * spread
     # The cap is for collections of near-copies, beside which any new picture seems strange.
-    return float(min(normal, np.percentile(familiarity, 1), _NEVER_STRANGE))
+    return float(min(normal, np.percentile(familiarity, 2.5), _NEVER_STRANGE))
 
 
 def among_known(answers: Floats) -> Floats:
