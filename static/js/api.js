@@ -12,7 +12,10 @@ export class ApiError extends Error {
 /** An array repeats its parameter; null, undefined and "" are left out. */
 export function queryString(values = {}) {
   const pairs = Object.entries(values).flatMap(([name, value]) =>
-    [value ?? []].flat().filter((each) => each !== "").map((each) => [name, each]),
+    [value ?? []]
+      .flat()
+      .filter((each) => each !== "")
+      .map((each) => [name, each]),
   );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }

@@ -32,6 +32,7 @@ export async function saveLabels(items) {
 /** Neighbours in the alphabet get distant hues. */
 export function hueOf(label) {
   const place = status.classes.findIndex(({ name }) => name === label);
-  const seed = place >= 0 ? place : [...label].reduce((sum, letter) => sum + letter.codePointAt(0), 0);
+  const seed =
+    place >= 0 ? place : [...label].reduce((sum, letter) => sum + letter.codePointAt(0), 0);
   return Math.round(265 + seed * 137.5) % 360;
 }

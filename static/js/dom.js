@@ -4,9 +4,22 @@
 export const h = (selector, ...rest) => build("http://www.w3.org/1999/xhtml", selector, rest);
 export const svg = (selector, ...rest) => build("http://www.w3.org/2000/svg", selector, rest);
 
+/** The width at which the style sheets change to one column. */
+export const phone = matchMedia("(max-width: 800px)");
+
 /** Replaces the children, leaving out what a condition turned into false, null or "". */
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+/** As `fill`, but the focus passes to the new control that reads the same as the old one. */
+export function refill(element, ...children) {
+  const reading = (control) => control.ariaLabel ?? control.textContent;
+  const focused = element.querySelector(":focus");
+  fill(element, children);
+  const controls = focused ? [...element.querySelectorAll(focused.localName)] : [];
+  controls.find((each) => reading(each) === reading(focused))?.focus({ preventScroll: true });
   return element;
 }
 
@@ -23,7 +36,9 @@ function set(element, name, value) {
   if (value === null || value === undefined) return;
   if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
   // The Content-Security-Policy forbids the style attribute, but not its object model.
-  else if (name === "style") Object.entries(value).forEach((pair) => element.style.setProperty(...pair));
-  else if (typeof value === "boolean" && !name.startsWith("aria-")) element.toggleAttribute(name, value);
+  else if (name === "style")
+    Object.entries(value).forEach((pair) => element.style.setProperty(...pair));
+  else if (typeof value === "boolean" && !name.startsWith("aria-"))
+    element.toggleAttribute(name, value);
   else element.setAttribute(name, value);
 }

@@ -2,7 +2,10 @@
 
 export const number = (value) => value.toLocaleString("en");
 export const percent = (share) => `${Math.round(share * 100)}%`;
-export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+/** Rounding must not turn a guess into a certainty. */
+export const likelihood = (probability) => percent(Math.min(probability, 0.99));
+export const counted = (count, one, many = `${one}s`) =>
+  `${number(count)} ${count === 1 ? one : many}`;
 export const fileName = (name) => name.split("/").pop() || "Unnamed image";
 
 export function dateTime(text) {

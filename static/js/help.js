@@ -28,11 +28,24 @@ const KEYS = {
 };
 
 export function showHelp() {
-  const row = ([keys, effect]) => h("div", h("dt", effect), h("dd", keys.map((key) => h("kbd", key))));
-  const groups = Object.entries(KEYS).map(([title, rows]) => h("section", h("h3", title), h("dl", rows.map(row))));
+  const row = ([keys, effect]) =>
+    h(
+      "div",
+      h("dt", effect),
+      h(
+        "dd",
+        keys.map((key) => h("kbd", key)),
+      ),
+    );
+  const groups = Object.entries(KEYS).map(([title, rows]) =>
+    h("section", h("h3", title), h("dl", rows.map(row))),
+  );
   const reference = h("a", { href: "docs", target: "_blank" }, "API reference");
   showDialog({
     title: "Keys",
-    body: [h("div.key-help", groups), h("p.hint", "All that this page does is in the ", reference, ".")],
+    body: [
+      h("div.key-help", groups),
+      h("p.hint", "All that this page does is in the ", reference, "."),
+    ],
   });
 }

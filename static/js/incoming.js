@@ -29,7 +29,11 @@ export function acceptIncomingFiles() {
   onFileDrag("dragleave", () => depth--);
   onFileDrag("dragenter", () => {
     if (depth++) return;
-    fill(veil, icon(adds() ? "upload" : "search"), adds() ? "Drop to add to the library" : "Drop to search");
+    fill(
+      veil,
+      icon(adds() ? "upload" : "search"),
+      adds() ? "Drop to add to the library" : "Drop to search",
+    );
   });
   onFileDrag("drop", async (transfer) => {
     depth = 0;
@@ -49,7 +53,11 @@ async function receive(files, asQuery = !adds()) {
   if (asQuery && files.length === 1) return searchByPicture(files[0].file);
   if (!may("write")) return toast("A search takes one picture at a time.");
   const question = { title: `Add ${counted(files.length, "file")} to the library?`, accept: "Add" };
-  if (!adds() && !(await showDialog({ ...question, body: "To search, give one picture at a time." }))) return;
+  if (
+    !adds() &&
+    !(await showDialog({ ...question, body: "To search, give one picture at a time." }))
+  )
+    return;
   if (route().path !== "/library/add") go("#/library/add");
   upload(files);
 }

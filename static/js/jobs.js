@@ -18,7 +18,8 @@ export const JOB_TITLES = {
 const followed = new Map();
 
 export const isOpen = (job) => job.status === "queued" || job.status === "running";
-export const openJobs = (kind) => [...followed.values()].filter((job) => !kind || job.kind === kind);
+export const openJobs = (kind) =>
+  [...followed.values()].filter((job) => !kind || job.kind === kind);
 export const cancelJob = (job) => post(`admin/jobs/${job.id}/cancel`);
 
 export async function startJob(path, body) {
@@ -32,11 +33,11 @@ export async function latestJobs(kind, limit, signal) {
   return items;
 }
 
-export function watchJobs() {
+export async function watchJobs() {
   // A poll that fails is simply made again later.
   const look = () => document.hidden || latestJobs(null, 5).catch(() => {});
-  look();
   setInterval(look, IDLE_POLL_MS);
+  await look();
 }
 
 async function follow(job) {

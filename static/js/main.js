@@ -45,7 +45,11 @@ async function mount(path, signal) {
 function obstacle(view) {
   if (view && (!view.module || !may("read"))) return signInForm();
   const [title, text, way] = view
-    ? ["Your key is read-only", "This view changes the collection.", ["Use another token", "#/sign-in"]]
+    ? [
+        "Your key is read-only",
+        "This view changes the collection.",
+        ["Use another token", "#/sign-in"],
+      ]
     : ["There is no such page", "The link may be incomplete.", ["Go to search", "#/search"]];
   return h("div.page", emptyState({ icon: "alert", level: "h1", title, text }, linkButton(...way)));
 }
@@ -64,7 +68,9 @@ async function render({ path, params }) {
   }
   if (!params.has("view")) syncViewer();
   try {
-    await (await mounted.ready)(params);
+    await (
+      await mounted.ready
+    )(params);
     if (address !== shownAddress) return;
     scrollTo(0, rememberedScroll());
     syncViewer();
@@ -87,14 +93,16 @@ async function start() {
   const token = location.hash.startsWith("#token=") && tokenIn(location.hash);
   if (token) {
     history.replaceState(null, "", "#/search");
-    await signIn(token).catch((error) => toast(`That link did not sign you in. ${error.message}`, { error }));
+    await signIn(token).catch((error) =>
+      toast(`That link did not sign you in. ${error.message}`, { error }),
+    );
   }
   if (!may("read")) await resumeSession();
   showBar();
   if (may("visitor")) acceptIncomingFiles();
   if (may("read")) {
     on("signed-out", () => location.reload());
-    watchJobs();
+    await watchJobs();
   }
   startRouter(render);
 }

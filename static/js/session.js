@@ -19,7 +19,10 @@ export async function signIn(token) {
   scope = await scopeOfCookie();
   if (!scope) {
     const advice = "Allow cookies for this site, and open it under its sub-path if it has one.";
-    throw new ApiError(401, `The token is right, but the browser did not keep the cookie. ${advice}`);
+    throw new ApiError(
+      401,
+      `The token is right, but the browser did not keep the cookie. ${advice}`,
+    );
   }
 }
 

@@ -12,6 +12,7 @@ import { may } from "./session.js";
 import { iconButton, linkButton } from "./ui/controls.js";
 import { icon } from "./ui/icons.js";
 import { onKeys } from "./ui/keys.js";
+import { toast } from "./ui/toast.js";
 
 const SECTIONS = [
   { name: "Search", href: "#/search", symbol: "search", scope: "read" },
@@ -44,6 +45,15 @@ export function showBar() {
     ),
   );
   onKeys({ "?": showHelp });
+  on("job", announceEnd);
+}
+
+/** A job's own view reports on it; elsewhere, a failure or a new model is worth a word. */
+function announceEnd({ kind, error, result }) {
+  if (location.hash.startsWith(JOB_PAGES[kind])) return;
+  if (error) toast(`${JOB_TITLES[kind]} failed: ${error}`, { error });
+  else if (result?.activated) toast(`Search now uses version ${result.model}.`);
+  else if (result?.reason) toast(`Version ${result.model} was not activated. ${result.reason}`);
 }
 
 export function markSection(path) {

@@ -37,7 +37,12 @@ export function signInForm() {
       "p.hint",
       ["Open the link that ", h("code", "lookalike serve"), " prints, or paste its token here. "],
       ["It is kept in the file ", h("code", "admin-token"), " in the data folder, unless "],
-      [h("code", "LOOKALIKE_ADMIN_TOKEN"), " is set. A key from ", h("code", "lookalike keys"), " works too."],
+      [
+        h("code", "LOOKALIKE_ADMIN_TOKEN"),
+        " is set. A key from ",
+        h("code", "lookalike keys"),
+        " works too.",
+      ],
     ),
   );
 }

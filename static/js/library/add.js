@@ -9,7 +9,11 @@ import { uploadCard } from "./upload-card.js";
 
 export function mount(root, signal) {
   const scans = scanCard(signal);
-  const cards = h("div.add-cards", uploadCard(signal), h("div.stack.loose", scans.element, sheetCard()));
+  const cards = h(
+    "div.add-cards",
+    uploadCard(signal),
+    h("div.stack.loose", scans.element, sheetCard()),
+  );
   fill(root, h("div.page.narrow", libraryHeading("Add images"), cards));
   return () => scans.load(may("admin"));
 }

@@ -18,7 +18,11 @@ import { libraryHeading } from "./heading.js";
 const PAGE = 20;
 
 export function mount(root, signal) {
-  const [total, notice, content] = [h("span.hint"), h("p.problem"), h("div.stack.loose", loadingState())];
+  const [total, notice, content] = [
+    h("span.hint"),
+    h("p.problem"),
+    h("div.stack.loose", loadingState()),
+  ];
   const progress = jobProgress("Finding duplicates");
   const shown = { images: [] };
   const keeping = new Map(); // choices outlive a reload of the list
@@ -35,13 +39,28 @@ export function mount(root, signal) {
     fill(total, count > 0 && counted(count, "group"));
     fill(notice, stale && !job && (await whyStale(signal)));
     const nothing = !count && !job && !stale && noDuplicates();
-    fill(content, items.map((group) => groupCard(group, keeping)), nothing, pager(offset, count));
+    fill(
+      content,
+      h(
+        "div.groups",
+        items.map((group) => groupCard(group, keeping)),
+      ),
+      nothing,
+      pager(offset, count),
+    );
   }
 
   browseInViewer(shown, signal);
   on("job", (job) => job.kind === "duplicates" && isOpen(job) && progress.show(job), signal);
   on("changed", () => afterViewer(load), signal);
-  fill(root, h("div.page.narrow", libraryHeading("Duplicates", total), h("div.stack", progress.element, notice, content)));
+  fill(
+    root,
+    h(
+      "div.page.narrow",
+      libraryHeading("Duplicates", total),
+      h("div.stack", progress.element, notice, content),
+    ),
+  );
   return (params) => {
     offset = Math.max(Number(params.get("offset")) || 0, 0);
     return load();
@@ -50,19 +69,25 @@ export function mount(root, signal) {
 
 async function whyStale(signal) {
   const [job] = await latestJobs("duplicates", 1, signal);
-  const next = may("admin") ? "Reload to look again." : "That happens when an admin opens this page.";
+  const next = may("admin")
+    ? "Reload to look again."
+    : "That happens when an admin opens this page.";
   return job?.error ?? `The newest images have not been compared yet. ${next}`;
 }
 
 function noDuplicates() {
   const text = "No two images are the same file, or the same picture resized or saved again.";
-  return emptyState({ icon: "check", title: "No duplicates", text }, linkButton("Back to the library", "#/library"));
+  return emptyState(
+    { icon: "check", title: "No duplicates", text },
+    linkButton("Back to the library", "#/library"),
+  );
 }
 
 function pager(offset, count) {
   return h(
     "div.row",
-    offset > 0 && linkButton("Previous groups", amended({ offset: Math.max(offset - PAGE, 0) || null })),
+    offset > 0 &&
+      linkButton("Previous groups", amended({ offset: Math.max(offset - PAGE, 0) || null })),
     offset + PAGE < count && linkButton("Next groups", amended({ offset: offset + PAGE })),
   );
 }
@@ -74,16 +99,24 @@ function groupCard({ exact, size, images }, keeping) {
     const [kept, others] = [images.filter(isKept), images.filter((image) => !isKept(image))];
     const remove = () => confirmAndDelete(others, () => passLabelOn(others, kept));
     const options = { icon: "trash", disabled: !kept.length || !others.length };
-    fill(action, may("write") && button(`Delete ${counted(others.length, "copy", "copies")}`, remove, options));
+    fill(action, may("write") && button(`Delete ${others.length}`, remove, options));
   }
   const keepBox = (image) => {
     const onchange = (event) => (keeping.set(image.id, event.target.checked), drawAction());
-    return h("label.check", h("input", { type: "checkbox", checked: isKept(image), onchange }), "Keep");
+    return h(
+      "label.check",
+      h("input", { type: "checkbox", checked: isKept(image), onchange }),
+      "Keep",
+    );
   };
   drawAction();
   const title = `${number(size)} ${exact ? "identical files" : "versions of one picture"}`;
   const copies = images.map((image) => copy(image, may("write") && keepBox(image)));
-  return h("section.card.stack", h("div.row", h("h2", title), action), h("ul.copies", copies));
+  return h(
+    "section.card.stack",
+    h("div.row.joined", h("h2", title), action),
+    h("ul.copies", copies),
+  );
 }
 
 function copy(image, keepBox) {
@@ -99,5 +132,6 @@ function copy(image, keepBox) {
 /** A label that only a deleted copy had is not lost. */
 async function passLabelOn(others, kept) {
   const label = others.find((image) => image.label)?.label;
-  if (label && kept.every((image) => !image.label)) await post("labels", { items: [{ id: kept[0].id, label }] });
+  if (label && kept.every((image) => !image.label))
+    await post("labels", { items: [{ id: kept[0].id, label }] });
 }

@@ -2,15 +2,14 @@
 
 import { get } from "../api.js";
 import { status } from "../collection.js";
-import { fill, h } from "../dom.js";
+import { h, phone, refill } from "../dom.js";
 import { fileName, number } from "../format.js";
 import { amended } from "../router.js";
 import { dot, shortList } from "../ui/controls.js";
 import { NO_FILTERS, isFiltered } from "../ui/filters.js";
 import { icon } from "../ui/icons.js";
 
-const SHOWN = 8;
-const phone = matchMedia("(max-width: 800px)");
+const SHOWN = 6;
 
 export function facets(signal) {
   const content = h("nav.facets", { "aria-label": "Browse" });
@@ -23,7 +22,9 @@ export function facets(signal) {
   let latest;
 
   function group(title, entries) {
-    const list = h("ul", { onclick: (event) => event.target.closest(".more") && expanded.add(title) });
+    const list = h("ul", {
+      onclick: (event) => event.target.closest(".more") && expanded.add(title),
+    });
     const chosen = entries.findIndex(({ current }) => current);
     const shown = expanded.has(title) || chosen >= SHOWN ? Math.max(500, chosen + 1) : SHOWN;
     return entries.length > 0 && [h("h2.overline", title), shortList(list, entries, entry, shown)];
@@ -31,17 +32,18 @@ export function facets(signal) {
 
   async function show(params) {
     latest = params;
-    const [guesses, folders] = await Promise.all([get("guesses", {}, signal), folderEntries(params, signal)]);
+    const [guesses, folders] = await Promise.all([
+      get("guesses", {}, signal),
+      folderEntries(params, signal),
+    ]);
     if (params !== latest) return;
-    const focused = content.querySelector("a:focus")?.title;
-    fill(
+    refill(
       content,
       h("ul", overview(params).map(entry)),
       group("Labels", classEntries("label", status.classes, params)),
       group("Guesses", classEntries("guess", guesses.items, params)),
       group("Folders", folders),
     );
-    [...content.querySelectorAll("a[aria-current]")].find(({ title }) => title === focused)?.focus();
   }
   return { element, show };
 }
@@ -50,13 +52,25 @@ const only = (filter) => amended({ ...NO_FILTERS, ...filter });
 
 function entry({ name, count, href, mark, current }) {
   const attributes = { href, title: name, "aria-current": current ? "true" : null };
-  return h("li", h("a", attributes, mark, h("span.clip", name), count >= 0 && h("span.amount", number(count))));
+  return h(
+    "li",
+    h("a", attributes, mark, h("span.clip", name), count >= 0 && h("span.amount", number(count))),
+  );
 }
 
 function overview(params) {
-  const unlabelled = { count: status.images - status.labelled, current: params.get("labelled") === "false" };
+  const unlabelled = {
+    count: status.images - status.labelled,
+    current: params.get("labelled") === "false",
+  };
   return [
-    { name: "All images", mark: icon("library"), href: only(), count: status.images, current: !isFiltered(params) },
+    {
+      name: "All images",
+      mark: icon("library"),
+      href: only(),
+      count: status.images,
+      current: !isFiltered(params),
+    },
     { name: "Unlabelled", mark: icon("tag"), href: only({ labelled: false }), ...unlabelled },
     { name: "Duplicates", mark: icon("copies"), href: "#/library/duplicates" },
   ];
@@ -64,7 +78,13 @@ function overview(params) {
 
 function classEntries(kind, counts, params) {
   return counts.map(({ name, count }) => {
-    return { name, count, mark: dot(name), href: only({ [kind]: name }), current: params.get(kind) === name };
+    return {
+      name,
+      count,
+      mark: dot(name),
+      href: only({ [kind]: name }),
+      current: params.get(kind) === name,
+    };
   });
 }
 
@@ -74,10 +94,21 @@ async function folderEntries(params, signal) {
   const chosen = params.get("folder") ?? "";
   let parent = chosen;
   let { items } = await get("folders", { parent }, signal);
-  if (!items.length && parent) ({ items } = await get("folders", { parent: (parent = above(parent)) }, signal));
-  const up = { name: `Out of ${fileName(parent)}`, mark: icon("left"), href: only({ folder: above(parent) }) };
+  if (!items.length && parent)
+    ({ items } = await get("folders", { parent: (parent = above(parent)) }, signal));
+  const up = {
+    name: `Out of ${fileName(parent)}`,
+    mark: icon("left"),
+    href: only({ folder: above(parent) }),
+  };
   const entries = items.map(({ name, count }) => {
-    return { name: fileName(name), count, mark: icon("folder"), href: only({ folder: name }), current: name === chosen };
+    return {
+      name: fileName(name),
+      count,
+      mark: icon("folder"),
+      href: only({ folder: name }),
+      current: name === chosen,
+    };
   });
   return parent ? [up, ...entries] : entries;
 }

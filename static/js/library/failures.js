@@ -11,5 +11,10 @@ export function failureList(failures) {
 
 /** "3 added, 1 failed", from [count, wording] pairs; zeros are left out. */
 export function tally(pairs, otherwise) {
-  return pairs.filter(([count]) => count).map(([count, wording]) => `${number(count)} ${wording}`).join(", ") || otherwise;
+  return (
+    pairs
+      .filter(([count]) => count)
+      .map(([count, wording]) => `${number(count)} ${wording}`)
+      .join(", ") || otherwise
+  );
 }

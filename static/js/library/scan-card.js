@@ -28,18 +28,42 @@ export function scanCard(signal) {
   }
   async function load(mayScan) {
     const [allowed] = await Promise.all([mayScan && get("admin/scan", {}, signal), drawReports()]);
-    fill(controls, allowed ? scanForm(allowed.items) : h("p.hint", "Starting a scan needs an admin key."));
+    fill(
+      controls,
+      allowed ? scanForm(allowed.items) : h("p.hint", "Starting a scan needs an admin key."),
+    );
   }
-  on("job", (job) => job.kind === "scan" && (isOpen(job) ? progress.show(openJobs("scan")[0]) : drawReports()), signal);
+  on(
+    "job",
+    (job) =>
+      job.kind === "scan" && (isOpen(job) ? progress.show(openJobs("scan")[0]) : drawReports()),
+    signal,
+  );
   return { element, load };
 }
 
 function scanForm(folders) {
   if (!folders.length) {
-    const [command, setting] = [h("code", "lookalike add FOLDER"), h("code", "LOOKALIKE_SCAN_ROOTS")];
-    return h("p.hint", "No folder is open to scans yet. Run ", command, " on the server, or list folders in ", setting, ".");
+    const [command, setting] = [
+      h("code", "lookalike add FOLDER"),
+      h("code", "LOOKALIKE_SCAN_ROOTS"),
+    ];
+    return h(
+      "p.hint",
+      "No folder is open to scans yet. Run ",
+      command,
+      " on the server, or list folders in ",
+      setting,
+      ".",
+    );
   }
-  const path = h("input", { type: "text", required: true, value: folders[0], list: "scan-roots", spellcheck: "false" });
+  const path = h("input", {
+    type: "text",
+    required: true,
+    value: folders[0],
+    list: "scan-roots",
+    spellcheck: "false",
+  });
   const byFolder = h("input", { type: "checkbox" });
   async function onsubmit(event) {
     event.preventDefault();
@@ -49,20 +73,31 @@ function scanForm(folders) {
     "form.stack",
     { onsubmit },
     h("div.row.joined", field("Folder", path), h("button.button", "Scan")),
-    h("datalist", { id: "scan-roots" }, folders.map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "scan-roots" },
+      folders.map((value) => h("option", { value })),
+    ),
     h("label.check", byFolder, "Label unlabelled images by their sub-folder"),
   );
 }
 
 function report({ arguments: given, created_at, status, result, error }, index) {
-  const counts = result && tally(COUNTS.map((name) => [result[name], name]), "No files");
+  const counts =
+    result &&
+    tally(
+      COUNTS.map((name) => [result[name], name]),
+      "No files",
+    );
   const failures = result?.failures ?? [];
-  const summary = result?.failed > failures.length ? `The first ${failures.length} failures` : "Failures";
+  const summary =
+    result?.failed > failures.length ? `The first ${failures.length} failures` : "Failures";
   return h(
     "div.scan-report",
     h("p.path", given.path),
     h(error ? "p.problem" : "p.outcome", error ?? counts ?? `The scan was ${status}.`),
     h("p.hint", dateTime(created_at)),
-    failures.length > 0 && h("details", { open: index === 0 }, h("summary", summary), failureList(failures)),
+    failures.length > 0 &&
+      h("details", { open: index === 0 }, h("summary", summary), failureList(failures)),
   );
 }

@@ -39,7 +39,12 @@ export class Selection {
   }
 
   checkbox(image) {
-    const box = tileButton("check", "Select", (event) => this.toggle(image, event), "on-picture.select");
+    const box = tileButton(
+      "check",
+      "Select",
+      (event) => this.toggle(image, event),
+      "on-picture.select",
+    );
     box.ariaPressed = this.#chosen.has(image.id);
     if (this.#chosen.has(image.id)) this.#chosen.set(image.id, image); // Undo needs its latest label
     return box;
@@ -48,8 +53,13 @@ export class Selection {
   /** With Shift, everything since the last one follows suit. */
   toggle(image, { shiftKey }) {
     const { images } = this.#gallery;
-    const [here, last] = [image, this.#last].map((each) => images.findIndex(({ id }) => id === each?.id));
-    const range = shiftKey && last >= 0 ? images.slice(Math.min(here, last), Math.max(here, last) + 1) : [image];
+    const [here, last] = [image, this.#last].map((each) =>
+      images.findIndex(({ id }) => id === each?.id),
+    );
+    const range =
+      shiftKey && last >= 0
+        ? images.slice(Math.min(here, last), Math.max(here, last) + 1)
+        : [image];
     this.#last = image;
     this.#set(range, !this.#chosen.has(image.id));
   }
@@ -74,12 +84,18 @@ export class Selection {
     const images = [...this.#chosen.values()];
     const what = counted(images.length, "image");
     const [input, list] = labelInput();
-    const body = [field("Label", input), list, h("p.hint", "Leave it empty to remove their labels.")];
+    const body = [
+      field("Label", input),
+      list,
+      h("p.hint", "Leave it empty to remove their labels."),
+    ];
     if (!(await showDialog({ title: `Label ${what}`, body, accept: "Save" }))) return;
     const label = typedLabel(input);
     await saveLabels(images.map(({ id }) => ({ id, label })));
     this.clear();
-    toast(label ? `Labelled ${what} “${label}”.` : `Removed the labels of ${what}.`, { undo: () => saveLabels(images) });
+    toast(label ? `Labelled ${what} “${label}”.` : `Removed the labels of ${what}.`, {
+      undo: () => saveLabels(images),
+    });
   }
 
   async #delete() {

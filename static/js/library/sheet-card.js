@@ -14,14 +14,29 @@ export function sheetCard() {
     const form = new FormData();
     form.append("file", file);
     fill(report);
-    const { changed, unchanged, unmatched, ambiguous } = await post("labels/import", form, { query: { dry_run: dryRun } });
+    const { changed, unchanged, unmatched, ambiguous } = await post("labels/import", form, {
+      query: { dry_run: dryRun },
+    });
     const problems = [...unmatched, ...ambiguous].sort((a, b) => a.line - b.line);
-    const counts = [[changed, dryRun ? "to change" : "changed"], [unchanged, "already so"], [problems.length, "left out"]];
+    const counts = [
+      [changed, dryRun ? "to change" : "changed"],
+      [unchanged, "already so"],
+      [problems.length, "left out"],
+    ];
     fill(
       report,
       h("p.outcome", { role: "status" }, tally(counts, "The sheet has no labels.")),
-      failureList(problems.map(({ line, image, reason }) => ({ path: `Line ${line}: ${image}`, reason }))),
-      dryRun && changed > 0 && h("div.row", button(`Apply ${counted(changed, "label")}`, () => send(file, false), { kind: "primary" })),
+      failureList(
+        problems.map(({ line, image, reason }) => ({ path: `Line ${line}: ${image}`, reason })),
+      ),
+      dryRun &&
+        changed > 0 &&
+        h(
+          "div.row",
+          button(`Apply ${counted(changed, "label")}`, () => send(file, false), {
+            kind: "primary",
+          }),
+        ),
     );
     if (!dryRun) await announceChange();
   }
@@ -29,10 +44,20 @@ export function sheetCard() {
   return h(
     "section.card.stack",
     h("h2", "Labels in a spreadsheet"),
-    h("p.hint", "A CSV file with the columns ", h("code", "image"), " (a name or key) and ", h("code", "label"), "."),
+    h(
+      "p.hint",
+      "A CSV file with the columns ",
+      h("code", "image"),
+      " (a name or key) and ",
+      h("code", "label"),
+      ".",
+    ),
     h(
       "div.row",
-      fileButton("Import labels", ([file]) => send(file, true), { icon: "upload", input: { accept: ".csv,.tsv,.txt" } }),
+      fileButton("Import labels", ([file]) => send(file, true), {
+        icon: "upload",
+        input: { accept: ".csv,.tsv,.txt" },
+      }),
       linkButton("Export all", apiUrl("export"), { icon: "download", download: "" }),
     ),
     report,

@@ -3,28 +3,50 @@
 import { fill, h } from "../dom.js";
 import { on } from "../events.js";
 import { number } from "../format.js";
-import { button, field, fileButton, labelInput, linkButton, select, typedLabel } from "../ui/controls.js";
+import {
+  button,
+  field,
+  fileButton,
+  labelInput,
+  linkButton,
+  select,
+  typedLabel,
+} from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { progressBar } from "../ui/progress.js";
 import { failureList, tally } from "./failures.js";
 import { pickedFiles } from "./files.js";
 import { cancelUploads, labelling, retryFailures, upload, uploads } from "./uploads.js";
 
-const WAYS = [["none", "Leave them unlabelled"], ["folders", "By their folders' names"], ["one", "Give all one label"]];
+const WAYS = [
+  ["none", "Leave them unlabelled"],
+  ["folders", "By their folders' names"],
+  ["one", "Give all one label"],
+];
 
 export function uploadCard(signal) {
   const progress = progressBar("Upload", cancelUploads);
   const report = h("div.stack");
   function draw() {
     progress.element.hidden = !uploads.running;
-    progress.update(uploads.done / uploads.total || 0, `${number(uploads.done)} of ${number(uploads.total)} files`);
+    progress.update(
+      uploads.done / uploads.total || 0,
+      `${number(uploads.done)} of ${number(uploads.total)} files`,
+    );
     fill(report, uploads.total + uploads.skipped > 0 && outcome());
   }
   on("upload", draw, signal);
   // A choice that is out of sight must not label what is dropped elsewhere later.
   signal.addEventListener("abort", () => (labelling.by = "none"));
   draw();
-  return h("section.card.stack", h("h2", "Upload"), labelChoice(), dropZone(), progress.element, report);
+  return h(
+    "section.card.stack",
+    h("h2", "Upload"),
+    labelChoice(),
+    dropZone(),
+    progress.element,
+    report,
+  );
 }
 
 function dropZone() {
@@ -35,7 +57,11 @@ function dropZone() {
     h("p.pointer-only", "Drop pictures or whole folders here"),
     h(
       "div.row",
-      fileButton("Choose files", send, { icon: "image", kind: "primary", input: { multiple: true } }),
+      fileButton("Choose files", send, {
+        icon: "image",
+        kind: "primary",
+        input: { multiple: true },
+      }),
       fileButton("Choose a folder", send, { icon: "folder", input: { webkitdirectory: true } }),
     ),
   );

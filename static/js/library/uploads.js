@@ -10,7 +10,15 @@ const BATCH_BYTES = 24e6;
 const BATCHES_AT_ONCE = 2;
 const BUSY_PAUSE_MS = 1000;
 
-const freshTally = () => ({ total: 0, done: 0, created: 0, exists: 0, updated: 0, skipped: 0, failures: [] });
+const freshTally = () => ({
+  total: 0,
+  done: 0,
+  created: 0,
+  exists: 0,
+  updated: 0,
+  skipped: 0,
+  failures: [],
+});
 
 export const uploads = { running: false, ...freshTally() };
 /** How the next files are labelled: by "none", "folders" or "one". */
@@ -23,7 +31,10 @@ export function upload(files) {
   const wanted = files.filter((each) => !isClutter(each));
   const byFolder = labelling.by === "folders" && folderLabels(wanted);
   const label = labelling.by === "one" ? labelling.label : "";
-  const entries = wanted.map((each, index) => ({ ...each, label: byFolder ? byFolder[index] : label }));
+  const entries = wanted.map((each, index) => ({
+    ...each,
+    label: byFolder ? byFolder[index] : label,
+  }));
   return enqueue(entries, files.length - wanted.length);
 }
 
@@ -51,7 +62,9 @@ async function enqueue(entries, skipped) {
 async function drain() {
   while (waiting.length) {
     let bytes = 0;
-    const fitting = waiting.slice(0, BATCH_FILES).filter(({ file }) => (bytes += file.size) <= BATCH_BYTES);
+    const fitting = waiting
+      .slice(0, BATCH_FILES)
+      .filter(({ file }) => (bytes += file.size) <= BATCH_BYTES);
     await send(waiting.splice(0, fitting.length || 1));
   }
 }
@@ -75,7 +88,8 @@ async function send(batch) {
       for (const entry of batch) await send([entry]);
       return;
     }
-    for (const entry of batch) record(entry, { status: "failed", error: error.message.replace(`${entry.path}: `, "") });
+    for (const entry of batch)
+      record(entry, { status: "failed", error: error.message.replace(`${entry.path}: `, "") });
   }
 }
 

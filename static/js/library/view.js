@@ -16,15 +16,28 @@ import { openViewer } from "../ui/viewer.js";
 import { facets } from "./facets.js";
 import { Selection } from "./selection.js";
 
-const ORDERS = [["newest", "Newest first"], ["oldest", "Oldest first"], ["mixed", "Shuffled"]];
+const ORDERS = [
+  ["newest", "Newest first"],
+  ["oldest", "Oldest first"],
+  ["mixed", "Shuffled"],
+];
+const TYPING_PAUSE_MS = 300;
 const LARGEST_LISTING = 10_000;
 
 export function mount(root, signal) {
-  const [side, gallery, toolbar, total] = [facets(signal), new Gallery(signal), h("div.toolbar"), h("span.hint.total")];
+  const [side, gallery, tools] = [facets(signal), new Gallery(signal), listingTools()];
+  const [total, chips] = [h("span.hint.total"), h("div.row.chips")];
+  const toolbar = h("div.toolbar", h("h1", "Library"), total, chips, tools.element);
   const selection = may("write") ? new Selection(gallery, () => everything(signal), signal) : null;
-  fill(root, h("div.page.split.library", side.element, h("section", toolbar, gallery.element, selection?.bar)));
+  fill(
+    root,
+    h(
+      "div.page.split.library",
+      side.element,
+      h("section", toolbar, gallery.element, selection?.bar),
+    ),
+  );
   on("changed", () => side.show(route().params), signal);
-  on("status", () => gallery.images.length || (status.images && gallery.reload()), signal);
 
   return (params) => {
     async function page(offset, limit, stop) {
@@ -33,9 +46,13 @@ export function mount(root, signal) {
       return answer.items;
     }
     selection?.clear();
-    fill(toolbar, h("h1", "Library"), total, filterChips(params), h("div.row.end", tools(params)));
+    tools.show(params);
+    fill(chips, filterChips(params));
     const empty = () => (status.images ? noMatchState() : noImagesState());
-    return Promise.all([side.show(params), gallery.show({ page, empty, tile: (image) => libraryTile(image, selection) })]);
+    return Promise.all([
+      side.show(params),
+      gallery.show({ page, empty, tile: (image) => libraryTile(image, selection) }),
+    ]);
   };
 }
 
@@ -53,14 +70,30 @@ async function everything(signal) {
   }
 }
 
-function tools(params) {
-  const setter = (name) => (event) => go(amended({ [name]: event.target.value.trim() }));
-  const name = { type: "search", value: params.get("name"), placeholder: "File name", "aria-label": "Find by file name" };
-  return [
-    h("input", { ...name, onchange: setter("name") }),
-    select(ORDERS, params.get("order"), { "aria-label": "Order", onchange: setter("order") }),
-    filterButton(params),
-  ];
+/** These stay in place from one listing to the next, so that typing is not interrupted. */
+function listingTools() {
+  const name = h("input", {
+    type: "search",
+    placeholder: "File name",
+    "aria-label": "Find by file name",
+    oninput,
+  });
+  const order = select(ORDERS, null, {
+    "aria-label": "Order",
+    onchange: () => go(amended({ order: order.value })),
+  });
+  let timer;
+  function oninput() {
+    const find = () =>
+      go(amended({ name: name.value.trim() }), { replace: route().params.has("name") });
+    clearTimeout(timer);
+    timer = setTimeout(() => name.isConnected && find(), TYPING_PAUSE_MS);
+  }
+  function show(params) {
+    if (name.value.trim() !== params.get("name")) name.value = params.get("name") ?? "";
+    order.value = params.get("order") ?? "newest";
+  }
+  return { element: h("div.row.end", name, order, filterButton()), show };
 }
 
 function libraryTile(image, selection) {
@@ -74,7 +107,12 @@ function libraryTile(image, selection) {
     href: amended({ view: image.id }),
     onclick,
     left: selection?.checkbox(image),
-    right: tileButton("search", "Find similar", () => go(searchLink(image)), "on-picture.pointer-only"),
+    right: tileButton(
+      "search",
+      "Find similar",
+      () => go(searchLink(image)),
+      "on-picture.pointer-only",
+    ),
     keys: selection && { x: (event) => selection.toggle(image, event) },
   });
 }

@@ -14,7 +14,8 @@ export function roundsChart(rounds) {
   const low = Math.max(Math.min(Math.floor(Math.min(...values) * 10) / 10, high - 0.2), 0);
   const x = (index) => PLOT.left + ((index + 0.5) / rounds.length) * (PLOT.right - PLOT.left);
   const y = (value) => PLOT.bottom - ((value - low) / (high - low)) * (PLOT.bottom - PLOT.top);
-  const describe = ({ round, stage, accuracy }) => `round ${round}, ${stage.toUpperCase()}: ${percent(accuracy)}`;
+  const describe = ({ round, stage, accuracy }) =>
+    `round ${round}, ${stage.toUpperCase()}: ${percent(accuracy)}`;
 
   const gridLine = (value) => [
     svg("line.rule", { x1: PLOT.left, x2: PLOT.right, y1: y(value), y2: y(value) }),
@@ -22,20 +23,36 @@ export function roundsChart(rounds) {
   ];
   const point = (step, index) => [
     step.chosen && svg("circle.chosen", { cx: x(index), cy: y(step.accuracy), r: 9 }),
-    svg(`circle.${step.stage}`, { cx: x(index), cy: y(step.accuracy), r: 4.5 }, svg("title", describe(step))),
-    step.round !== rounds[index - 1]?.round && svg("text", { x: x(index), y: HEIGHT - 8, "text-anchor": "middle" }, String(step.round)),
+    svg(
+      `circle.${step.stage}`,
+      { cx: x(index), cy: y(step.accuracy), r: 4.5 },
+      svg("title", describe(step)),
+    ),
+    step.round !== rounds[index - 1]?.round &&
+      svg("text", { x: x(index), y: HEIGHT - 8, "text-anchor": "middle" }, String(step.round)),
   ];
   const chosen = rounds.find((step) => step.chosen);
-  const stages = Object.entries(STAGES).filter(([stage]) => rounds.some((step) => step.stage === stage));
+  const stages = Object.entries(STAGES).filter(([stage]) =>
+    rounds.some((step) => step.stage === stage),
+  );
   return [
     svg(
       "svg.rounds",
-      { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": rounds.map(describe).join("; ") },
+      {
+        viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+        role: "img",
+        "aria-label": rounds.map(describe).join("; "),
+      },
       [low, (low + high) / 2, high].map(gridLine),
-      svg("polyline", { points: values.map((value, index) => `${x(index)},${y(value)}`).join(" ") }),
+      svg("polyline", {
+        points: values.map((value, index) => `${x(index)},${y(value)}`).join(" "),
+      }),
       rounds.map(point),
     ),
-    h("ul.legend", stages.map(([stage, text]) => h("li", h(`span.dot.${stage}`), text))),
+    h(
+      "ul.legend",
+      stages.map(([stage, text]) => h("li", h(`span.dot.${stage}`), text)),
+    ),
     chosen && h("p.hint", `The ring marks the step that was kept (${describe(chosen)}).`),
   ];
 }

@@ -3,17 +3,26 @@
 import { h, svg } from "../dom.js";
 import { shortList } from "../ui/controls.js";
 
-const [COLUMN, ROW, LETTER, NODE_HEIGHT] = [62, 30, 7.3, 24];
-const SIGNS = { ADD: "+", SUB: "−", MUL: "×", DIV: "÷", MAX: "max", MIN: "min", SQR: "√", LOG: "log" };
-const SHOWN = 6;
+const [COLUMN, ROW, LETTER, NODE_HEIGHT] = [56, 30, 7.3, 24];
+const SIGNS = {
+  ADD: "+",
+  SUB: "−",
+  MUL: "×",
+  DIV: "÷",
+  MAX: "max",
+  MIN: "min",
+  SQR: "√",
+  LOG: "log",
+};
+const SHOWN = 8;
 
 const size = (node) => node.children.reduce((total, child) => total + size(child), 1);
 
 export function operatorTrees(operators) {
   if (!operators.length) return h("p.hint", "This method evolves no operators.");
-  // Many operators just pass one feature on; the composite ones say more.
+  // The largest say the most, and trees of like size make level rows.
   const numbered = operators.map((operator, index) => ({ ...operator, number: index + 1 }));
-  numbered.sort((a, b) => (size(b.tree) > 1) - (size(a.tree) > 1));
+  numbered.sort((a, b) => size(b.tree) - size(a.tree));
   return shortList(h("ul.operators"), numbered, operatorFigure, SHOWN);
 }
 
@@ -22,11 +31,20 @@ function operatorFigure({ formula, tree, number }) {
   layOut(tree, 0, nodes);
   const width = Math.max(...nodes.map((node) => node.x + node.width)) + 2;
   const height = Math.max(...nodes.map((node) => node.y)) + ROW / 2;
-  const drawing = svg("svg.tree", { width, height, "aria-hidden": true }, nodes.map(branches), nodes.map(box));
+  const drawing = svg(
+    "svg.tree",
+    { viewBox: `0 0 ${width} ${height}`, style: { "--width": `${width}px` }, "aria-hidden": true },
+    nodes.map(branches),
+    nodes.map(box),
+  );
   return h(
     "li",
     h("h3.overline", `Operator ${number}`),
-    h("div.scroller", { tabindex: 0, role: "img", "aria-label": `The tree of operator ${number}` }, drawing),
+    h(
+      "div.scroller",
+      { tabindex: 0, role: "img", "aria-label": `The tree of operator ${number}` },
+      drawing,
+    ),
     h("code", formula),
   );
 }
@@ -38,16 +56,31 @@ function layOut({ name, children }, depth, nodes) {
   const text = below.length ? (SIGNS[name.slice(0, 3)] ?? name) : name;
   const leaves = nodes.filter((node) => !node.below.length).length;
   const y = below.length ? (below[0].y + below.at(-1).y) / 2 : (leaves + 0.5) * ROW;
-  nodes.push({ kind, text, below, x: depth * COLUMN + 1, y, width: Math.max(text.length * LETTER + 16, NODE_HEIGHT) });
+  nodes.push({
+    kind,
+    text,
+    below,
+    x: depth * COLUMN + 1,
+    y,
+    width: Math.max(text.length * LETTER + 16, NODE_HEIGHT),
+  });
   return nodes.at(-1);
 }
 
 function branches({ x, y, width, below }) {
   const [start, bend] = [x + width, x + (width + COLUMN) / 2];
-  return below.map((child) => svg("path", { d: `M${start} ${y}C${bend} ${y} ${bend} ${child.y} ${child.x} ${child.y}` }));
+  return below.map((child) =>
+    svg("path", { d: `M${start} ${y}C${bend} ${y} ${bend} ${child.y} ${child.x} ${child.y}` }),
+  );
 }
 
 function box({ kind, text, x, y, width }) {
-  const shape = { x, y: y - NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: kind === "operation" ? NODE_HEIGHT / 2 : 6 };
+  const shape = {
+    x,
+    y: y - NODE_HEIGHT / 2,
+    width,
+    height: NODE_HEIGHT,
+    rx: kind === "operation" ? NODE_HEIGHT / 2 : 6,
+  };
   return svg(`g.${kind}`, svg("rect", shape), svg("text", { x: x + width / 2, y }, text));
 }

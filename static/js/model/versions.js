@@ -20,11 +20,23 @@ export function versionList(versions, shownId) {
       "a",
       { href: link("/model", { version: id }), "aria-current": id === shownId ? "true" : null },
       h("span.row", h("strong", `Version ${id}`), activeBadge(version)),
-      h("span", `${percent(scores.model.accuracy)} right`, h("span.hint", ` · no learning ${percent(scores.no_learning.accuracy)}`)),
+      h(
+        "span",
+        `${percent(scores.model.accuracy)} right`,
+        h("span.hint", ` · no learning ${percent(scores.no_learning.accuracy)}`),
+      ),
       h("span.hint", `${methodName(version)} · ${dateTime(created_at)}`),
     );
   }
-  return h("nav.side.versions", { "aria-label": "Versions" }, h("h2.overline", "Versions"), h("ul", versions.map((each) => h("li", entry(each)))));
+  return h(
+    "nav.side.versions",
+    { "aria-label": "Versions" },
+    h("h2.overline", "Versions"),
+    h(
+      "ul",
+      versions.map((each) => h("li", entry(each))),
+    ),
+  );
 }
 
 export function versionHeading(version, versions) {
@@ -34,13 +46,20 @@ export function versionHeading(version, versions) {
     `${number(labelled)} labelled and ${number(unlabelled)} unlabelled images`,
     `${methodName(version)} on ${features}, seed ${seed}`,
   ];
-  const actions = may("admin") && h("div.row.end", switchButton(version, versions), linkButton("Teach more", "#/teach"));
+  const actions =
+    may("admin") &&
+    h(
+      "div.row.end",
+      switchButton(version, versions),
+      linkButton("Teach more", "#/teach", { kind: "wide-only" }),
+    );
   return h(
     "div",
     h("div.toolbar", h("h1", `Version ${id}`), activeBadge(version), actions),
     h("p.hint", facts.join(" · ")),
     objection && !active && h("p.notice", `Training did not activate this version. ${objection}`),
-    !versions.some((each) => each.active) && h("p.notice", "No version is active, so search goes by appearance alone."),
+    !versions.some((each) => each.active) &&
+      h("p.notice", "No version is active, so search goes by appearance alone."),
   );
 }
 
@@ -50,8 +69,14 @@ function switchButton({ id, active }, versions) {
     toast(message);
     await announceChange();
   };
-  if (active) return button("Deactivate", switching("deactivate", "Search now goes by appearance alone."), { kind: "quiet" });
+  if (active)
+    return button("Deactivate", switching("deactivate", "Search now goes by appearance alone."), {
+      kind: "quiet",
+    });
   const isOlder = versions.some((each) => each.active && each.id > id);
   const activate = switching(`${id}/activate`, `Search now uses version ${id}.`);
-  return button(isOlder ? "Roll back to this" : "Activate", activate, { icon: isOlder ? "undo" : "check", kind: "primary" });
+  return button(isOlder ? "Roll back to this" : "Activate", activate, {
+    icon: isOlder ? "undo" : "check",
+    kind: "primary",
+  });
 }

@@ -1,23 +1,39 @@
 // More-like-this and less-like-this. The address lists them in order: `marks=12,-7` likes 12, not 7.
 
-import { h } from "../dom.js";
+import { h, phone } from "../dom.js";
 import { amended, go, route } from "../router.js";
 import { button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { thumbnail } from "../ui/tile.js";
+import { toast } from "../ui/toast.js";
 
-export const marksIn = (params) => (params.get("marks") ?? "").split(",").map(Number).filter(Boolean);
+export const marksIn = (params) =>
+  (params.get("marks") ?? "").split(",").map(Number).filter(Boolean);
 
 const current = () => marksIn(route().params);
 const without = (id) => current().filter((mark) => Math.abs(mark) !== id);
 const setMarks = (marks) => go(amended({ marks: marks.join(",") }), { keepScroll: true });
 
-export const addMark = (image, sign) => setMarks([...without(image.id), sign * image.id]);
+export function addMark(image, sign) {
+  setMarks([...without(image.id), sign * image.id]);
+  // On a phone the list of marks, with its Undo, has scrolled away.
+  const undo = () => setMarks(without(image.id));
+  if (phone.matches)
+    toast(sign > 0 ? "Showing more like that." : "Showing less like that.", { undo });
+}
+
 export const undoMark = () => current().length && setMarks(current().slice(0, -1));
 
 export function markList(marks) {
   if (!marks.length) {
-    return h("p.hint", "Mark a result with ", h("b", "+"), " for more like it, or ", h("b", "−"), " for less.");
+    return h(
+      "p.hint",
+      "Mark a result with ",
+      h("b", "+"),
+      " for more like it, or ",
+      h("b", "−"),
+      " for less.",
+    );
   }
   const ids = (sign) => marks.map((mark) => sign * mark).filter((id) => id > 0);
   return [
@@ -35,7 +51,22 @@ function group(title, kind, ids) {
   const entry = (id) => {
     const name = `Remove the mark on image ${id}`;
     const onclick = () => setMarks(without(id));
-    return h("li", h("button", { title: "Remove this mark", "aria-label": name, onclick }, thumbnail({ id }), icon("close")));
+    return h(
+      "li",
+      h(
+        "button",
+        { title: "Remove this mark", "aria-label": name, onclick },
+        thumbnail({ id }),
+        icon("close"),
+      ),
+    );
   };
-  return ids.length > 0 && h("div", h("h2.overline", title), h(`ul.marks.${kind}`, { "aria-label": title }, ids.map(entry)));
+  return (
+    ids.length > 0 &&
+    h(
+      "div",
+      h("h2.overline", title),
+      h(`ul.marks.${kind}`, { "aria-label": title }, ids.map(entry)),
+    )
+  );
 }

@@ -18,7 +18,8 @@ export function searchByPicture(file) {
   go(link("/search", { picture: key }));
 }
 
-export const storedPicture = async (key) => inMemory.get(key) ?? transact((store) => store.get(key));
+export const storedPicture = async (key) =>
+  inMemory.get(key) ?? transact((store) => store.get(key));
 export const forgetPictures = () => transact((store) => store.clear());
 
 /** Resolves to undefined where the browser stores nothing, as some private windows do. */

@@ -2,8 +2,8 @@
 
 import { previewUrl, thumbnailUrl } from "../api.js";
 import { hueOf } from "../collection.js";
-import { fill, h } from "../dom.js";
-import { percent } from "../format.js";
+import { fill, h, refill } from "../dom.js";
+import { likelihood } from "../format.js";
 import { amended, go } from "../router.js";
 import { may } from "../session.js";
 import { button, dot, iconButton, meter } from "../ui/controls.js";
@@ -42,24 +42,33 @@ export class QueryPanel {
       this.#cropper.show(MIDDLE);
       this.#cropper.focus();
     };
-    fill(
+    refill(
       this.#tools,
       box
         ? button("Uncrop", () => setCrop(null), { icon: "close" })
         : button("Crop", startCrop, { icon: "crop", title: "Or drag on the picture" }),
       pictureButtons("New"),
-      !(subject instanceof Blob) && iconButton("expand", "Open the query's large view", () => openViewer({ id: subject })),
+      !(subject instanceof Blob) &&
+        iconButton("expand", "Open the query's large view", () => openViewer({ id: subject }), {
+          kind: "square.wide-only",
+        }),
     );
-    fill(this.#marks, markList(marksIn(params)));
+    refill(this.#marks, markList(marksIn(params)));
   }
 
   showPrediction({ model, prediction }) {
-    if (!prediction) return fill(this.#prediction, model && h("p.hint", "This looks like none of your classes."));
+    if (!prediction)
+      return fill(this.#prediction, model && h("p.hint", "This looks like none of your classes."));
     const { label, probability } = prediction;
     fill(
       this.#prediction,
       h("h2.overline", "Looks like"),
-      h("p.verdict", dot(label), h("strong.clip", { title: label }, label), h("span.amount", percent(probability))),
+      h(
+        "p.verdict",
+        dot(label),
+        h("strong.clip", { title: label }, label),
+        h("span.amount", likelihood(probability)),
+      ),
       meter(probability, { "--hue": hueOf(label) }),
     );
   }
@@ -73,7 +82,11 @@ export class QueryPanel {
     picture
       .decode()
       // The server reads formats that browsers do not, such as TIFF.
-      .catch(() => element.replaceWith(h("div.no-preview", icon("image"), h("span", subject.name), "No preview")))
+      .catch(() =>
+        element.replaceWith(
+          h("div.no-preview", icon("image"), h("span", subject.name), "No preview"),
+        ),
+      )
       .finally(() => URL.revokeObjectURL(src));
     fill(this.#stage, element);
     fill(this.#prediction);

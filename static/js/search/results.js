@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { status } from "../collection.js";
-import { fill, h } from "../dom.js";
+import { fill, h, refill } from "../dom.js";
 import { amended } from "../router.js";
 import { linkButton, tabLinks } from "../ui/controls.js";
 import { filterButton, filterChips, filtersIn, isFiltered, noMatchState } from "../ui/filters.js";
@@ -33,11 +33,25 @@ export function mountResults(root, signal) {
     if (!subject) return fill(root, lostPicture());
     if (!page.isConnected) fill(root, page);
     panel.show(subject, params);
-    fill(toolbar, h("h1", "Similar images"), filterChips(params), h("div.row.end", modes(params), filterButton(params)));
+    refill(
+      toolbar,
+      h("h1", "Similar images"),
+      filterChips(params),
+      h("div.row.end", modes(params), filterButton()),
+    );
 
     async function search(offset, k, stop) {
-      const query = { ...filtersIn(params), crop: params.get("crop"), mode: params.get("mode"), offset, k };
-      const answer = await post("search", searchForm(subject, marksIn(params)), { query, signal: stop });
+      const query = {
+        ...filtersIn(params),
+        crop: params.get("crop"),
+        mode: params.get("mode"),
+        offset,
+        k,
+      };
+      const answer = await post("search", searchForm(subject, marksIn(params)), {
+        query,
+        signal: stop,
+      });
       if (!offset) panel.showPrediction(answer);
       return answer.results;
     }
@@ -66,13 +80,21 @@ function resultTile(image) {
 }
 
 function modes(params) {
-  const tabs = [["Learned", amended({ mode: null })], ["Appearance", amended({ mode: "appearance" })]];
-  return status.model && tabLinks("Rank by", tabs, tabs[params.get("mode") === "appearance" ? 1 : 0][1]);
+  const tabs = [
+    ["Learned", amended({ mode: null })],
+    ["Appearance", amended({ mode: "appearance" })],
+  ];
+  return (
+    status.model && tabLinks("Rank by", tabs, tabs[params.get("mode") === "appearance" ? 1 : 0][1])
+  );
 }
 
 function nothingElse() {
   const text = "The collection has no other images to compare with.";
-  return emptyState({ icon: "search", title: "Nothing to show", text }, linkButton("Start over", "#/search"));
+  return emptyState(
+    { icon: "search", title: "Nothing to show", text },
+    linkButton("Start over", "#/search"),
+  );
 }
 
 function lostPicture() {

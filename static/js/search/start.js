@@ -16,7 +16,11 @@ import { searchByPicture } from "./pictures.js";
 export function pictureButtons(text, kind) {
   const search = ([file]) => searchByPicture(file);
   return [
-    fileButton(text, search, { icon: "image", kind, input: { accept: "image/*,.heic,.heif,.tif,.tiff" } }),
+    fileButton(text, search, {
+      icon: "image",
+      kind,
+      input: { accept: "image/*,.heic,.heif,.tif,.tiff" },
+    }),
     fileButton("Take a photo", search, {
       icon: "camera",
       kind: "touch-only",
@@ -38,15 +42,21 @@ export function mountStart(root, signal) {
     if (!may("read")) return;
     drawHeading();
     await gallery.show({
-      page: async (offset, limit, stop) => (await get("images", { offset, limit, order: "mixed" }, stop)).items,
-      tile: (image) => tile(image, { right: viewButton(image) }),
+      page: async (offset, limit, stop) =>
+        (await get("images", { offset, limit, order: "mixed" }, stop)).items,
+      tile: (image) => tile(image, { right: viewButton(image, "on-picture.pointer-only") }),
       empty: noImagesState,
     });
   }
-  const drawHeading = () => fill(heading, h("h2", `Or click one of your ${counted(status.images, "image")}`), nextStep());
+  const drawHeading = () =>
+    fill(
+      heading,
+      h("h2", `Or start from one of your ${counted(status.images, "image")}`),
+      nextStep(),
+    );
 
-  on("status", () => (wasEmpty ? show() : drawHeading()), signal);
-  on("job", () => wasEmpty && show(), signal);
+  on("status", () => (wasEmpty && status.images ? show() : drawHeading()), signal);
+  on("changed", () => (wasEmpty || !status.images) && show(), signal);
   fill(root, page);
   return show;
 }
@@ -62,5 +72,10 @@ function hero() {
 
 function nextStep() {
   if (status.model || !may("write")) return null;
-  return h("a.nudge", { href: "#/teach" }, icon("spark"), "Label a few, and search learns your categories");
+  return h(
+    "a.nudge",
+    { href: "#/teach" },
+    icon("spark"),
+    "Label a few, and search learns your categories",
+  );
 }

@@ -1,7 +1,7 @@
 // A button and a key for each class, and a box for typing any label.
 
 import { status } from "../collection.js";
-import { fill, h } from "../dom.js";
+import { h, refill } from "../dom.js";
 import { on } from "../events.js";
 import { dot, keyHint, labelInput, typedLabel } from "../ui/controls.js";
 import { onKeys } from "../ui/keys.js";
@@ -21,10 +21,19 @@ export function labelChoices(onChoice, signal) {
     names.push(...fresh);
     if (fresh.length) draw();
   }
-  const draw = () => fill(list, names.slice(0, KEYS.length).map(choice));
+  const draw = () => refill(list, names.slice(0, KEYS.length).map(choice));
   function choice(name, index) {
     const attributes = { type: "button", title: name, onclick: () => onChoice(name) };
-    return h("li", h("button.button", attributes, dot(name), h("span.clip", name), keyHint(KEYS[index].toUpperCase())));
+    return h(
+      "li",
+      h(
+        "button.button",
+        attributes,
+        dot(name),
+        h("span.clip", name),
+        keyHint(KEYS[index].toUpperCase()),
+      ),
+    );
   }
   function onsubmit(event) {
     event.preventDefault();
@@ -43,11 +52,18 @@ export function labelChoices(onChoice, signal) {
   }
 
   const known = () => learn(status.classes.map(({ name }) => name));
-  on("status", () => (known(), list.contains(document.activeElement) || draw()), signal);
-  on("renamed", ({ old, name }) => names.splice(names.indexOf(old), 1, ...(names.includes(name) ? [] : [name])), signal);
+  on("status", () => (known(), draw()), signal);
+  on(
+    "renamed",
+    ({ old, name }) => names.splice(names.indexOf(old), 1, ...(names.includes(name) ? [] : [name])),
+    signal,
+  );
   const actions = Object.fromEntries(KEYS.map((key) => [key, (event) => press(key, event)]));
   onKeys({ ...actions, "/": () => input.focus() }, signal);
   input.addEventListener("keydown", (event) => event.key === "Escape" && input.blur());
   known();
-  return [h("form.row.joined", { onsubmit }, input, offers, h("button.button", "Label", keyHint("/"))), list];
+  return [
+    h("form.row.joined", { onsubmit }, input, offers, h("button.button", "Label", keyHint("/"))),
+    list,
+  ];
 }

@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { announceChange, hueOf, status } from "../collection.js";
-import { fill, h } from "../dom.js";
+import { h, refill } from "../dom.js";
 import { emit, on } from "../events.js";
 import { counted, number } from "../format.js";
 import { link } from "../router.js";
@@ -14,10 +14,15 @@ const ENOUGH = 10;
 export function classCard(signal) {
   const card = h("section.card.stack");
   const draw = () =>
-    fill(
+    refill(
       card,
       h("div.row", h("h2", "Classes"), h("span.amount", counted(status.labelled, "label"))),
-      h("p.hint", status.classes.length ? `About ${ENOUGH} labels a class go a long way.` : "Each label that you give becomes a class."),
+      h(
+        "p.hint",
+        status.classes.length
+          ? `About ${ENOUGH} labels a class go a long way.`
+          : "Each label that you give becomes a class.",
+      ),
       status.classes.length > 0 && shortList(h("ul.classes"), status.classes, row, 40),
     );
   on("status", draw, signal);
@@ -36,12 +41,23 @@ function row({ name, count }) {
 
 async function rename(old) {
   const [input, list] = labelInput({ value: old, required: true });
-  if (!(await showDialog({ title: `Rename “${old}”`, body: [field("New name", input), list], accept: "Rename" }))) return;
+  if (
+    !(await showDialog({
+      title: `Rename “${old}”`,
+      body: [field("New name", input), list],
+      accept: "Rename",
+    }))
+  )
+    return;
   const name = input.value.trim().replace(/\s+/g, " ").normalize();
   if (name === old) return;
   const merging = { title: `Merge into “${name}”?`, accept: "Merge", danger: true };
   const body = "That class exists already. Once merged, the two cannot be told apart.";
-  if (status.classes.some((each) => each.name === name) && !(await showDialog({ ...merging, body }))) return;
+  if (
+    status.classes.some((each) => each.name === name) &&
+    !(await showDialog({ ...merging, body }))
+  )
+    return;
   await post("labels/rename", { old, new: name });
   emit("renamed", { old, name });
   await announceChange();

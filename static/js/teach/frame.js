@@ -6,10 +6,22 @@ import { tabLinks } from "../ui/controls.js";
 import { classCard } from "./classes.js";
 import { trainingCard } from "./training.js";
 
-const TABS = [["Label next", "#/teach"], ["Doubtful labels", "#/teach/doubts"]];
+const TABS = [
+  ["Label next", "#/teach"],
+  ["Doubtful labels", "#/teach/doubts"],
+];
 
 export function teachFrame(content, signal) {
-  const toolbar = h("div.toolbar", h("h1", "Teach"), h("div.row.end", tabLinks("Teach", TABS, `#${route().path}`)));
-  const side = h("aside.stack.loose", { "aria-label": "Training and classes" }, trainingCard(signal), classCard(signal));
+  const toolbar = h(
+    "div.toolbar",
+    h("h1", "Teach"),
+    h("div.row.end", tabLinks("Teach", TABS, `#${route().path}`)),
+  );
+  const side = h(
+    "aside.stack.loose",
+    { "aria-label": "Training and classes" },
+    trainingCard(signal),
+    classCard(signal),
+  );
   return h("div.page.teach", h("section", toolbar, content), side);
 }

@@ -11,6 +11,7 @@ export class Queue {
   images = [];
   decisions = []; // { image, label }, where a null label is a skip
   exhausted = false;
+  failure = null;
   #saving = Promise.resolve();
   #filling = null;
   #onChange;
@@ -39,8 +40,10 @@ export class Queue {
   }
 
   refill() {
+    this.failure = null;
     return (this.#filling ??= this.#fetch()
       .then((images) => this.images.push(...images))
+      .catch((error) => (this.failure = error))
       .finally(() => {
         this.#filling = null;
         this.#onChange();
@@ -59,8 +62,13 @@ export class Queue {
 
   async #fetch() {
     await this.#saving;
-    const known = () => [...this.decisions.map(({ image }) => image), ...this.images].map(({ id }) => id);
-    const { items } = await get("labels/suggestions", { limit: BATCH, skip: known().slice(-LONGEST_SKIP) }, this.#signal);
+    const known = () =>
+      [...this.decisions.map(({ image }) => image), ...this.images].map(({ id }) => id);
+    const { items } = await get(
+      "labels/suggestions",
+      { limit: BATCH, skip: known().slice(-LONGEST_SKIP) },
+      this.#signal,
+    );
     this.exhausted = items.length < BATCH;
     const recent = new Set(known().slice(-LONGEST_SKIP));
     return items.filter(({ id }) => !recent.has(id));

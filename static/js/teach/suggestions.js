@@ -4,10 +4,10 @@ import { previewUrl } from "../api.js";
 import { status } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { on } from "../events.js";
-import { counted, percent } from "../format.js";
+import { counted, likelihood } from "../format.js";
 import { button, dot, labelChip, linkButton } from "../ui/controls.js";
 import { onKeys } from "../ui/keys.js";
-import { emptyState, loadingState, noImagesState } from "../ui/states.js";
+import { emptyState, errorState, loadingState, noImagesState } from "../ui/states.js";
 import { thumbnail } from "../ui/tile.js";
 import { largePicture } from "../ui/viewer.js";
 import { labelChoices } from "./choices.js";
@@ -18,7 +18,12 @@ const UP_NEXT = 6;
 
 export function mount(root, signal) {
   const queue = new Queue(draw, signal);
-  const [picture, question, upNext, last] = [h("div.lesson-picture"), h("div.stack"), h("div.up-next"), h("div.row.joined.last")];
+  const [picture, question, upNext, last] = [
+    h("div.lesson-picture"),
+    h("div.stack"),
+    h("div.up-next"),
+    h("div.row.joined.last"),
+  ];
   // The focus leaves the button that was used, so that Enter confirms the next guess.
   const acting = (action) => (value) => (action(value), lesson.focus({ preventScroll: true }));
   const decide = acting((label) => queue.decide(label));
@@ -36,9 +41,12 @@ export function mount(root, signal) {
   function draw() {
     const [image, ...following] = queue.images;
     lesson.hidden = !image;
-    fill(ending, !image && (queue.exhausted ? finished(queue) : loadingState()));
+    fill(ending, !image && inPlaceOfImage(queue));
     fill(last, lastDecision(queue.decisions.at(-1), undo));
-    fill(upNext, following.slice(0, UP_NEXT).map((each) => thumbnail(each, "")));
+    fill(
+      upNext,
+      following.slice(0, UP_NEXT).map((each) => thumbnail(each, "")),
+    );
     if (following[0]) new Image().src = previewUrl(following[0]);
     if (!image || image === shown) return;
     shown = image;
@@ -47,7 +55,12 @@ export function mount(root, signal) {
   }
 
   let { model } = status;
-  on("changed", () => (model !== (model = status.model) || (queue.exhausted && !queue.images.length)) && queue.restart(), signal);
+  function onChange() {
+    if (model !== status.model) queue.restart();
+    else if (!queue.images.length) queue.refill();
+    model = status.model;
+  }
+  on("changed", onChange, signal);
   on("renamed", () => queue.restart(), signal);
   onKeys({ Enter: confirm, ArrowRight: skip, ArrowLeft: undo, "Ctrl+z": undo }, signal);
   lesson.hidden = true;
@@ -57,10 +70,20 @@ export function mount(root, signal) {
 
 function ask({ name, guess }, confirm, skip) {
   const skipping = button("Skip", skip, { key: "→" });
-  const title = guess ? ["Is this ", dot(guess.label), h("strong", guess.label), "?"] : "What is this?";
+  const title = guess
+    ? ["Is this ", dot(guess.label), h("strong", guess.label), "?"]
+    : "What is this?";
   return [
-    h("div", h("h2", { "aria-live": "polite" }, title), h("p.hint.clip", { title: name }, guess && `${percent(guess.probability)} sure · `, name)),
-    h("div.row", guess && button("Yes", confirm, { icon: "check", kind: "primary", key: "Enter" }), skipping),
+    h(
+      "div",
+      h("h2", { "aria-live": "polite" }, title),
+      h("p.hint.clip", { title: name }, guess && `${likelihood(guess.probability)} sure · `, name),
+    ),
+    h(
+      "div.row",
+      guess && button("Yes", confirm, { icon: "check", kind: "primary", key: "Enter" }),
+      skipping,
+    ),
   ];
 }
 
@@ -75,10 +98,14 @@ function lastDecision(decision, undo) {
   ];
 }
 
-function finished(queue) {
+function inPlaceOfImage(queue) {
+  if (queue.failure) return errorState(queue.failure, () => queue.refill());
+  if (!queue.exhausted) return loadingState();
   if (!status.images) return noImagesState();
   const skipped = queue.decisions.filter(({ label }) => !label).length;
-  const text = skipped ? `You skipped ${counted(skipped, "image")}.` : "Every image has a label. Train, or check the doubtful ones.";
+  const text = skipped
+    ? `You skipped ${counted(skipped, "image")}.`
+    : "Every image has a label. Train, or check the doubtful ones.";
   return emptyState(
     { icon: "check", title: "Nothing left to label", text },
     skipped > 0 && button("Show the skipped", () => queue.restart({ withSkipped: true })),

@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { saveLabels, status } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { on } from "../events.js";
-import { percent } from "../format.js";
+import { likelihood } from "../format.js";
 import { button, labelChip, linkButton } from "../ui/controls.js";
 import { emptyState, loadingState } from "../ui/states.js";
 import { thumbnail } from "../ui/tile.js";
@@ -28,15 +28,21 @@ export function mount(root, signal) {
 
   function draw() {
     const kept = new Set(keptLabels());
-    const focused = [...content.querySelectorAll("li")].findIndex((card) => card.contains(document.activeElement));
+    const focused = [...content.querySelectorAll("li")].findIndex((card) =>
+      card.contains(document.activeElement),
+    );
     shown.images = suspects.filter((image) => !kept.has(identity(image))).slice(0, SHOWN);
     const cards = shown.images.map((image) => card(image, draw));
     const hint = h("p.hint", "These look more like another class than their own.");
     fill(content, cards.length ? [hint, h("ul.suspects", cards)] : noDoubts());
-    cards[Math.min(focused, cards.length - 1)]?.querySelector("button").focus({ preventScroll: true });
+    cards[Math.min(focused, cards.length - 1)]
+      ?.querySelector("button")
+      .focus({ preventScroll: true });
   }
   async function load() {
-    suspects = (await get("labels/suspects", { limit: Math.min(SHOWN + keptLabels().length, MOST) }, signal)).items;
+    suspects = (
+      await get("labels/suspects", { limit: Math.min(SHOWN + keptLabels().length, MOST) }, signal)
+    ).items;
     draw();
   }
 
@@ -64,7 +70,7 @@ function card(image, redraw) {
     h(
       "dl.facts",
       [h("dt", "Label"), h("dd", labelChip(image.label))],
-      [h("dt", "Likelier"), h("dd", labelChip(label), h("span.amount", percent(probability)))],
+      [h("dt", "Likelier"), h("dd", labelChip(label), h("span.amount", likelihood(probability)))],
     ),
     h("div.pair", button("Keep", keep), button("Change", change, { kind: "tonal" })),
   );
@@ -73,6 +79,10 @@ function card(image, redraw) {
 function noDoubts() {
   const content = status.labelled
     ? { icon: "check", title: "No label looks wrong", text: "Come back after labelling some more." }
-    : { icon: "tag", title: "No labels to check yet", text: "Labels that disagree with their neighbours will be listed here." };
+    : {
+        icon: "tag",
+        title: "No labels to check yet",
+        text: "Labels that disagree with their neighbours will be listed here.",
+      };
   return emptyState(content, linkButton("Label images", "#/teach", { kind: "primary" }));
 }

@@ -27,8 +27,15 @@ export function trainingCard(signal) {
   const seed = h("input", { type: "number", min: 0, value: 0 });
   const train = () => startJob("admin/retrain", { method: method.value, seed: Number(seed.value) });
   const start = button("Train", train, { icon: "spark", kind: "primary" });
-  const options = h("details", h("summary", "Options"), h("div.pair.lopsided", field("Method", method), field("Seed", seed)));
-  const [progress, note] = [jobProgress("Training"), h("div.stack.training-note", { role: "status" })];
+  const options = h(
+    "details",
+    h("summary", "Options"),
+    h("div.pair.lopsided", field("Method", method), field("Seed", seed)),
+  );
+  const [progress, note] = [
+    jobProgress("Training"),
+    h("div.stack.training-note", { role: "status" }),
+  ];
 
   function draw() {
     const [job] = openJobs("retrain");
@@ -48,7 +55,9 @@ export function trainingCard(signal) {
 function advice(ready) {
   if (!ready) return "Training needs two classes with two labels each.";
   if (!may("admin")) return "Training needs an admin key.";
-  return status.model ? "New labels reach search when you retrain." : "Search goes by appearance alone until you train.";
+  return status.model
+    ? "New labels reach search when you retrain."
+    : "Search goes by appearance alone until you train.";
 }
 
 function outcome({ result, error }) {
@@ -56,7 +65,10 @@ function outcome({ result, error }) {
   const { model, activated, reason, scores } = result;
   const accuracy = `${percent(scores.model.accuracy)} right on held-out labels; ${percent(scores.no_learning.accuracy)} without learning.`;
   return [
-    h("p.outcome", activated ? `Version ${model} is trained and in use.` : `Version ${model} was not activated.`),
+    h(
+      "p.outcome",
+      activated ? `Version ${model} is trained and in use.` : `Version ${model} was not activated.`,
+    ),
     h("p.hint", reason ?? accuracy),
     h("a", { href: link("/model", { version: model }) }, "See what it learned"),
   ];

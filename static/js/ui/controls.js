@@ -25,11 +25,22 @@ export function button(text, action, { icon: symbol, kind, key, ...attributes } 
 }
 
 export function iconButton(symbol, name, action, attributes) {
-  return button(null, action, { icon: symbol, kind: "square", title: name, "aria-label": name, ...attributes });
+  return button(null, action, {
+    icon: symbol,
+    kind: "square",
+    title: name,
+    "aria-label": name,
+    ...attributes,
+  });
 }
 
 export function linkButton(text, href, { icon: symbol, kind, ...attributes } = {}) {
-  return h(kind ? `a.button.${kind}` : "a.button", { href, ...attributes }, symbol && icon(symbol), h("span", text));
+  return h(
+    kind ? `a.button.${kind}` : "a.button",
+    { href, ...attributes },
+    symbol && icon(symbol),
+    h("span", text),
+  );
 }
 
 /** `input` holds the attributes of the file input, such as `multiple`. */
@@ -46,11 +57,16 @@ export function fileButton(text, onFiles, { input: attributes, ...options }) {
 export const keyHint = (key) => h("kbd.key-hint", { "aria-hidden": true }, key);
 export const field = (name, control) => h("label.field", h("span", name), control);
 export const dot = (label) => h("span.dot", { style: { "--hue": hueOf(label) } });
-export const labelChip = (label) => h("span.chip", { title: label }, dot(label), h("span.clip", label));
+export const labelChip = (label) =>
+  h("span.chip", { title: label }, dot(label), h("span.clip", label));
 
 /** `options` are [value, text] pairs. */
 export function select(options, chosen, attributes = {}) {
-  return h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  return h(
+    "select",
+    attributes,
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 let listsMade = 0;
@@ -58,8 +74,18 @@ let listsMade = 0;
 /** A text box that offers the labels in use, and its list of them. */
 export function labelInput(attributes) {
   const list = h("datalist", { id: `labels-${++listsMade}` });
-  const offer = () => fill(list, status.classes.map(({ name }) => h("option", { value: name })));
-  const options = { type: "text", list: list.id, maxlength: 200, autocomplete: "off", autocapitalize: "none" };
+  const offer = () =>
+    fill(
+      list,
+      status.classes.map(({ name }) => h("option", { value: name })),
+    );
+  const options = {
+    type: "text",
+    list: list.id,
+    maxlength: 200,
+    autocomplete: "off",
+    autocapitalize: "none",
+  };
   return [h("input", { ...options, onfocus: offer, ...attributes }), list];
 }
 
@@ -78,7 +104,9 @@ export function shortList(list, items, draw, shown) {
     list.children[shown].querySelector("a, button")?.focus();
   };
   const rest = items.length - shown;
-  const more = rest > 0 && h("li.more", button(`Show ${number(Math.min(rest, 500))} more`, showMore, { kind: "quiet" }));
+  const more =
+    rest > 0 &&
+    h("li.more", button(`Show ${number(Math.min(rest, 500))} more`, showMore, { kind: "quiet" }));
   return fill(list, items.slice(0, shown).map(draw), more);
 }
 
@@ -86,6 +114,7 @@ export const meter = (share, style) => h("span.meter", { style: { "--share": sha
 
 /** `tabs` are [text, address] pairs. */
 export function tabLinks(name, tabs, current) {
-  const tab = ([text, href]) => h("a", { href, "aria-current": href === current ? "page" : null }, text);
+  const tab = ([text, href]) =>
+    h("a", { href, "aria-current": href === current ? "page" : null }, text);
   return h("nav.segments", { "aria-label": name }, tabs.map(tab));
 }

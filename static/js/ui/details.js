@@ -3,7 +3,7 @@
 import { apiUrl } from "../api.js";
 import { saveLabels } from "../collection.js";
 import { fill, h } from "../dom.js";
-import { fileName, fileSize, percent } from "../format.js";
+import { fileName, fileSize, likelihood } from "../format.js";
 import { confirmAndDelete } from "../library/deleting.js";
 import { link, searchLink } from "../router.js";
 import { may } from "../session.js";
@@ -13,7 +13,7 @@ export function imageDetails(image, onDeleted) {
   const remove = async () => (await confirmAndDelete([image])) && onDeleted();
   const metadata = Object.entries(image.metadata ?? {}).map(([name, value]) => [
     name,
-    typeof value === "string" ? value : JSON.stringify(value),
+    asText(value),
   ]);
   return [
     h("h2", fileName(image.name ?? "")),
@@ -23,28 +23,51 @@ export function imageDetails(image, onDeleted) {
     metadata.length > 0 && [h("h3", "Metadata"), facts(metadata)],
     h(
       "div.row",
-      may("read") && linkButton("Download", apiUrl(`images/${image.id}/file`), { icon: "download", download: "" }),
+      may("read") &&
+        linkButton("Download", apiUrl(`images/${image.id}/file`), {
+          icon: "download",
+          download: "",
+        }),
       may("write") && button("Delete", remove, { icon: "trash" }),
     ),
   ];
+}
+
+function asText(value) {
+  if (Array.isArray(value)) return value.map(asText).join(", ");
+  return typeof value === "string" ? value : JSON.stringify(value);
 }
 
 function ownFacts(image) {
   const folder = image.name?.split("/").slice(0, -1).join("/");
   return [
     ["Label", !may("write") && image.label && labelChip(image.label)],
-    ["Guess", image.guess && [labelChip(image.guess.label), ` ${percent(image.guess.probability)}`]],
+    [
+      "Guess",
+      image.guess && [labelChip(image.guess.label), ` ${likelihood(image.guess.probability)}`],
+    ],
     ["Score", image.score?.toFixed(3)],
-    ["Folder", folder && (may("read") ? h("a", { href: link("/library", { folder }) }, folder) : folder)],
-    ["Path", image.path],
+    [
+      "Folder",
+      folder && (may("read") ? h("a", { href: link("/library", { folder }) }, folder) : folder),
+    ],
+    ["Path", image.path?.split(/(?<=[/\\])/).map((part) => [part, h("wbr")])],
     ["Size", image.width && `${image.width} × ${image.height}`],
-    ["File", image.size && `${image.media_type.replace("image/", "").toUpperCase()}, ${fileSize(image.size)}`],
+    [
+      "File",
+      image.size &&
+        `${image.media_type.replace("image/", "").toUpperCase()}, ${fileSize(image.size)}`,
+    ],
     ["Key", image.key],
     ["Id", String(image.id)],
   ].filter(([, value]) => value);
 }
 
-const facts = (pairs) => h("dl.facts", pairs.map(([name, value]) => [h("dt", name), h("dd", value)]));
+const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 
 function labelForm(image) {
   const [input, list] = labelInput({ value: image.label, placeholder: "No label" });
@@ -56,5 +79,10 @@ function labelForm(image) {
     input.value = label ?? "";
     fill(note, label ? "Saved." : "The label was removed.");
   }
-  return h("form", { onsubmit }, h("div.row.joined", field("Label", input), list, h("button.button", "Save")), note);
+  return h(
+    "form",
+    { onsubmit },
+    h("div.row.joined", field("Label", input), list, h("button.button", "Save")),
+    note,
+  );
 }

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { on } from "../events.js";
+import { openJobs } from "../jobs.js";
 import { rememberedScroll } from "../router.js";
 import { arrowKeys } from "./keys.js";
 import { errorState, loadingState } from "./states.js";
@@ -25,7 +26,14 @@ export class Gallery {
 
   constructor(signal) {
     browseInViewer(this, signal);
-    on("changed", () => afterViewer(() => signal.aborted || this.reload()), signal);
+    const reload = () => afterViewer(() => signal.aborted || this.reload());
+    on("changed", reload, signal);
+    // A scan fills the first page as it goes; after that, images would shift under the pointer.
+    on(
+      "status",
+      () => openJobs("scan").length && this.images.length < FIRST_PAGE && reload(),
+      signal,
+    );
     signal.addEventListener("abort", () => {
       this.#run?.stop.abort();
       this.#nearEnd.disconnect();
@@ -37,7 +45,7 @@ export class Gallery {
     this.#source = source;
     const depth = rememberedScroll();
     const run = await this.#restart(depth ? this.images.length : 0);
-    while (run === this.#run && !run.ended && document.body.scrollHeight < depth + innerHeight) await this.more();
+    while (!run.ended && document.body.scrollHeight < depth + innerHeight) await this.#more(run);
   }
 
   reload() {
@@ -45,7 +53,10 @@ export class Gallery {
   }
 
   more() {
-    const run = this.#run;
+    return this.#more(this.#run);
+  }
+
+  #more(run) {
     if (run.ended) return;
     return (run.pending ??= this.#load(run, this.images.length, (images) => this.#append(images)));
   }
@@ -66,7 +77,9 @@ export class Gallery {
 
   async #load(run, count, place) {
     const { page, empty, deepest = Infinity } = this.#source;
-    const goal = run.offset ? run.offset + Math.min(count, LARGEST_PAGE) : Math.max(count, FIRST_PAGE);
+    const goal = run.offset
+      ? run.offset + Math.min(count, LARGEST_PAGE)
+      : Math.max(count, FIRST_PAGE);
     const [first, images] = [run.offset === 0, []];
     try {
       while (!run.ended && run.offset < goal) {
@@ -78,10 +91,13 @@ export class Gallery {
       }
       run.stop.signal.throwIfAborted();
     } catch (error) {
-      if (run.stop.signal.aborted) return;
       run.ended = true;
+      if (run.stop.signal.aborted) return;
       if (first) place([]);
-      return fill(this.#foot, errorState(error, () => this.reload()));
+      return fill(
+        this.#foot,
+        errorState(error, () => this.reload()),
+      );
     }
     place(images);
     fill(this.#foot, run.ended ? !this.images.length && empty() : h("span.spinner"));
@@ -92,7 +108,9 @@ export class Gallery {
   }
 
   #replace(images) {
-    const focused = [...this.#list.children].findIndex((tile) => tile.contains(document.activeElement));
+    const focused = [...this.#list.children].findIndex((tile) =>
+      tile.contains(document.activeElement),
+    );
     this.images = [];
     fill(this.#list);
     this.#append(images);

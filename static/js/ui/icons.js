@@ -29,12 +29,16 @@ const PATHS = {
   search: `${ring(10.5, 10.5, 6.5)}M15.5 15.5L20 20`,
   spark: "M12 3l2.2 6.8L21 12l-6.8 2.2L12 21l-2.2-6.8L3 12l6.8-2.2z",
   tag: "M4 4h7.5l9 9-7.5 7.5-9-9zM8.5 8.5v.1",
-  theme: `${ring(12, 12, 8.5)}M12 3.5v17M12 8l4.5-3M12 13l7.5-5M12 18l8.3-5.5`,
+  theme: "M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z",
   trash: "M4 7h16M9.5 7V4h5v3M6.5 7l1 13h9l1-13",
   undo: "M8.5 5L4 9.5 8.5 14M4 9.5h10.5a5 5 0 0 1 0 10H11",
   upload: "M12 16V5M7.5 9L12 4.5 16.5 9M5 20h14",
 };
 
 export function icon(name) {
-  return svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: PATHS[name] }));
+  return svg(
+    "svg.icon",
+    { viewBox: "0 0 24 24", "aria-hidden": true },
+    svg("path", { d: PATHS[name] }),
+  );
 }

@@ -22,19 +22,28 @@ export function keyListener(actions, { repeat = false } = {}) {
 /** Shortcuts for a whole view. They rest while a dialog is open. */
 export function onKeys(actions, signal) {
   const listener = keyListener(actions);
-  addEventListener("keydown", (event) => event.target.closest?.("dialog") || listener(event), { signal });
+  addEventListener("keydown", (event) => event.target.closest?.("dialog") || listener(event), {
+    signal,
+  });
 }
 
 /** Makes a list of many pictures one stop for Tab. Returns a function to call after changing it. */
 export function arrowKeys(list) {
   let current = null;
-  const setTabbable = (item, index) => item?.querySelectorAll("a, button").forEach((each) => (each.tabIndex = index));
+  const setTabbable = (item, index) =>
+    item?.querySelectorAll("a, button").forEach((each) => (each.tabIndex = index));
   function enter(item) {
     setTabbable(current, -1);
     setTabbable((current = item), 0);
   }
-  const move = (across, down) => () => neighbour(list, current, across, down)?.querySelector("a").focus();
-  const moves = { ArrowLeft: move(-1, 0), ArrowRight: move(1, 0), ArrowUp: move(0, -1), ArrowDown: move(0, 1) };
+  const move = (across, down) => () =>
+    neighbour(list, current, across, down)?.querySelector("a").focus();
+  const moves = {
+    ArrowLeft: move(-1, 0),
+    ArrowRight: move(1, 0),
+    ArrowUp: move(0, -1),
+    ArrowDown: move(0, 1),
+  };
   list.addEventListener("focusin", (event) => enter(event.target.closest("li")));
   list.addEventListener("keydown", keyListener(moves, { repeat: true }));
   return () => enter(list.contains(current) ? current : list.firstElementChild);

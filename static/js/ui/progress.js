@@ -7,9 +7,18 @@ import { may } from "../session.js";
 import { button } from "./controls.js";
 
 export function progressBar(name, cancel) {
-  const [stage, amount, bar] = [h("span.clip"), h("span.amount"), h("progress", { "aria-label": name })];
+  const [stage, amount, bar] = [
+    h("span.clip"),
+    h("span.amount"),
+    h("progress", { "aria-label": name }),
+  ];
   const stop = cancel && button("Cancel", cancel, { kind: "quiet" });
-  const element = h("div.progress", { hidden: true }, h("div.row.joined", stage, amount, stop), bar);
+  const element = h(
+    "div.progress",
+    { hidden: true },
+    h("div.row.joined", stage, amount, stop),
+    bar,
+  );
   function update(share, text) {
     fill(stage, text);
     fill(amount, percent(share));
@@ -25,7 +34,11 @@ export function jobProgress(name) {
   function show(job) {
     shown = job;
     element.hidden = !job;
-    if (job) update(job.progress, job.status === "queued" ? "Waiting for a worker" : job.stage || "Starting");
+    if (job)
+      update(
+        job.progress,
+        job.status === "queued" ? "Waiting for a worker" : job.stage || "Starting",
+      );
   }
   return { element, show };
 }

@@ -2,7 +2,7 @@
 
 import { thumbnailUrl } from "../api.js";
 import { h } from "../dom.js";
-import { percent } from "../format.js";
+import { likelihood } from "../format.js";
 import { go, searchLink } from "../router.js";
 import { dot, iconButton } from "./controls.js";
 import { keyListener } from "./keys.js";
@@ -10,30 +10,50 @@ import { openViewer } from "./viewer.js";
 
 export function thumbnail(image, alt = image.name ?? "") {
   const onerror = (event) => event.target.classList.add("broken");
-  return h("img", { loading: "lazy", decoding: "async", draggable: "false", alt, onerror, src: thumbnailUrl(image) });
+  return h("img", {
+    loading: "lazy",
+    decoding: "async",
+    draggable: "false",
+    alt,
+    onerror,
+    src: thumbnailUrl(image),
+  });
 }
 
 export const tileButton = (symbol, name, action, kind = "on-picture") =>
   iconButton(symbol, name, action, { kind, tabindex: -1 });
 
-export const viewButton = (image) => tileButton("expand", "Open the large view", () => openViewer(image));
+export const viewButton = (image, kind) =>
+  tileButton("expand", "Open the large view", () => openViewer(image), kind);
 
 /** A click follows `href`, unless `onclick` prevents it. `keys` act while the tile has the focus. */
 export function tile(image, { href = searchLink(image), onclick, left, right, keys }) {
   const shape = Math.min(Math.max(image.width / image.height, 0.7), 2);
-  const onkeydown = keyListener({ s: () => go(searchLink(image)), v: () => openViewer(image), ...keys });
+  const onkeydown = keyListener({
+    s: () => go(searchLink(image)),
+    v: () => openViewer(image),
+    ...keys,
+  });
   return h(
     "li.tile",
     { style: { "--shape": shape }, "data-id": image.id, onkeydown },
-    h("a", { href, onclick, title: image.name, tabindex: -1, draggable: "false" }, thumbnail(image, image.name || "Unnamed image")),
+    h(
+      "a",
+      { href, onclick, title: image.name, tabindex: -1, draggable: "false" },
+      thumbnail(image, image.name || "Unnamed image"),
+    ),
     h("div.tile-actions", h("span", left), h("span", right)),
-    h("div.tile-caption", verdict(image), "score" in image && h("span.badge.score", { title: "Score" }, image.score.toFixed(2))),
+    h(
+      "div.tile-caption",
+      verdict(image),
+      "score" in image && h("span.badge.score", { title: "Score" }, image.score.toFixed(2)),
+    ),
   );
 }
 
 function verdict({ label, guess }) {
   if (label) return h("span.badge.label", dot(label), h("span.clip", label));
   if (!guess) return null;
-  const title = `The model's guess, ${percent(guess.probability)} sure`;
+  const title = `The model's guess, ${likelihood(guess.probability)} sure`;
   return h("span.badge.guess", { title }, dot(guess.label), h("span.clip", guess.label), "?");
 }

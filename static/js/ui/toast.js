@@ -15,7 +15,15 @@ export function toast(message, { error, undo } = {}) {
     region.hidePopover();
     region.showPopover();
   }
-  fill(region, h(error ? "div.toast.failed" : "div.toast", h("p", message), undoing, iconButton("close", "Dismiss", dismiss)));
+  fill(
+    region,
+    h(
+      error ? "div.toast.failed" : "div.toast",
+      h("p", message),
+      undoing,
+      iconButton("close", "Dismiss", dismiss),
+    ),
+  );
   clearTimeout(timer);
   timer = setTimeout(dismiss, error || undo ? 12_000 : 4_000);
 }

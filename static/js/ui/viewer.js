@@ -12,16 +12,27 @@ const SWIPE_PX = 60;
 
 const picture = h("div.viewer-picture", swipeListeners());
 const details = h("div.viewer-details");
-const previous = iconButton("left", "Previous image", () => step(-1), { kind: "on-picture.previous" });
+const previous = iconButton("left", "Previous image", () => step(-1), {
+  kind: "on-picture.previous",
+});
 const next = iconButton("right", "Next image", () => step(1), { kind: "on-picture.next" });
 const dialog = h(
   "dialog.viewer",
   {
     "aria-label": "Large view",
     oncancel: (event) => (event.preventDefault(), close()),
-    onkeydown: keyListener({ ArrowLeft: () => step(-1), ArrowRight: () => step(1) }, { repeat: true }),
+    onkeydown: keyListener(
+      { ArrowLeft: () => step(-1), ArrowRight: () => step(1) },
+      { repeat: true },
+    ),
   },
-  h("div.viewer-stage", iconButton("close", "Close", close, { kind: "on-picture.close" }), picture, previous, next),
+  h(
+    "div.viewer-stage",
+    iconButton("close", "Close", close, { kind: "on-picture.close" }),
+    picture,
+    previous,
+    next,
+  ),
   details,
 );
 document.body.append(dialog);
@@ -48,7 +59,7 @@ export function afterViewer(work) {
 }
 
 export function syncViewer() {
-  const id = Number(route().params.get("view")) || null;
+  const id = (may("visitor") && Number(route().params.get("view"))) || null;
   if (id === shownId) return;
   const left = { id: shownId };
   shownId = id;
@@ -65,10 +76,18 @@ const place = () => gallery?.images.findIndex(({ id }) => id === shownId) ?? -1;
 /** The thumbnail, which is at hand, with the sharp picture over it once that arrives. */
 export function largePicture(image) {
   const onerror = (event) => event.target.remove();
-  const style = { "--longest": `${Math.max(2 * Math.max(image.width, image.height) || 4000, 640)}px` };
+  const style = {
+    "--longest": `${Math.max(2 * Math.max(image.width, image.height) || 4000, 640)}px`,
+  };
   return [
-    h("img", { src: thumbnailUrl(image), alt: image.name ?? "The image", draggable: "false", style }),
-    may("read") && h("img", { src: previewUrl(image), alt: "", draggable: "false", style, onerror }),
+    h("img", {
+      src: thumbnailUrl(image),
+      alt: image.name ?? "The image",
+      draggable: "false",
+      style,
+    }),
+    may("read") &&
+      h("img", { src: previewUrl(image), alt: "", draggable: "false", style, onerror }),
   ];
 }
 
@@ -81,7 +100,8 @@ async function show(image) {
   if (may("read")) details.inert = true;
   else draw(image);
   if (!dialog.open) dialog.showModal();
-  else if (!dialog.querySelector(".viewer-stage :focus:not([hidden])")) dialog.querySelector(".close").focus();
+  else if (!dialog.querySelector(".viewer-stage :focus:not([hidden])"))
+    dialog.querySelector(".close").focus();
   if (!may("read")) return;
   try {
     draw({ ...image, ...(await get(`images/${image.id}`, {}, signal)) });
@@ -108,6 +128,7 @@ function swipeListeners() {
   let start;
   return {
     onpointerdown: (event) => (start = event.clientX),
-    onpointerup: ({ clientX }) => Math.abs(clientX - start) > SWIPE_PX && step(Math.sign(start - clientX)),
+    onpointerup: ({ clientX }) =>
+      Math.abs(clientX - start) > SWIPE_PX && step(Math.sign(start - clientX)),
   };
 }

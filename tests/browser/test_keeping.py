@@ -1,0 +1,120 @@
+"""Changing a collection: uploads, scans, selections, duplicates, corrections and versions."""
+
+from playwright.sync_api import expect
+
+from tests.browser.driving import button, choose_files, link, shown_names, sign_in, visit
+from tests.browser.samples import LABELS, MARKUP, name_of, train, upload
+from tests.drawing import draw, fill_folder
+from tests.running import wait_until
+
+
+def labels(server):
+    return {image["name"]: image["label"] for image in server.api.get("/images").json()["items"]}
+
+
+def upload_folder(page, folder):
+    fill_folder(folder, 3, ["dots", "boxes"])
+    (folder / "dots" / f"{MARKUP}.jpg").write_bytes(b"not a picture")
+    (folder / "dots" / "notes.txt").write_text("not meant to be sent")
+    page.get_by_label("Label the new images").select_option("folders")
+    choose_files(page, "Choose a folder", folder)
+    expect(page.get_by_text("6 added, 1 skipped (not pictures), 1 failed")).to_be_visible()
+    expect(page.locator(".failures .path")).to_have_text([f"sent/dots/{MARKUP}.jpg"])
+
+
+def scan_folder(page, folder):
+    (folder / "large.jpg").write_bytes(draw("dots", 0, size=(320, 240)))
+    (folder / "cut.jpg").write_bytes(draw()[:100])
+    button(page, "Scan").click()
+    expect(page.locator(".scan-report")).to_contain_text("1 added, 1 failed")
+    expect(page.locator(".scan-report .failures")).to_contain_text("cut.jpg")
+
+
+def label_and_delete_a_range(page, server):
+    before, names = labels(server), shown_names(page)
+    button(page.locator(".tile").nth(1), "Select").click()
+    page.locator(".tile").nth(3).click(modifiers=["Shift"])
+    button(page, "Label").click()
+    page.keyboard.type("chosen\n")
+    wait_until(lambda: labels(server) == before | dict.fromkeys(names[1:4], "chosen"))
+    button(page, "Undo").click()
+    wait_until(lambda: labels(server) == before)
+
+    button(page.locator(".tile").nth(0), "Select").click()
+    button(page, "Select all").click()
+    expect(page.get_by_text(f"{len(names)} selected")).to_be_visible()
+    page.locator(".tile").nth(0).click()
+    page.keyboard.press("Delete")
+    button(page, "Cancel").click()
+    assert labels(server) == before
+    button(page, "Delete").click()
+    button(page.get_by_role("dialog"), "Delete").click()
+    expect(page.locator(".tile")).to_have_count(1)
+    assert list(labels(server)) == names[:1]
+
+
+def test_an_archivist_adds_tidies_and_deletes(serve, open_page, tmp_path, forgive):
+    (scanned := tmp_path / "scanned").mkdir()
+    # A batch limit below the page's own makes it fall back to one file a request.
+    server = serve(scan_roots=scanned, max_batch=4)
+    page = open_page()
+    sign_in(page, server.url)
+    visit(page, "#/library/add")
+    upload_folder(page, tmp_path / "sent")
+    assert labels(server) == {f"sent/{k}/{n}.jpg": k for k in ("dots", "boxes") for n in range(3)}
+    forgive(413, 422)
+    scan_folder(page, scanned)
+
+    sheet = b"image,label\nsent/boxes/1.jpg,crates\nabsent.jpg,crates\n"
+    choose_files(page, "Import labels", {"name": "a.csv", "mimeType": "text/csv", "buffer": sheet})
+    expect(page.get_by_text("Line 3: absent.jpg")).to_be_visible()
+    assert labels(server)["sent/boxes/1.jpg"] == "boxes"
+    button(page, "Apply 1 label").click()
+    wait_until(lambda: labels(server)["sent/boxes/1.jpg"] == "crates")
+
+    # The larger copy is kept, and inherits the label of the one that goes.
+    visit(page, "#/library/duplicates")
+    button(page, "Delete 1").click()
+    button(page, "Delete").click()
+    expect(page.get_by_role("heading", name="No duplicates")).to_be_visible()
+    assert "sent/dots/0.jpg" not in labels(server)
+    assert labels(server)["large.jpg"] == "dots"
+
+    visit(page, "#/library")
+    label_and_delete_a_range(page, server)
+
+
+def test_a_lab_corrects_labels_rolls_back_and_opens_search(serve, open_page, forgive):
+    server = serve(public_search=True)
+    upload(server, 8, labelled=8)
+    first, second = train(server, "dem"), train(server, "dem")
+    server.api.patch("/images/9", json={"label": LABELS["dots"]})
+    page = open_page()
+    sign_in(page, server.url)
+
+    visit(page, "#/teach/doubts")
+    doubt = page.locator(".suspects li", has=page.get_by_alt_text(name_of("stripes", 0)))
+    button(doubt, "Change").click()
+    wait_until(lambda: labels(server)[name_of("stripes", 0)] == LABELS["stripes"])
+    button(page, f"Rename {LABELS['dots']}").click()
+    page.get_by_label("New name").fill("spots")
+    button(page, "Rename").click()
+    wait_until(lambda: labels(server)[name_of("dots", 0)] == "spots")
+
+    server.api.post(f"/admin/models/{second}/activate").raise_for_status()
+    link(page, "Model").click()
+    page.get_by_role("link", name=f"Version {first}").click()
+    button(page, "Roll back to this").click()
+    expect(page.locator(".versions a", has_text="Active")).to_contain_text(f"Version {first}")
+    assert server.api.get("/status").json()["model"] == first
+
+    visitor = open_page()
+    visitor.goto(server.url)
+    query = {"name": "query.jpg", "mimeType": "image/jpeg", "buffer": draw("boxes", 2)}
+    choose_files(visitor, "Choose a picture", query)
+    expect(visitor.locator(".tile img").first).to_have_attribute("alt", name_of("boxes", 2))
+    button(visitor.locator(".tile").first, "Open the large view").click()
+    link(visitor, "Find similar").click()
+    assert len(shown_names(visitor)) == 23
+    expect(visitor.locator(".sections")).to_have_count(0)
+    forgive(401, 404)  # how the page finds out that it is a visitor's
