@@ -58,6 +58,27 @@ def savings(collections: dict[str, Photos], seeds: int, shares: list[int]) -> No
     report_sets("Accuracy of the default learner", table)
 
 
+def discovered(photos: Photos, seed: int) -> tuple[float, float]:
+    """Of the classes with no label, every third, the share on one suggested or random page."""
+    split = make_split(photos.points.descriptors, photos.classes, 10, seed)
+    points = Points(split.collection, split.collection[:, :0])
+    missing = np.arange(seed % 3, split.truth.max() + 1, 3)
+    taught = (split.classes >= 0) & ~np.isin(split.truth, missing)
+    labels = [str(label) for label in split.truth[taught]]
+    page = suggest(None, select(points, taught), labels, select(points, ~taught), PAGE)
+    rest = split.truth[~taught]  # in random order
+    return np.isin(missing, rest[page]).mean(), np.isin(missing, rest[:PAGE]).mean()
+
+
+def discovery(collections: dict[str, Photos], seeds: int) -> None:
+    shares = [
+        np.mean([discovered(photos, seed) for seed in range(seeds)], axis=0)
+        for photos in collections.values()
+    ]
+    suggested, random = np.transpose(shares).tolist()
+    report_sets("Unlabelled classes on the first page", {"suggested": suggested, "random": random})
+
+
 def planted(photos: Photos, per_class: int, seed: int) -> tuple[float, float]:
     """A tenth of the labels are changed at random, and as many suspects are asked for."""
     split = make_split(photos.points.descriptors, photos.classes, per_class, seed)
@@ -86,11 +107,12 @@ def mistakes(collections: dict[str, Photos], seeds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=f"the folder that holds {', '.join(COLLECTIONS)}")
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--shares", type=int, nargs="+", default=[60, 70], help="of the labels, %%")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--shares", type=int, nargs="+", default=[70], help="of the labels, %%")
     arguments = parser.parse_args()
     collections = {name: describe(arguments.data / name) for name in COLLECTIONS}
     mistakes(collections, arguments.seeds)
+    discovery(collections, arguments.seeds)
     savings(collections, arguments.seeds, arguments.shares)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from learning.discriminant.kernels import Floats
+from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance
 from learning.discriminant.likeness import Rows, likeness, neighbours, spaced
 from learning.discriminant.validation import calibrate
 from learning.gaussians import softmax
@@ -22,8 +22,9 @@ _SHORTLIST = 600
 _RIDGE = 0.02
 _DOUBTING_RIDGE = 1.0  # stiffer, or each wrong label would cast doubt on its neighbours
 _LABEL_NOISE = 0.2
-_DOUBT = 1.0  # an image with the median margin is exp(-_DOUBT) as urgent as a toss-up
-_BALANCE = 0.3  # how far classes with few labels go first
+_WITHIN_WEIGHT = 3  # of a gap within a class, against one between neighbours
+_VOTE_SHARE = 0.7
+_DOUBT = 3.0  # an image with the median margin is exp(-_DOUBT) as urgent as a toss-up
 
 
 class Suspect(NamedTuple):
@@ -33,12 +34,16 @@ class Suspect(NamedTuple):
 
 
 class _Likeness:
-    """The kernel of `likeness`, fitted once to a sample of the rows."""
+    """The kernel of `likeness`, fitted once. `classes` are those of the last rows, if trusted."""
 
-    def __init__(self, rows: Floats) -> None:
+    def __init__(self, rows: Floats, classes: Rows) -> None:
         self.rows, self.sample = rows, spaced(len(rows), _SAMPLE)
-        near = neighbours(rows, 3, of=self.sample)
-        self.gaps = rows[self.sample] - rows[near].mean(axis=0)
+        self.gaps = rows[self.sample] - rows[neighbours(rows, 3, of=self.sample)].mean(axis=0)
+        if len(classes):
+            taught, members = rows[-len(classes) :], np.eye(classes.max() + 1, dtype="f4")[classes]
+            means, some = (members / members.sum(axis=0)).T @ taught, spaced(len(taught), _SAMPLE)
+            within = taught[some] - means[classes[some]]
+            self.gaps = np.concatenate([self.gaps, *[within] * _WITHIN_WEIGHT])
 
     def __call__(self, these: Rows, vectors: Rows) -> Floats:
         used, places = np.unique(np.concatenate([these, vectors, self.sample]), return_inverse=True)
@@ -56,18 +61,24 @@ def suggest(
     rows = np.concatenate(
         [pool.descriptors, labelled.descriptors] if labels else [pool.descriptors]
     )
-    kernel, classes = _Likeness(rows), np.unique(labels, return_inverse=True)[1]
-    vectors = size + _vectors(classes)
+    classes = np.unique(labels, return_inverse=True)[1]
+    kernel, vectors = _Likeness(rows, classes), size + _vectors(classes)
+    votes: Floats = np.zeros((len(rows), 1))
     urgency: Floats = np.ones(size)
     if labels:
-        values = kernel(np.arange(len(rows)), vectors)
-        urgency = _urgency(_votes(values, vectors, classes, _RIDGE)[:size], np.bincount(classes))
+        votes = _votes(kernel(np.arange(len(rows)), vectors), vectors, classes, _RIDGE)
+        urgency = _urgency(votes[:size])
+        votes[size:] = np.eye(votes.shape[1])[classes]
     # Drawn in proportion to urgency: the most urgent alone may all lie on one border.
     draws = np.random.default_rng(0).random(size)
     shortlist = np.argsort(draws / urgency, kind="stable")[: max(_SHORTLIST, count)]
     weights = np.maximum(urgency, (urgency / draws)[shortlist[-1]])[shortlist]
     kept = np.concatenate([vectors, shortlist])
-    return shortlist[_most_informative(kernel(kept, kept), weights, count)]
+    # A label tells most about the images that look alike and raise the same doubt.
+    votes = votes[kept].astype(np.float32)
+    same_doubt = Kernel(mean_squared_distance(votes) / 2)(votes, votes)
+    covariance = kernel(kept, kept) * (1 - _VOTE_SHARE + _VOTE_SHARE * same_doubt)
+    return shortlist[_most_informative(covariance, weights, count)]
 
 
 def suspects(labelled: Points, labels: Sequence[str], count: int) -> list[Suspect]:
@@ -78,7 +89,7 @@ def suspects(labelled: Points, labels: Sequence[str], count: int) -> list[Suspec
     if len(names) < 2 or not len(judged):
         return []
     vectors = _vectors(classes)
-    values = _Likeness(labelled.descriptors)(np.arange(len(classes)), vectors)
+    values = _Likeness(labelled.descriptors, classes[:0])(np.arange(len(classes)), vectors)
     votes, given = _votes(values, vectors, classes, _DOUBTING_RIDGE)[judged], classes[judged]
     some = spaced(len(judged), _SAMPLE)
     temperature = calibrate(-2 * votes[some], np.zeros(len(names)), given[some]).temperature
@@ -113,12 +124,11 @@ def _votes(values: Floats, vectors: Rows, classes: Rows, ridge: float) -> Floats
     return votes
 
 
-def _urgency(votes: Floats, sizes: Rows) -> Floats:
+def _urgency(votes: Floats) -> Floats:
     """High where the two likeliest classes are close, or where no class claims the image."""
     second, first = np.sort(np.pad(votes, ((0, 0), (0, 1))), axis=1)[:, -2:].T
     margins = (first - second) / (np.median(first - second) + 1e-9)
-    rarity = sizes[votes.argmax(axis=1)] ** -_BALANCE
-    return np.asarray((np.exp(-_DOUBT * margins) + 1e-6) * rarity)
+    return np.asarray(np.exp(-_DOUBT * margins) + 1e-6)
 
 
 def _most_informative(covariance: Floats, weights: Floats, count: int) -> Rows:

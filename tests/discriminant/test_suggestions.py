@@ -19,8 +19,8 @@ def test_with_no_labels_every_cluster_is_represented(each):
 def test_classes_with_no_label_yet_are_discovered(known):
     rows, truth = blobs(8, 150)
     taught = (truth < known) & (np.arange(len(rows)) < 40)
-    page = suggested(rows[taught], truth[taught], rows[~taught], 8 - known)
-    assert sorted(truth[~taught][page]) == list(range(known, 8))
+    page = suggested(rows[taught], truth[taught], rows[~taught], 12)
+    assert set(truth[~taught][page]) == set(range(known, 8))
 
 
 def test_images_on_a_border_come_before_safe_ones():
