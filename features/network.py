@@ -67,13 +67,12 @@ class Network:
     def _pool(self, inputs: Tensor) -> Tensor:
         on_gpu = self.device.type == "cuda"
         with torch.autocast(self.device.type, torch.float16, enabled=on_gpu):
-            output = self._model(pixel_values=inputs, output_hidden_states=True)
-        norm = getattr(self._model, "layernorm", None)
-        if norm is None or not hasattr(self._model.embeddings, "cls_token"):
+            output = self._model(pixel_values=inputs)
+        if not (hasattr(self._model, "layernorm") and hasattr(self._model.embeddings, "cls_token")):
             return torch.flatten(output.pooler_output, 1).float()
-        # The class token names the subject; the patches and the layer before keep more of the look.
-        last, before = (norm(layer.float()) for layer in output.hidden_states[:-3:-1])
-        return _summary(last) + 0.6 * _summary(before)
+        # The class token names the subject; the patches keep more of the look.
+        tokens = output.last_hidden_state.float()
+        return normalize(tokens[:, 0]) + normalize(tokens[:, 1:].mean(1))
 
 
 def _read_model(folder: Path) -> Any:
@@ -84,10 +83,6 @@ def _read_model(folder: Path) -> Any:
     if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
         raise ValueError(f"its weights lack {min(missing)}")
     return getattr(model, "vision_model", model).eval()
-
-
-def _summary(tokens: Tensor) -> Tensor:
-    return normalize(tokens[:, 0]) + normalize(tokens[:, 1:].mean(1))
 
 
 def _fixed_projection(native: int, width: int) -> Tensor:
