@@ -21,15 +21,19 @@ from sqlalchemy import Connection, Table, delete, exists, insert, select, text, 
 
 from app.collection import Collection
 from app.errors import Conflict, Invalid
+from app.intake import batches
 from app.progress import Progress, silent
 from app.store.blobs import Kind
 from app.store.copying import copying
 from app.store.database import Database, chunks
 from app.store.migrating import migrate
 from app.store.tables import collection as collection_table
-from app.store.tables import graphs, images, jobs, pictures, schema
+from app.store.tables import graphs, images, jobs, pictures, present, schema
+
+Blob = tuple[Kind, str]
 
 DATABASE = "lookalike.db"
+ROUNDS = 20
 BLOB = re.compile(r"(originals|thumbnails)/([0-9a-f]{64})")
 LAST_ID = {
     "sqlite": "SELECT seq FROM sqlite_sequence WHERE name = :name",
@@ -50,15 +54,10 @@ def backup(collection: Collection, target: Path, progress: Progress = silent) ->
         raise Conflict(f"{target} exists already: choose another name.")
     with TemporaryDirectory(dir=target.parent, prefix=".lookalike-") as scratch:
         copy, partial = Path(scratch, DATABASE), Path(scratch, "backup.tar")
-        progress(0, "Copying the database")
-        _snapshot(collection.database, copy)
-        blobs = _blobs_of(copy)
         partial.touch(0o600)
         with partial.open("wb") as file:
             with tarfile.open(fileobj=file, mode="w", format=tarfile.GNU_FORMAT) as archive:
-                for step, batch in enumerate(chunks(blobs, 32)):
-                    progress(0.1 + 0.9 * 32 * step / len(blobs), "Copying pictures")
-                    _add_blobs(collection, archive, batch)
+                _save(collection, copy, archive, progress)
                 # Last, so that a backup that was cut short is never taken for a whole one.
                 archive.add(copy, DATABASE)
             file.flush()
@@ -85,6 +84,22 @@ def restore(collection: Collection, source: Path, progress: Progress = silent) -
             connection.execute(update(collection_table).values(uid=uuid.uuid4().hex))
 
 
+def _save(collection: Collection, copy: Path, archive: tarfile.TarFile, progress: Progress) -> None:
+    """Copy the database and archive its blobs; again, if an upload went in the meantime."""
+    saved: set[Blob] = set()
+    for _ in range(ROUNDS):
+        progress(0, "Copying the database")
+        copy.unlink(missing_ok=True)
+        _snapshot(collection.database, copy)
+        blobs = [blob for blob in _blobs_of(copy) if blob not in saved]
+        for step, batch in enumerate(chunks(blobs, 32)):
+            progress(0.1 + 0.9 * 32 * step / len(blobs), "Copying pictures")
+            saved.update(_add_blobs(collection, archive, batch))
+        if all(blob in saved for blob in blobs if blob[0] == "originals"):
+            return
+    raise Conflict("Uploads are deleted faster than they can be saved: try at a quieter time.")
+
+
 def _snapshot(database: Database, path: Path) -> None:
     with database.read() as connection:
         if database.embedded:
@@ -105,20 +120,22 @@ def _opened(path: Path) -> Iterator[Database]:
         database.engine.dispose()
 
 
-def _blobs_of(path: Path) -> list[tuple[Kind, str]]:
+def _blobs_of(path: Path) -> list[Blob]:
     uploaded = exists().where(images.c.picture_id == pictures.c.id, images.c.uploaded)
     with _opened(path) as copy, copy.read() as connection:
         rows = connection.execute(select(pictures.c.digest, uploaded)).all()
-    originals: list[tuple[Kind, str]] = [("originals", digest) for digest, kept in rows if kept]
+    originals: list[Blob] = [("originals", digest) for digest, kept in rows if kept]
     return originals + [("thumbnails", digest) for digest, _ in rows]
 
 
 def _add_blobs(
-    collection: Collection, archive: tarfile.TarFile, blobs: Sequence[tuple[Kind, str]]
-) -> None:
-    def fetch(blob: tuple[Kind, str]) -> bytes | None:
-        with suppress(FileNotFoundError):  # its image was deleted a moment ago
+    collection: Collection, archive: tarfile.TarFile, blobs: Sequence[Blob]
+) -> Iterator[Blob]:
+    def fetch(blob: Blob) -> bytes | None:
+        with suppress(FileNotFoundError):
             return collection.blobs.get(*blob)
+        if blob[0] == "originals":  # a thumbnail is drawn again
+            _require_deleted(collection, blob[1])
         return None
 
     for blob, data in zip(blobs, collection.wait_for(fetch, blobs), strict=True):
@@ -126,25 +143,48 @@ def _add_blobs(
             member = tarfile.TarInfo("/".join(blob))
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
+            yield blob
     archive.members.clear()  # type: ignore[attr-defined]  # or it grows with the collection
 
 
+def _require_deleted(collection: Collection, digest: str) -> None:
+    """A backup that lacks an upload must not pass for a whole one."""
+    query = (
+        select(images.c.id)
+        .join(pictures)
+        .where(pictures.c.digest == digest, images.c.uploaded, present)
+    )
+    with collection.database.read() as connection:
+        if image_id := connection.scalar(query):
+            raise Conflict(
+                f"The uploaded file of image {image_id} is missing. Use the server's "
+                "LOOKALIKE_DATA_DIR and LOOKALIKE_S3_URL, or delete that image."
+            )
+
+
 def _unpack(collection: Collection, source: Path, database: Path, progress: Progress) -> None:
-    size = source.stat().st_size
     try:
-        with tarfile.open(source, "r:") as archive:
-            for member in archive:
-                progress(0.6 * member.offset / size, "Copying pictures")
-                content = archive.extractfile(member) if member.isfile() else None
-                if content and member.name == DATABASE:
-                    with database.open("wb") as file:
-                        shutil.copyfileobj(content, file)
-                elif content and (blob := BLOB.fullmatch(member.name)):
-                    collection.blobs.put(cast(Kind, blob[1]), blob[2], content.read())
+        for batch in batches(_members(source, database, progress), lambda blob: len(blob[2])):
+            collection.wait_for(lambda blob: collection.blobs.put(*blob), batch)
     except tarfile.TarError as error:
         raise Invalid(f"{source} is no Lookalike backup, or is cut short: {error}.") from error
     if not database.exists():
         raise Invalid(f"{source} is no Lookalike backup, or is cut short: it holds no database.")
+
+
+def _members(source: Path, database: Path, progress: Progress) -> Iterator[tuple[Kind, str, bytes]]:
+    """The blobs in a backup. Its database is written to `database` on the way."""
+    size = source.stat().st_size
+    with tarfile.open(source, "r:") as archive:
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]
+            progress(0.6 * member.offset / size, "Copying pictures")
+            content = archive.extractfile(member) if member.isfile() else None
+            if content and member.name == DATABASE:
+                with database.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+            elif content and (blob := BLOB.fullmatch(member.name)):
+                yield cast(Kind, blob[1]), blob[2], content.read()
 
 
 def _require_empty(connection: Connection) -> None:

@@ -38,26 +38,34 @@ def process(*command, **options):
 
 
 class Postgres:
-    def __init__(self, programs, **configuration):
-        self.programs, self.port = Path(programs), free_port()
-        self.password = secrets.token_hex(16)
-        self.url = f"postgresql://lookalike:{self.password}@{HOST}:{self.port}/postgres"
-        self.configuration = {"listen_addresses": HOST, "port": self.port, **configuration}
+    """Its data is thrown away, unless it is given a folder."""
 
-    def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="lookalike-postgres-"))
-        (self.folder / "password").write_text(self.password)
+    def __init__(self, programs, folder=None, **configuration):
+        self.programs, self.kept = Path(programs), folder is not None
+        self.folder = Path(folder or tempfile.mkdtemp(prefix="lookalike-postgres-"))
+        self.port = free_port()
+        local = {"listen_addresses": HOST, "port": self.port, "unix_socket_directories": ""}
+        self.configuration = local | ({} if self.kept else UNSAFE) | configuration
         # PostgreSQL refuses to run as root.
         self.user = "nobody" if os.geteuid() == 0 else None
-        if self.user:
-            shutil.chown(self.folder, self.user)
-        access = ("--username=lookalike", "--pwfile=password", "--auth=password")
-        self._run("initdb", *access, "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
-        settings = {"unix_socket_directories": "", **UNSAFE, **self.configuration}
-        with (self.folder / "data/postgresql.conf").open("a") as file:
-            file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
+
+    def __enter__(self):
+        if not (self.folder / "data").exists():
+            self._create()
+        self.password = (self.folder / "password").read_text()
+        self.url = f"postgresql://lookalike:{self.password}@{HOST}:{self.port}/postgres"
+        lines = [f"{name} = '{value}'\n" for name, value in self.configuration.items()]
+        (self.folder / "data/postgresql.auto.conf").write_text("".join(lines))
         self.start()
         return self
+
+    def _create(self):
+        self.folder.mkdir(0o700, exist_ok=True)
+        (self.folder / "password").write_text(secrets.token_hex(16))
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        access = ("--username=lookalike", "--pwfile=password", "--auth=scram-sha-256")
+        self._run("initdb", *access, "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
 
     def start(self):
         self._run("pg_ctl", "start", "--log=log")
@@ -67,8 +75,9 @@ class Postgres:
 
     def __exit__(self, *_):
         with suppress(subprocess.CalledProcessError):
-            self.stop("immediate")
-        shutil.rmtree(self.folder)
+            self.stop("fast" if self.kept else "immediate")
+        if not self.kept:
+            shutil.rmtree(self.folder)
 
     def _run(self, program, *arguments):
         command = [self.programs / program, "--pgdata=data", *arguments]

@@ -9,7 +9,6 @@ from typing import Any
 from anyio import to_thread
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from app.api import site
@@ -18,6 +17,7 @@ from app.api.gate import Gate, required_scope
 from app.api.lanes import Lane
 from app.api.metering import Meter
 from app.api.routes import access, images, labels, models, search, upkeep
+from app.api.subpath import SubPath
 from app.catalog import API
 from app.collection import Collection
 from app.failures import EXPLAINED
@@ -51,7 +51,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for routes in (search, images, labels, models, upkeep, access):
         app.include_router(routes.router, prefix=API)
     app.include_router(site.router)
-    app.mount("/static", StaticFiles(directory=site.STATIC))
+    app.mount("/static", site.PageFiles(directory=site.STATIC))
     handle_errors(app)
     app.add_middleware(Gate, collection)
     if settings.cors_origins:
@@ -62,6 +62,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             allow_headers=["authorization"],
         )
     app.add_middleware(Meter)
+    if settings.root_path:
+        app.add_middleware(SubPath)
     _document_tokens(app)
     return app
 

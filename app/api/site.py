@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from fastapi import APIRouter
-from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.responses import FileResponse, PlainTextResponse, Response
+from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.types import Scope
 
 from app.api.metering import report
 from app.api.parameters import Current
@@ -13,6 +15,14 @@ from app.readiness import check_ready
 STATIC = Path(__file__).parents[2] / "static"
 
 router = APIRouter(tags=["health"])
+
+
+class PageFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        # Or a browser mixes old and new modules after an upgrade.
+        response.headers["Cache-Control"] = "no-cache"
+        return response
 
 
 @router.get("/", include_in_schema=False)

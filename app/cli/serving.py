@@ -53,7 +53,7 @@ def serve(
     # A fragment reaches no server's or proxy's log. An operator's own token is never shown.
     link = "" if settings.admin_token else f"#token={admin_token(settings)}"
     shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    say(f"Open http://{shown}:{port}/{link}")
+    say(f"Open http://{shown}:{port}{settings.root_path}/{link}")
     collection.close()
     # uvicorn raises the signal again once it has stopped, which would skip our own clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -39,7 +39,7 @@ from learning.ranking import locate
 # A filter that leaves no more images than this is quicker to score than to search.
 NARROW = 500
 # A neighbour found in the graph costs as much as this many rows of an exact scan.
-WALK_COST = 8
+WALK_COST = 3
 # Adding a row to a graph costs as much as building one from this many.
 INSERT_COST = 4
 AXES_SAMPLE = 10_000

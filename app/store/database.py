@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from pydantic_core import from_json
 from sqlalchemy import URL, Connection, bindparam, create_engine, event, make_url, select, update
 from sqlalchemy.exc import ArgumentError
 
@@ -21,6 +22,7 @@ POSTGRES_SETTINGS = {
     **{f"tcp_{name}": value for name, value in KEEPALIVES.items()},
     "lock_timeout": f"{WRITE_TIMEOUT_SECONDS}s",
     "default_transaction_isolation": "read committed",
+    "random_page_cost": 1.1,  # the default, meant for spinning disks, shuns our indexes
     "jit": "off",  # compiling takes longer than any of our queries
 }
 
@@ -56,6 +58,7 @@ class Database:
             pool_use_lifo=True,
             pool_pre_ping=not self.embedded,
             hide_parameters=True,
+            json_deserializer=from_json,
             connect_args={"timeout": WRITE_TIMEOUT_SECONDS} if self.embedded else _libpq(url),
         )
         configure = _configure_sqlite if self.embedded else _configure_postgres

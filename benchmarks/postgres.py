@@ -1,0 +1,142 @@
+"""Searches on PostgreSQL with pgvector, beside the embedded index on the same collection.
+
+    python -m benchmarks.postgres PHOTOS WORK BIN [--size 200000]
+
+BIN is the folder with PostgreSQL's programs. Both collections stay in WORK for the next run.
+"""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sqlalchemy import text
+
+from app.backup import backup, restore
+from app.collection import Collection
+from app.search import Query, search
+from app.settings import Settings
+from app.store.filters import EVERYTHING, Comparison, Filter
+from app.store.models import load_model
+from app.store.tables import present
+from app.store.vectors import select_ids, stream_points
+from benchmarks.large import build_collection, split_photos
+from benchmarks.measuring import milliseconds, seconds
+from features.decoding import decode
+from features.sets import load
+from learning.ranking import Points, score
+from tests.servers import Postgres
+
+QUERIES = 100
+# As in compose.yaml, but for the build's parallel workers.
+CONFIGURATION = {"shared_buffers": "512MB", "max_wal_size": "4GB"}
+
+
+def cheaper_than(price: int) -> Filter:
+    return Filter(where=(Comparison("price", "<", str(price)),))
+
+
+CASES: dict[str, dict[str, Any]] = {
+    "trained": {},
+    "by appearance": {"mode": "appearance"},
+    "k = 1,000": {"k": 1_000},
+    "0.1% filter, k = 1,000": {"filter": cheaper_than(1), "k": 1_000},
+    "1% filter": {"filter": cheaper_than(10)},
+    "10% filter": {"filter": cheaper_than(100)},
+    "50% filter": {"filter": cheaper_than(500)},
+}
+
+
+def move(source: Path, target: Collection) -> None:
+    """Through a backup, without the thumbnails, which are in another data folder."""
+    folder = target.settings.data_dir
+    archive, url = folder / "backup.tar", f"sqlite:///{source}/lookalike.db"
+    archive.unlink(missing_ok=True)
+    with closing(Collection(Settings(data_dir=folder, database_url=url))) as embedded:
+        backup(embedded, archive)
+    print(f"Restoring took {seconds(restore, target, archive):.0f} s.")
+    archive.unlink()
+
+
+def exact_scores(collection: Collection, photos: list[bytes]) -> tuple[Any, dict[str, Any]]:
+    """All images' ids, and in each mode their scores for each photo."""
+    database = collection.database
+    space = database.state().space
+    model = load_model(database, space.model_id)
+    vectors = load(space.features).describe(list(map(decode, photos)))
+    queries = [Points(each[None], model.encode(each[None])) for each in vectors]
+    plain = [query._replace(codes=query.codes[:, :0]) for query in queries]
+    with database.read() as connection:
+        ids = select_ids(connection, present)
+    scores: dict[str, list[Any]] = {"auto": [], "appearance": []}
+    for part in stream_points(database, space, ids):
+        scores["auto"].append([score(model, query, part.points) for query in queries])
+        scores["appearance"].append([score(None, q, part.without_codes().points) for q in plain])
+    return ids, {mode: np.concatenate(parts, axis=1) for mode, parts in scores.items()}
+
+
+def found(collection: Collection, options: dict[str, Any], photo: bytes) -> list[int]:
+    return [each.id for each in search(collection, Query(lambda: photo, **options)).results]
+
+
+def compare(embedded: Collection, postgres: Collection, photos: list[bytes]) -> Iterator[str]:
+    ids, scores = exact_scores(embedded, photos)
+    yield "| Search | Results | Recall@20 | Embedded | Median, ms | Embedded | p95 | Embedded |"
+    yield "| --- " * 8 + "|"
+    for name, options in CASES.items():
+        with embedded.database.read() as connection:
+            among = select_ids(connection, options.get("filter", EVERYTHING).condition(None))
+        rows = scores[options.get("mode", "auto")][:, ids.searchsorted(among)]
+        truth = among[np.argsort(-rows, axis=1)[:, :20]]
+        asks = [partial(found, each, options) for each in (postgres, embedded)]
+        answers = [list(map(ask, photos)) for ask in asks]
+        recalls = [
+            np.mean([np.isin(best, got[:20]) for best, got in zip(truth, each, strict=True)])
+            for each in answers
+        ]
+        times = np.percentile([milliseconds(ask, photos) for ask in asks], [50, 95], axis=1)
+        counts = f"{min(map(len, answers[0]))} of {min(options.get('k', 20), len(among))}"
+        cells = [name, counts, *(f"{r:.3f}" for r in recalls), *(f"{t:.1f}" for t in times.flat)]
+        yield f"| {' | '.join(cells)} |"
+
+
+def print_sizes(collection: Collection) -> None:
+    query = text(
+        "SELECT relname, pg_table_size(oid) / 1e6, pg_indexes_size(oid) / 1e6 FROM pg_class "
+        "WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace AND reltuples > 1000"
+    )
+    with collection.database.read() as connection:
+        for name, rows, indexes in connection.execute(query):
+            print(f"{name}: {rows:.0f} MB, and {indexes:.0f} MB of indexes")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("photos", "work", "bin"):
+        parser.add_argument(name, type=lambda path: Path(path).resolve())
+    parser.add_argument("--size", type=int, default=200_000)
+    given = parser.parse_args()
+    source, home = given.work / str(given.size), given.work / f"{given.size}-postgres"
+    build_collection(source, given.photos, given.size)
+    held_out = split_photos(given.photos)[1]
+    photos = [
+        held_out[n].read_bytes() for n in np.linspace(0, len(held_out) - 1, QUERIES, dtype=int)
+    ]
+    with (
+        Postgres(given.bin, home, **CONFIGURATION) as server,
+        closing(Collection(Settings(data_dir=source))) as embedded,
+        closing(Collection(Settings(data_dir=home / "own", database_url=server.url))) as postgres,
+    ):
+        if postgres.database.state().model_id is None:
+            move(source, postgres)
+        print(f"Bringing the index up to date took {seconds(postgres.index.refresh):.0f} s.")
+        print_sizes(postgres)
+        for line in compare(embedded, postgres, photos):
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
