@@ -1,10 +1,11 @@
 // The confusion matrix: a row for each true class, a column for each answer.
 
-import { h } from "../dom.js";
+import { h, phone } from "../dom.js";
 import { number } from "../format.js";
 import { labelChip } from "../ui/controls.js";
 
 const MOST_CLASSES = 40;
+const MOST_ON_A_PHONE = 11;
 const MIX_UPS = 6;
 
 const sum = (counts) => counts.reduce((total, count) => total + count, 0);
@@ -28,7 +29,7 @@ export function confusionMatrix({ classes, confusion }) {
   }
 
   const table = h(
-    shown.length > 12 ? "table.confusion.dense" : "table.confusion",
+    shown.length > (phone.matches ? 5 : 12) ? "table.confusion.dense" : "table.confusion",
     h(
       "thead",
       h(
@@ -62,7 +63,7 @@ export function mixUps({ classes, confusion }) {
       answer !== truth && row[answer] ? { truth, answer, count: row[answer] } : [],
     ),
   );
-  if (!mistakes.length) return h("p", "No held-out image was taken for another class.");
+  if (!mistakes.length) return null;
   const entry = ({ truth, answer, count }) =>
     h(
       "li.row.joined",
@@ -85,5 +86,5 @@ function mostConfused(confusion) {
     (row, index) => sum(row) + sum(confusion.map((other) => other[index])) - 2 * row[index],
   );
   const order = [...errors.keys()].sort((a, b) => errors[b] - errors[a]);
-  return order.slice(0, MOST_CLASSES).sort((a, b) => a - b);
+  return order.slice(0, phone.matches ? MOST_ON_A_PHONE : MOST_CLASSES).sort((a, b) => a - b);
 }

@@ -15,6 +15,15 @@ import { scoreCards } from "./scores.js";
 import { operatorTrees } from "./trees.js";
 import { versionHeading, versionList } from "./versions.js";
 
+const HINTS = {
+  Map: "A sample of the collection, with what this model finds alike together. Click to search.",
+  Confusion: "What each class's held-out images were taken for.",
+  Rounds: "Held-out accuracy after each step.",
+  "Mix-ups": "More labels would help most here.",
+  "Composite operators":
+    "Evolved formulas over named features. like[…] is the likeness to a class.",
+};
+
 export function mount(root, signal) {
   let latest;
   async function show(params) {
@@ -41,34 +50,15 @@ export function mount(root, signal) {
 }
 
 function report(version, images) {
-  const card = (title, hint, content) =>
-    h("section.card.stack", h("div", h("h2", title), h("p.hint", hint)), content);
+  const card = (title, content) =>
+    content &&
+    h("section.card.stack", h("div", h("h2", title), h("p.hint", HINTS[title])), content);
+  const beside = [card("Rounds", roundsChart(version.rounds)), card("Mix-ups", mixUps(version))];
   return [
     scoreCards(version.scores),
-    images.length > 0 &&
-      card(
-        "Map",
-        "A sample of the collection as this model sees it: alike images lie together. Click one to search.",
-        imageMap(images),
-      ),
-    h(
-      "div.diagnostics",
-      card(
-        "Confusion",
-        "What each class's held-out images were taken for.",
-        confusionMatrix(version),
-      ),
-      h(
-        "div.beside",
-        card("Rounds", "Held-out accuracy after each step.", roundsChart(version.rounds)),
-        card("Mix-ups", "More labels would help most here.", mixUps(version)),
-      ),
-    ),
-    card(
-      "Composite operators",
-      "The formulas over named features that make the synthesized space.",
-      operatorTrees(version.operators),
-    ),
+    images.length > 0 && card("Map", imageMap(images)),
+    h("div.diagnostics", card("Confusion", confusionMatrix(version)), h("div.beside", beside)),
+    card("Composite operators", operatorTrees(version.operators)),
   ];
 }
 

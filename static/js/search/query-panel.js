@@ -46,7 +46,11 @@ export class QueryPanel {
       this.#tools,
       box
         ? button("Uncrop", () => setCrop(null), { icon: "close" })
-        : button("Crop", startCrop, { icon: "crop", title: "Or drag on the picture" }),
+        : button("Crop", startCrop, {
+            icon: "crop",
+            kind: "crop",
+            title: "Or drag on the picture",
+          }),
       pictureButtons("New"),
       !(subject instanceof Blob) &&
         iconButton("expand", "Open the query's large view", () => openViewer({ id: subject }), {

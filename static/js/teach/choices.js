@@ -8,11 +8,14 @@ import { onKeys } from "../ui/keys.js";
 
 const DIGITS = [..."1234567890"];
 const LETTERS = [..."abcdefghijklmnopqrstuvwxyz"];
-const KEYS = [...DIGITS, ...LETTERS];
+const SHOWN = 60;
 
 export function labelChoices(onChoice, signal) {
   // A class keeps its key for the whole visit: new ones join at the end.
   const names = [];
+  // Unless the digits are too few, a letter begins a label. That must not change amid typing.
+  const lettered = status.classes.length > DIGITS.length;
+  const keys = lettered ? [...DIGITS, ...LETTERS] : DIGITS;
   const list = h("ul.choices", { "aria-label": "Labels" });
   const [input, offers] = labelInput({ placeholder: "Type a label", "aria-label": "Type a label" });
 
@@ -21,7 +24,7 @@ export function labelChoices(onChoice, signal) {
     names.push(...fresh);
     if (fresh.length) draw();
   }
-  const draw = () => refill(list, names.slice(0, KEYS.length).map(choice));
+  const draw = () => refill(list, names.slice(0, SHOWN).map(choice));
   function choice(name, index) {
     const attributes = { type: "button", title: name, onclick: () => onChoice(name) };
     return h(
@@ -31,7 +34,7 @@ export function labelChoices(onChoice, signal) {
         attributes,
         dot(name),
         h("span.clip", name),
-        keyHint(KEYS[index].toUpperCase()),
+        keys[index] && keyHint(keys[index].toUpperCase()),
       ),
     );
   }
@@ -43,10 +46,9 @@ export function labelChoices(onChoice, signal) {
     if (label) onChoice(label);
   }
   function press(key, event) {
-    const name = names[KEYS.indexOf(key)];
+    const name = names[keys.indexOf(key)];
     if (name) return onChoice(name);
-    // While the digits are enough for every class, a letter begins a new label.
-    if (names.length > DIGITS.length || DIGITS.includes(key)) return;
+    if (keys.includes(key)) return;
     input.value = event.key;
     input.focus();
   }
@@ -58,7 +60,9 @@ export function labelChoices(onChoice, signal) {
     ({ old, name }) => names.splice(names.indexOf(old), 1, ...(names.includes(name) ? [] : [name])),
     signal,
   );
-  const actions = Object.fromEntries(KEYS.map((key) => [key, (event) => press(key, event)]));
+  const actions = Object.fromEntries(
+    [...DIGITS, ...LETTERS].map((key) => [key, (event) => press(key, event)]),
+  );
   onKeys({ ...actions, "/": () => input.focus() }, signal);
   input.addEventListener("keydown", (event) => event.key === "Escape" && input.blur());
   known();

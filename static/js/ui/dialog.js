@@ -5,7 +5,7 @@ import { button } from "./controls.js";
 
 /** Resolves to whether it was accepted. Without `accept`, it can only be closed. */
 export function showDialog({ title, body, accept, danger = false }) {
-  const cancel = button(accept ? "Cancel" : "Close", () => dialog.close());
+  const cancel = button(accept ? "Cancel" : "Close", () => dialog.close(), { autofocus: !accept });
   const confirm =
     accept && h(`button.button.${danger ? "danger" : "primary"}`, { value: "yes" }, accept);
   const dialog = h(
