@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learning.background import label_background
+from learning.background import background_share, label_background
 from learning.em import Climb, climb, maximize
 from learning.gaussians import Floats
 from learning.gp.coevolution import Coevolution, Evolution, make_sample
@@ -68,15 +68,20 @@ class Checkpoint(NamedTuple):
     classifier: Classifier
 
 
+def measure_background(rows: Floats, classes: NDArray[np.intp], recipe: Recipe) -> float:
+    """The share of the unlabelled rows to give to background clusters."""
+    return background_share(_looks(rows, recipe), classes) if recipe.background else 0.0
+
+
 def checkpoints(
-    rows: Floats, classes: NDArray[np.intp], recipe: Recipe, seed: int
+    rows: Floats, classes: NDArray[np.intp], recipe: Recipe, seed: int, background: float = 0.0
 ) -> Iterator[Checkpoint]:
     """The classifier after each stage of each round. Rows should be in random order."""
     scaling = _fit_scaling(rows, recipe)
     features = scaling.transform(rows)
-    if recipe.background:
-        looks = plain_looks(features * _gains(features, scaling))
-        classes = label_background(looks, classes, np.random.default_rng(seed))
+    if background:
+        rng = np.random.default_rng(seed)
+        classes = label_background(_looks(rows, recipe), classes, background, rng)
     known = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float64)
     labelled = known.any(axis=1)
     memberships = known
@@ -112,6 +117,12 @@ def _fit_scaling(rows: Floats, recipe: Recipe) -> Scaling:
         return Scaling(rows.mean(axis=0), 1 / knees, knee=True)
     low, high = rows.min(axis=0), rows.max(axis=0)  # the paper scales features to 0..100
     return Scaling(low, np.divide(100, high - low, out=np.zeros_like(low), where=high > low))
+
+
+def _looks(rows: Floats, recipe: Recipe) -> Floats:
+    scaling = _fit_scaling(rows, recipe)
+    features = scaling.transform(rows)
+    return plain_looks(features * _gains(features, scaling))
 
 
 def _gains(inputs: Floats, scaling: Scaling) -> Floats:

@@ -58,7 +58,8 @@ class Views:
 
     def embed(self, rows: Floats) -> Floats:
         """(n, D) -> (V, n, k + 2): coordinates, then 1, then minus half the squared length."""
-        views = ((rows - self.centre) @ self.axes).reshape(len(rows), len(self.shares), -1)
+        shape = len(rows), len(self.shares), self.axes.shape[1] // len(self.shares)
+        views = ((rows - self.centre) @ self.axes).reshape(shape)
         lengths = np.sqrt(np.einsum("nvk,nvk->vn", views, views) + np.float32(1e-12))
         out = np.ones((*lengths.shape, views.shape[2] + 2), np.float32)
         # Halfway to unit length: unusual images are drawn in, but stay unusual.

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from learning import validation
-from learning.cfs_em import RECIPES, UNLABELLED, Checkpoint, Recipe, checkpoints
+from learning.cfs_em import RECIPES, UNLABELLED, Checkpoint, Recipe, checkpoints, measure_background
 from learning.gaussians import Floats
 from learning.gp.trees import describe
 from learning.methods import Method, check_labels
@@ -18,7 +18,7 @@ from learning.model import Classifier, Memory, Model
 from learning.ranking import copy_reach
 from learning.report import confusion, judge
 from learning.stages import Operators
-from learning.validation import Integers, Progress, Validated, checksums, validate
+from learning.validation import Integers, Progress, Validated, checksums, make_plan, validate
 
 MAX_UNLABELLED = validation.MAX_UNLABELLED  # more than this many are not looked at
 
@@ -77,12 +77,16 @@ def fit(
     """Fit and cross-validate a method on classes 0..C-1, where -1 is unlabelled."""
     if len(rows) != len(classes) or not np.isfinite(rows).all():
         raise ValueError("Training needs one row of finite numbers for each label.")
+    plan = make_plan(rows, classes, seed)
     if method in ("dem", "kdem"):
         learner = partial(_discriminant_em, kernel=method == "kdem", seed=seed)
-        return validate(learner, 1, rows, classes, seed, progress)
+        return validate(learner, 1, rows, classes, plan, progress)
     recipe = RECIPES[method] if isinstance(method, str) else method
-    learner = partial(checkpoints, recipe=recipe, seed=seed)
-    return validate(learner, recipe.stages, rows, classes, seed, progress)
+    # Once for all folds: a calibration found without a background would not suit a model with one.
+    with threadpool_limits(1):
+        background = measure_background(rows[plan.used], classes[plan.used], recipe)
+    learner = partial(checkpoints, recipe=recipe, seed=seed, background=background)
+    return validate(learner, recipe.stages, rows, classes, plan, progress)
 
 
 def _discriminant_em(

@@ -30,6 +30,12 @@ _TOLERANCE = 0.01  # of the Brier score: about one more mistake in 200
 _NEVER_STRANGE = np.log(0.72)
 
 
+class Plan(NamedTuple):
+    used: Integers  # the rows to learn from, shuffled
+    tested: Integers  # the rows to hold out, fold after fold
+    folds: Integers  # the fold of each
+
+
 class Trial(NamedTuple):
     """One checkpoint's calibrated answers for the held-out rows."""
 
@@ -43,7 +49,6 @@ class Trial(NamedTuple):
 class Validated:
     classifier: Classifier  # fitted to all labels
     tested: Integers  # the rows that were held out
-    folds: Integers  # the fold of each
     answers: Floats  # (tested, C)
     rounds: list[dict[str, Any]]
 
@@ -59,11 +64,11 @@ def validate(
     stages: int,
     rows: Floats,
     classes: Integers,
-    seed: int,
+    plan: Plan,
     progress: Progress,
 ) -> Validated:
     """Run a learner of so many `stages` on all labels and on each fold, side by side."""
-    used, tested, folds = _plan(rows, classes, np.random.default_rng(seed))
+    used, tested, folds = plan
     held = [tested[folds == fold] for fold in range(folds.max() + 1)]
     subsets = [used, *(used[~np.isin(used, rows_out)] for rows_out in held)]
     runs = [learner(rows[subset], classes[subset]) for subset in subsets]
@@ -91,13 +96,12 @@ def validate(
     ]
     checkpoint, trial = history[chosen]
     classifier = replace(checkpoint.classifier, sharpness=trial.sharpness, strange=trial.strange)
-    return Validated(classifier, tested, folds, trial.answers, rounds)
+    return Validated(classifier, tested, trial.answers, rounds)
 
 
-def _plan(
-    rows: Floats, classes: Integers, rng: np.random.Generator
-) -> tuple[Integers, Integers, Integers]:
-    """The rows to learn from, shuffled; those to hold out, by fold; and the fold of each."""
+def make_plan(rows: Floats, classes: Integers, seed: int) -> Plan:
+    """Sample in proportion where there are too many rows, but keep some of every class."""
+    rng = np.random.default_rng(seed)
     labelled = np.flatnonzero(classes != UNLABELLED)
     # By checksum, so that the next training holds out much the same images.
     labelled = labelled[np.lexsort((checksums(rows[labelled]), classes[labelled]))]
@@ -114,7 +118,7 @@ def _plan(
     # Classes take turns, so that any first part of the rows holds them all.
     used[classes[used] != UNLABELLED] = labelled[kept][np.argsort(ranks[kept], kind="stable")]
     by_fold = np.argsort(folds, kind="stable")
-    return used, labelled[tested][by_fold], folds[by_fold]
+    return Plan(used, labelled[tested][by_fold], folds[by_fold])
 
 
 def _try(folds: list[tuple[Classifier, Floats]], truth: Integers, count: int) -> Trial:
@@ -136,9 +140,9 @@ def _strange(familiarity: Floats) -> float:
     """A familiarity that about 98 in 100 new images of the known classes exceed."""
     count = len(familiarity)
     spread = familiarity.std(ddof=1) * np.sqrt(1 + 1 / count)
-    normal = familiarity.mean() + stdtrit(count - 1, 0.03) * spread
+    normal = familiarity.mean() + stdtrit(count - 1, 0.02) * spread
     # The cap is for collections of near-copies, beside which any new picture seems strange.
-    return float(min(normal, np.percentile(familiarity, 2.5), _NEVER_STRANGE))
+    return float(min(normal, np.percentile(familiarity, 2), _NEVER_STRANGE))
 
 
 def among_known(answers: Floats) -> Floats:
@@ -151,7 +155,7 @@ def calibrate(answer: Callable[[float], Floats], truth: Integers) -> float:
 
     def loss(sharpness: float) -> float:
         # The floor allows for wrong labels.
-        losses = -np.log(among_known(answer(sharpness)) + 1e-3)
+        losses = -np.log(answer(sharpness) + 1e-3)
         # Platt's soft targets: a few right answers are no ground for certainty.
         doubt = 1 / (len(truth) + 2)
         return float(

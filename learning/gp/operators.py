@@ -52,7 +52,7 @@ def apply(
             out[i] = a[i] * b[i]
     elif operator == DIV:
         for i in rows:
-            out[i] = a[i] / np.copysign(max(abs(b[i]), SMALLEST), b[i])
+            out[i] = a[i] / (max(b[i], SMALLEST) if b[i] >= 0 else min(b[i], -SMALLEST))
     elif operator == MAX2:
         for i in rows:
             out[i] = max(a[i], b[i])
@@ -64,7 +64,7 @@ def apply(
             out[i] = np.copysign(np.sqrt(abs(a[i])), a[i])
     elif operator == LOG:
         for i in rows:
-            out[i] = np.log(max(abs(a[i]), SMALLEST)) * np.copysign(np.float32(1), a[i])
+            out[i] = np.log(max(abs(a[i]), SMALLEST)) * np.float32(1 if a[i] >= 0 else -1)
     else:
         scale = np.float32(c if operator == MULC else 1 / c if operator == DIVC else 1)
         shift = np.float32(c if operator == ADDC else -c if operator == SUBC else 0)
