@@ -22,6 +22,8 @@ x-service: &service
   volumes:
     - data:/data
     - ${PHOTOS:-no-photos}:/photos:ro
+  # A group that may read the photos, if not everyone may.
+  group_add: ["${PHOTOS_GID:-1000}"]
   depends_on:
     postgres: { condition: service_healthy }
     s3: { condition: service_healthy, required: false }

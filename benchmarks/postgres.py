@@ -6,14 +6,15 @@ BIN is the folder with PostgreSQL's programs. Both collections stay in WORK for 
 """
 
 import argparse
+import time
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import text
+import psutil
+from sqlalchemy import func, select, text
 
 from app.backup import backup, restore
 from app.collection import Collection
@@ -82,25 +83,44 @@ def found(collection: Collection, options: dict[str, Any], photo: bytes) -> list
     return [each.id for each in search(collection, Query(lambda: photo, **options)).results]
 
 
+def measure(
+    collection: Collection, options: dict[str, Any], photos: list[bytes], truth: Any
+) -> tuple[str, ...]:
+    """The fewest results, recall@20, and the median time and mean processor time in ms."""
+    with collection.database.read() as connection:
+        own = collection.database.embedded
+        pids = [] if own else [connection.scalar(select(func.pg_backend_pid()))]
+
+    def spent() -> float:
+        return time.process_time() + sum(sum(psutil.Process(p).cpu_times()[:2]) for p in pids)
+
+    # The pool hands out the same connection again. This also caches the filter's matches.
+    found(collection, options, photos[-1])
+    answers, before = [], spent()
+    times = milliseconds(lambda photo: answers.append(found(collection, options, photo)), photos)
+    processor = 1000 * (spent() - before) / len(photos)
+    recall = np.mean([np.isin(best, got[:20]) for best, got in zip(truth, answers, strict=True)])
+    return (
+        str(min(map(len, answers))),
+        f"{recall:.3f}",
+        f"{np.median(times):.1f}",
+        f"{processor:.1f}",
+    )
+
+
 def compare(embedded: Collection, postgres: Collection, photos: list[bytes]) -> Iterator[str]:
     ids, scores = exact_scores(embedded, photos)
-    yield "| Search | Results | Recall@20 | Embedded | Median, ms | Embedded | p95 | Embedded |"
-    yield "| --- " * 8 + "|"
+    yield "Each cell gives PostgreSQL / embedded.\n"
+    yield "| Search | Matching | Fewest results | Recall@20 | Median, ms | Processor, ms |"
+    yield "| --- " * 6 + "|"
     for name, options in CASES.items():
         with embedded.database.read() as connection:
             among = select_ids(connection, options.get("filter", EVERYTHING).condition(None))
         rows = scores[options.get("mode", "auto")][:, ids.searchsorted(among)]
-        truth = among[np.argsort(-rows, axis=1)[:, :20]]
-        asks = [partial(found, each, options) for each in (postgres, embedded)]
-        answers = [list(map(ask, photos)) for ask in asks]
-        recalls = [
-            np.mean([np.isin(best, got[:20]) for best, got in zip(truth, each, strict=True)])
-            for each in answers
-        ]
-        times = np.percentile([milliseconds(ask, photos) for ask in asks], [50, 95], axis=1)
-        counts = f"{min(map(len, answers[0]))} of {min(options.get('k', 20), len(among))}"
-        cells = [name, counts, *(f"{r:.3f}" for r in recalls), *(f"{t:.1f}" for t in times.flat)]
-        yield f"| {' | '.join(cells)} |"
+        truth = among[np.argpartition(-rows, 19, axis=1)[:, :20]]
+        both = [measure(each, options, photos, truth) for each in (postgres, embedded)]
+        cells = map(" / ".join, zip(*both, strict=True))
+        yield f"| {name} | {len(among):,} | {' | '.join(cells)} |"
 
 
 def print_sizes(collection: Collection) -> None:
