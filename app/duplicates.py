@@ -141,4 +141,4 @@ def _distances(collection: Collection, features: str, pairs: NDArray[Any]) -> ND
         np.linalg.norm(widen(vectors[part[:, 0]]) - widen(vectors[part[:, 1]]), axis=1)
         for part in np.array_split(ids.searchsorted(pairs), len(pairs) // 10_000 + 1)
     ]
-    return np.concatenate(distances) / feature_set.duplicate_distance
+    return np.asarray(np.concatenate(distances) / feature_set.duplicate_distance)

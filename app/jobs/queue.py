@@ -2,10 +2,11 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote, unquote_to_bytes
 
 from sqlalchemy import ColumnElement, Row, Select, delete, insert, select, update
 
@@ -49,6 +50,7 @@ class Claim(NamedTuple):
 
 def enqueue(database: Database, kind: Kind, **arguments: object) -> Job:
     """Queue a job, unless the same one is waiting already."""
+    arguments = _with_path(arguments, lambda path: quote(os.fsencode(path)))
     with database.write(revise=False) as (connection, _):
         waiting = connection.execute(select(jobs).where(jobs.c.status == "queued")).all()
         for row in waiting:
@@ -111,7 +113,7 @@ def claim(database: Database, lease_seconds: float, busy: Iterable[Kind] = ()) -
         connection.execute(
             this.values(status="running", attempts=row.attempts + 1, leased_until=until)
         )
-    return Claim(row.id, row.kind, row.arguments, row.attempts + 1)
+    return Claim(row.id, row.kind, _with_path(row.arguments, unquote_to_bytes), row.attempts + 1)
 
 
 def renew(database: Database, held: Claim, lease_seconds: float, **progress: object) -> bool:
@@ -143,6 +145,10 @@ def _next() -> Select[*tuple[Any, ...]]:
 def _job(row: Row[Any]) -> Job:
     fields = {name: getattr(row, name) for name in Job.__dataclass_fields__}
     fields["created_at"] = datetime.fromtimestamp(row.created_at, UTC)
-    if path := row.arguments.get("path"):
-        fields["arguments"] = row.arguments | {"path": readable(os.fsencode(path))}
+    fields["arguments"] = _with_path(row.arguments, lambda path: readable(unquote_to_bytes(path)))
     return Job(**fields)
+
+
+def _with_path(arguments: dict[str, Any], convert: Callable[[str], object]) -> dict[str, Any]:
+    """A path is stored percent-encoded, since JSON cannot hold one that is not UTF-8."""
+    return {name: convert(value) if name == "path" else value for name, value in arguments.items()}

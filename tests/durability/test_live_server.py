@@ -117,6 +117,7 @@ def test_a_crowd_during_a_retrain_and_a_backup_then_kill_9(tmp_path):
         children = psutil.Process(server.process.pid).children()
         assert children
         server.process.kill()  # the server alone: its worker has to notice
+        server.process.wait()
         wait_until(lambda: all(map(is_gone, children)))
         server.command.append("--no-worker")
         server.start()

@@ -11,9 +11,10 @@ from app import extraction, intake
 from app.errors import Conflict
 from app.folders import placing
 from app.folders.scan import scan
-from app.jobs.worker import Upkeep
+from app.jobs.worker import Upkeep, work
 from tests.drawing import draw, fill_folder
 from tests.mounting import mounted
+from tests.running import wait_until
 
 
 @pytest.fixture
@@ -376,10 +377,18 @@ def test_a_timer_scans_every_root_again(start, photos):
     api = start(rescan_minutes=60)
     scan(api.collection, photos)
     (photos / "new.jpg").write_bytes(draw(seed=9))
-    upkeep = Upkeep(api.collection, threading.Event())
+    upkeep = Upkeep(api.collection, stop := threading.Event())
     for minutes, scans in ((0, 1), (59, 1), (2, 2)):
         upkeep.scanned_at -= 60 * minutes
         upkeep.rescan()
         api.work()
         assert len(api.ok("GET", "/jobs")["items"]) == scans
     assert "new.jpg" in api.images()
+
+    (photos / "new.jpg").unlink()
+    (worker := threading.Thread(target=work, args=(api.collection, stop))).start()
+    try:
+        wait_until(lambda: "new.jpg" not in api.images())
+    finally:
+        stop.set()
+        worker.join()
