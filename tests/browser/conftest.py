@@ -2,9 +2,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.browser.driving import CHROMIUM, chromium, new_page, sign_in
+from tests.browser.driving import CHROMIUM, chromium, new_page, settled, sign_in
 from tests.browser.samples import fill_and_train
 from tests.running import TOKEN, Server
+
+LAPTOP = {"width": 1100, "height": 640}
 
 
 def server_in(folder, *arguments, **settings):
@@ -22,33 +24,36 @@ def browser():
         yield browser
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def complaints():
-    """What the browser reported. A test that provokes refusals takes them out of the list."""
+    """Errors logged or thrown, and alerts shown. A test takes out those that it provokes."""
     return []
 
 
-@pytest.fixture
-def open_page(browser, complaints):
-    """Opens tabs. The test fails if one logs an error, throws, or shows an alert."""
-    pages = []
+@pytest.fixture(autouse=True)
+def no_complaints(complaints):
+    yield
+    left, complaints[:] = complaints[:], []
+    assert left == []
 
+
+def watched_page(browser, complaints):
     def log(message):
         if message.type == "error":
             complaints.append(f"{message.text} {message.location['url']}")
 
-    def open_page(**options):
-        page = new_page(browser, **options)
-        page.on("console", log)
-        page.on("pageerror", lambda error: complaints.append(error.stack or error.message))
-        page.on("dialog", lambda dialog: (complaints.append(dialog.type), dialog.accept()))
-        pages.append(page)
-        return page
+    page = new_page(browser, viewport=LAPTOP)
+    page.on("console", log)
+    page.on("pageerror", lambda error: complaints.append(error.stack or error.message))
+    page.on("dialog", lambda dialog: (complaints.append(dialog.type), dialog.accept()))
+    return page
 
-    yield open_page
-    for page in pages:
-        page.close()
-    assert complaints == []
+
+@pytest.fixture
+def fresh_page(browser, complaints):
+    """A tab that has never signed in."""
+    with watched_page(browser, complaints) as page:
+        yield page
 
 
 @pytest.fixture
@@ -82,9 +87,19 @@ def trained(tmp_path_factory):
         yield server
 
 
-@pytest.fixture
-def page(trained, open_page):
-    """Signed in to the trained collection."""
-    page = open_page()
+@pytest.fixture(scope="module")
+def shared_tab(browser, complaints, trained):
+    """A new window costs Chromium more than most tests do."""
+    page = watched_page(browser, complaints)
     sign_in(page, trained.url)
     return page
+
+
+@pytest.fixture
+def page(shared_tab, trained):
+    """Signed in to the trained collection, with no view open."""
+    shared_tab.unroute_all()
+    shared_tab.set_viewport_size(LAPTOP)
+    shared_tab.goto(f"{trained.url}/#/nowhere")
+    settled(shared_tab)
+    return shared_tab

@@ -12,12 +12,20 @@ def labels(server):
     return {image["name"]: image["label"] for image in server.api.get("/images").json()["items"]}
 
 
+def drop(page, path):
+    """Only the browser itself can make a drop that holds a folder."""
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": data})
+
+
 def upload_folder(page, folder):
     fill_folder(folder, 3, ["dots", "boxes"])
     (folder / "dots" / f"{MARKUP}.jpg").write_bytes(b"not a picture")
     (folder / "dots" / "notes.txt").write_text("not meant to be sent")
     page.get_by_label("Label the new images").select_option("folders")
-    choose_files(page, "Choose a folder", folder)
+    drop(page, folder)
     expect(page.get_by_text("6 added, 1 skipped (not pictures), 1 failed")).to_be_visible()
     expect(page.locator(".failures .path")).to_have_text([f"sent/dots/{MARKUP}.jpg"])
 
@@ -37,8 +45,10 @@ def label_and_delete_a_range(page, server):
     button(page, "Label").click()
     page.keyboard.type("chosen\n")
     wait_until(lambda: labels(server) == before | dict.fromkeys(names[1:4], "chosen"))
+    expect(page.locator(".tile", has_text="chosen")).to_have_count(3)
     button(page, "Undo").click()
-    wait_until(lambda: labels(server) == before)
+    expect(page.locator(".tile", has_text="chosen")).to_have_count(0)
+    assert labels(server) == before
 
     button(page.locator(".tile").nth(0), "Select").click()
     button(page, "Select all").click()
@@ -53,11 +63,11 @@ def label_and_delete_a_range(page, server):
     assert list(labels(server)) == names[:1]
 
 
-def test_an_archivist_adds_tidies_and_deletes(serve, open_page, tmp_path, forgive):
+def test_an_archivist_adds_tidies_and_deletes(serve, fresh_page, tmp_path, forgive):
     (scanned := tmp_path / "scanned").mkdir()
     # A batch limit below the page's own makes it fall back to one file a request.
     server = serve(scan_roots=scanned, max_batch=4)
-    page = open_page()
+    page = fresh_page
     sign_in(page, server.url)
     visit(page, "#/library/add")
     upload_folder(page, tmp_path / "sent")
@@ -84,18 +94,19 @@ def test_an_archivist_adds_tidies_and_deletes(serve, open_page, tmp_path, forgiv
     label_and_delete_a_range(page, server)
 
 
-def test_a_lab_corrects_labels_rolls_back_and_opens_search(serve, open_page, forgive):
+def test_a_lab_corrects_labels_rolls_back_and_opens_search(serve, fresh_page, forgive):
     server = serve(public_search=True)
     upload(server, 8, labelled=8)
     first, second = train(server, "dem"), train(server, "dem")
     server.api.patch("/images/9", json={"label": LABELS["dots"]})
-    page = open_page()
+    page = fresh_page
     sign_in(page, server.url)
 
     visit(page, "#/teach/doubts")
     doubt = page.locator(".suspects li", has=page.get_by_alt_text(name_of("stripes", 0)))
     button(doubt, "Change").click()
-    wait_until(lambda: labels(server)[name_of("stripes", 0)] == LABELS["stripes"])
+    expect(button(page, "Undo")).to_be_visible()
+    assert labels(server)[name_of("stripes", 0)] == LABELS["stripes"]
     button(page, f"Rename {LABELS['dots']}").click()
     page.get_by_label("New name").fill("spots")
     button(page, "Rename").click()
@@ -108,13 +119,13 @@ def test_a_lab_corrects_labels_rolls_back_and_opens_search(serve, open_page, for
     expect(page.locator(".versions a", has_text="Active")).to_contain_text(f"Version {first}")
     assert server.api.get("/status").json()["model"] == first
 
-    visitor = open_page()
-    visitor.goto(server.url)
+    button(page, "Sign out").click()
+    expect(link(page, "Sign in")).to_be_visible()
     query = {"name": "query.jpg", "mimeType": "image/jpeg", "buffer": draw("boxes", 2)}
-    choose_files(visitor, "Choose a picture", query)
-    expect(visitor.locator(".tile img").first).to_have_attribute("alt", name_of("boxes", 2))
-    button(visitor.locator(".tile").first, "Open the large view").click()
-    link(visitor, "Find similar").click()
-    assert len(shown_names(visitor)) == 23
-    expect(visitor.locator(".sections")).to_have_count(0)
+    choose_files(page, "Choose a picture", query)
+    expect(page.locator(".tile img").first).to_have_attribute("alt", name_of("boxes", 2))
+    button(page.locator(".tile").first, "Open the large view").click()
+    link(page, "Find similar").click()
+    assert len(shown_names(page)) == 23
+    expect(page.locator(".sections")).to_have_count(0)
     forgive(401, 404)  # how the page finds out that it is a visitor's

@@ -15,7 +15,6 @@ from tests.browser.driving import (
     link,
     settled,
     shown_names,
-    sign_in,
     visit,
 )
 from tests.browser.samples import LABELS, MARKUP, PER_KIND, VIEWS, name_of
@@ -127,6 +126,7 @@ def test_the_library_browses_by_label_guess_folder_and_name(page, trained):
 
 
 def test_failures_say_what_to_do_next(page, forgive, complaints):
+    visit(page, "#/search")
     choose_files(page, "Choose a picture", {"name": "a.jpg", "mimeType": "", "buffer": b"text"})
     expect(page.get_by_role("alert")).to_contain_text("picture")
     link(page, "Start over").click()
@@ -142,6 +142,7 @@ def test_failures_say_what_to_do_next(page, forgive, complaints):
 
 
 def test_a_search_may_be_left_before_its_answer(page):
+    visit(page, "#/search")
     page.route("**/api/v1/search*", lambda route: None)
     with page.expect_request("**/api/v1/search*"):
         page.locator(".tile").first.click()
@@ -161,9 +162,9 @@ def serious_violations(page):
 @pytest.mark.parametrize(
     ("size", "theme"), [(DESKTOP, "light"), (PHONE, "dark")], ids=["desktop", "phone"]
 )
-def test_every_view_is_accessible_fits_and_keeps_markup_as_text(trained, open_page, size, theme):
-    page = open_page(viewport=size, color_scheme=theme, has_touch=size is PHONE)
-    sign_in(page, trained.url)
+def test_every_view_is_accessible_fits_and_keeps_markup_as_text(page, size, theme):
+    page.set_viewport_size(size)
+    page.emulate_media(color_scheme=theme)
     violations = []
     for address in VIEWS:
         visit(page, address)
@@ -199,14 +200,14 @@ def test_another_sites_page_cannot_use_the_cookie(page, trained, complaints):
             button(page, "Go").click()
         assert sent.value.status == 403
         assert TOKEN in sent.value.request.all_headers()["cookie"]
-        page.close()
+        page.goto("about:blank")
     assert trained.api.get("/status").json()["model"] is not None
     complaints.clear()
 
 
-def test_signing_in_and_out_with_a_read_key(trained, open_page, forgive):
+def test_signing_in_and_out_with_a_read_key(trained, fresh_page, forgive):
     key = trained.api.post("/admin/keys", json={"name": "reader", "scope": "read"}).json()
-    page = open_page()
+    page = fresh_page
     page.goto(f"{trained.url}/#/library?view=1")
     expect(page.get_by_text("admin-token")).to_be_visible()
     assert serious_violations(page) == []

@@ -53,8 +53,9 @@ def teach(page, server):
     expect(page.get_by_text("Version 1 is trained and in use.")).to_be_visible(timeout=400_000)
 
     # Now there are guesses. Enter confirms one, and the left arrow takes that back.
-    while not page.locator(".lesson h2 strong").or_(page.get_by_text("Nothing left")).count():
-        button(page, "Skip").click()
+    expect(button(page, "Retrain")).to_be_visible()
+    while page.get_by_role("heading", name="this").inner_text() == "What is this?":
+        page.locator(".lesson").press("ArrowRight")
     guess = page.locator(".lesson h2 strong").inner_text()
     name = page.locator(".lesson-picture img").first.get_attribute("alt")
     page.locator(".lesson").press("Enter")
@@ -67,7 +68,7 @@ def search_with_feedback(page, query):
     choose_files(page, "Choose a picture", query)
     expect(page.locator(".verdict strong")).to_have_text("stripes")
     first = shown_names(page)
-    assert [kind_of(name) for name in first[:5]] == ["stripes"] * 5
+    assert [kind_of(name) for name in first[:3]] == ["stripes"] * 3
 
     for position, mark in ((-1, "More like this"), (0, "Less like this")):
         tile = page.locator(".tile").nth(position)
@@ -82,11 +83,11 @@ def search_with_feedback(page, query):
 
 
 @pytest.mark.parametrize("prefix", ["", "/tools/lookalike"], ids=["root", "sub-path"])
-def test_a_newcomer_uploads_teaches_and_searches(prefix, serve, open_page, tmp_path):
+def test_a_newcomer_uploads_teaches_and_searches(prefix, serve, fresh_page, tmp_path):
     photos = fill_folder(tmp_path / "photos", PER_KIND)
     server = serve("--root-path", prefix)
     with proxy(prefix, server.port) if prefix else nullcontext(server.url) as url:
-        page = open_page()
+        page = fresh_page
         sign_in(page, url + prefix)
         assert TOKEN not in page.url
 

@@ -15,7 +15,7 @@ import { afterViewer, browseInViewer, openViewer } from "../ui/viewer.js";
 import { confirmAndDelete } from "./deleting.js";
 import { libraryHeading } from "./heading.js";
 
-const PAGE = 20;
+const PAGE = 10;
 
 export function mount(root, signal) {
   const [total, notice, content] = [

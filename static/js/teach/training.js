@@ -44,7 +44,9 @@ export function trainingCard(signal) {
     start.disabled = !ready;
     start.hidden = options.hidden = Boolean(job) || !may("admin");
     fill(start.querySelector("span"), status.model ? "Retrain" : "Train");
-    fill(note, !job && (lastEnded ? outcome(lastEnded) : h("p.hint", advice(ready))));
+    const news = h("div", !job && (lastEnded ? outcome(lastEnded) : h("p.hint", advice(ready))));
+    // Screen readers would read it out again after every label.
+    if (news.textContent !== note.textContent) fill(note, [...news.children]);
   }
   on("job", draw, signal);
   on("status", draw, signal);
