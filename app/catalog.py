@@ -10,6 +10,7 @@ from sqlalchemy import Connection, and_, bindparam, func, select
 
 from app.collection import Collection
 from app.errors import NotFound
+from app.store.among import AmongIds
 from app.store.database import Database, State, chunks, read_state
 from app.store.filters import Filter
 from app.store.tables import guesses, images, pictures, present
@@ -158,6 +159,6 @@ _BY_ID = (
     )
     .join_from(images, pictures)
     .outerjoin(guesses, _GUESSED)
-    .where(present, images.c.id.in_(bindparam("ids", expanding=True)))
+    .where(present, AmongIds(images.c.id))
 )
 _DETAIL = _BY_ID.add_columns(images.c.path, *pictures.c["media_type", "size", "digest"])

@@ -16,7 +16,7 @@ from app.store.vectors import Ids, Located, read_points, shaped_like
 from learning.suggestions import suggest, suspects
 
 # Larger sets are sampled, so that a page opens as quickly on any collection.
-POOL = 2_000
+POOL = 1_200
 LABELLED = 5_000
 
 

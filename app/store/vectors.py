@@ -18,6 +18,7 @@ from sqlalchemy import (
     select,
 )
 
+from app.store.among import AmongIds
 from app.store.database import Database, Space, chunks
 from app.store.tables import descriptors, guesses, images, present
 from learning.ranking import Points
@@ -136,6 +137,6 @@ _BY_ID = (
         guesses,
         and_(guesses.c.picture_id == images.c.picture_id, guesses.c.model_id == bindparam("model")),
     )
-    .where(present, images.c.id.in_(bindparam("ids", expanding=True)))
+    .where(present, AmongIds(images.c.id))
     .order_by(images.c.id)
 )
