@@ -30,7 +30,7 @@ def describe(square: Bytes) -> Floats:
     # Water-filling is the dearest block and here tells least, so it floods the half-size picture.
     edge_source = planes.levels[1][BORDER:-BORDER, BORDER:-BORDER].astype(np.uint8)
     means, spreads, pairs = covariance.log_covariance(traits.trait_maps(planes))
-    parts: tuple[Floats, ...] = (
+    parts = (
         paper.measure(planes, edge_source),
         color.palette(planes.hsv).ravel(),
         patterns.pattern_shares(planes),
@@ -38,4 +38,4 @@ def describe(square: Bytes) -> Floats:
         spreads,
         pairs / (np.abs(pairs) + _KNEE),
     )
-    return np.concatenate(parts) * _WEIGHTS
+    return np.concatenate(parts, dtype=np.float32) * _WEIGHTS
