@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Every model is brought to this width, so training and storage never need the model itself.
 NAMES = tuple(f"neural_{index}" for index in range(384))
-DUPLICATE_DISTANCE = 0.6
+DUPLICATE_DISTANCE = 0.4
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
 
 
