@@ -10,7 +10,6 @@ from app.catalog import Image, Prediction, read_images
 from app.collection import Collection
 from app.store.database import State, read_state
 from app.store.filters import Filter
-from app.store.models import load_model
 from app.store.tables import images
 from app.store.vectors import Ids, Located, read_points, shaped_like
 from learning.suggestions import suggest, suspects
@@ -34,9 +33,8 @@ def next_to_label(collection: Collection, count: int, skip: Sequence[int] = ()) 
         pool = read_points(connection, state.space, ids.tolist())
         if not len(pool.ids):
             return []
-        model = load_model(collection.database, state.model_id) if state.model_id else None
         known = shaped_like(pool.points, labelled.points)
-        rows = suggest(model, known, labels, pool.points, min(count, len(pool.ids)))
+        rows = suggest(known, labels, pool.points, min(count, len(pool.ids)))
         return list(read_images(collection, connection, state, pool.ids[rows].tolist()).values())
 
 

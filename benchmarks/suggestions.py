@@ -25,7 +25,7 @@ def labelling_order(split: Split, budget: int) -> Any:
     while len(done) < budget:
         pool = np.setdiff1d(np.arange(len(split.truth)), done)
         labels = [str(label) for label in split.truth[done]]
-        page = suggest(None, select(points, done), labels, select(points, pool), PAGE)
+        page = suggest(select(points, done), labels, select(points, pool), PAGE)
         done = np.append(done, pool[page])
     return done[:budget]
 
@@ -65,7 +65,7 @@ def discovered(photos: Photos, seed: int) -> tuple[float, float]:
     missing = np.arange(seed % 3, split.truth.max() + 1, 3)
     taught = (split.classes >= 0) & ~np.isin(split.truth, missing)
     labels = [str(label) for label in split.truth[taught]]
-    page = suggest(None, select(points, taught), labels, select(points, ~taught), PAGE)
+    page = suggest(select(points, taught), labels, select(points, ~taught), PAGE)
     rest = split.truth[~taught]  # in random order
     return np.isin(missing, rest[page]).mean(), np.isin(missing, rest[:PAGE]).mean()
 

@@ -13,7 +13,6 @@ from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance
 from learning.discriminant.likeness import Rows, likeness, neighbours, spaced
 from learning.discriminant.validation import calibrate
 from learning.gaussians import softmax
-from learning.model import Model
 from learning.ranking import Points
 
 _VECTORS = 400  # labelled images that the others are compared with
@@ -51,9 +50,7 @@ class _Likeness:
         return likeness(self.rows[used], vectors, self.gaps, typical)[these]
 
 
-def suggest(
-    model: Model | None, labelled: Points, labels: Sequence[str], pool: Points, count: int
-) -> Rows:
+def suggest(labelled: Points, labels: Sequence[str], pool: Points, count: int) -> Rows:
     """The rows of `pool` to label next, best first; with no labels, representatives of clusters."""
     size = len(pool.descriptors)
     if size < 2:

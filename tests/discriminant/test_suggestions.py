@@ -6,7 +6,7 @@ from tests.discriminant.blobs import blobs, points
 
 
 def suggested(labelled, labels, pool, count):
-    return suggest(None, points(labelled), [str(label) for label in labels], points(pool), count)
+    return suggest(points(labelled), [str(label) for label in labels], points(pool), count)
 
 
 @pytest.mark.parametrize("each", [5, 250])
