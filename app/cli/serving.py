@@ -45,6 +45,7 @@ def serve(
     collection = open_collection()
     settings = collection.settings
     _check_port(host, port)
+    _ = collection.blobs  # incomplete S3 settings fail now, and not at the first upload
     if features := wanted_features(collection):
         enqueue(collection.database, "features", features=features)
     if folder:
@@ -96,7 +97,10 @@ def run_jobs() -> None:
 def _share_metrics() -> None:
     """Let all our processes count together. prometheus_client reads this when it is imported."""
     if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder = tempfile.mkdtemp(prefix="lookalike-")
+        # The figures are mapped files, and writing to one on a full disk kills the process.
+        memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+        folder = tempfile.mkdtemp(prefix="lookalike-metrics-", dir=memory)
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 

@@ -1,7 +1,7 @@
 """One table of vectors in PostgreSQL, reduced to principal components, under an HNSW index."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
@@ -12,7 +12,6 @@ from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import (
     BigInteger,
     Column,
-    ColumnElement,
     Connection,
     MetaData,
     Table,
@@ -22,9 +21,8 @@ from sqlalchemy import (
     text,
 )
 
+from app.store.among import AmongIds
 from app.store.copying import copying
-from app.store.database import chunks
-from app.store.tables import images
 from app.store.vectors import Ids
 
 Vectors = NDArray[np.float32]
@@ -63,10 +61,8 @@ class Graph:
                 copy.write_row((image_id, HalfVector(vector).to_binary()))
 
     def remove(self, connection: Connection, ids: Ids) -> int:
-        removals = (
-            delete(self.table).where(self.table.c.id.in_(each)) for each in chunks(ids.tolist())
-        )
-        return sum(connection.execute(removal).rowcount for removal in removals)
+        removal = delete(self.table).where(AmongIds(self.table.c.id))
+        return connection.execute(removal, {"ids": ids.tolist()}).rowcount
 
     def link(self, connection: Connection, size: int, meanwhile: Callable[[], None]) -> None:
         """Build the index, which takes minutes. `meanwhile` may raise, to cancel."""
@@ -101,22 +97,22 @@ class Graph:
         set_local(connection, **{f"hnsw.{name}": value for name, value in settings.items()})
         return self._nearest(connection, self._distance(vector), count)
 
-    def scan(
-        self, connection: Connection, vector: Vectors, count: int, among: ColumnElement[bool]
-    ) -> Ids:
-        """Exactly the `count` nearest of the images that meet a condition."""
-        matching = self.table.c.id.in_(select(images.c.id).where(among))
+    def scan(self, connection: Connection, vector: Vectors, count: int, among: Ids | None) -> Ids:
+        """Exactly the `count` nearest, of all or of some images."""
         # The index cannot give the order of a sum.
-        return self._nearest(connection, self._distance(vector) + 0, count, [matching])
+        return self._nearest(connection, self._distance(vector) + 0, count, among)
 
     def _distance(self, vector: Vectors) -> Any:
         return self.table.c.vector.l2_distance(vector @ self.axes)
 
     def _nearest(
-        self, connection: Connection, distance: Any, count: int, conditions: Iterable[Any] = ()
+        self, connection: Connection, distance: Any, count: int, among: Ids | None = None
     ) -> Ids:
-        query = select(self.table.c.id).where(*conditions).order_by(distance).limit(count)
-        return np.array(connection.scalar(select(func.array(query.scalar_subquery()))), np.int64)
+        query, bound = select(self.table.c.id).order_by(distance).limit(count), {}
+        if among is not None:
+            query, bound = query.where(AmongIds(self.table.c.id)), {"ids": among.tolist()}
+        ids = connection.scalar(select(func.array(query.scalar_subquery())), bound)
+        return np.array(ids, np.int64)
 
 
 def set_local(connection: Connection, **settings: object) -> None:

@@ -60,12 +60,12 @@ class TableSnapshot:
             ids = self.selections.get(connection, state, probe.filter).ids
         complete = ids is not None and (len(ids) <= enough or self.size <= probe.count)
         if ids is None or not complete:
-            near = [self._near(connection, state, probe, each, ids) for each in probe.vectors]
+            near = [self._near(connection, probe, each, ids) for each in probe.vectors]
             ids = np.unique(np.concatenate(near))
         return read_points(connection, self.space, ids.tolist()), complete
 
     def _near(
-        self, connection: Connection, state: State, probe: Probe, vector: Vectors, among: Ids | None
+        self, connection: Connection, probe: Probe, vector: Vectors, among: Ids | None
     ) -> Ids:
         graph = self.graphs[-1 if probe.learned else 0]
         matching = self.size if among is None else len(among)
@@ -78,7 +78,7 @@ class TableSnapshot:
             found = found if among is None else found[contains(among, found)]
             if len(found) >= probe.count:
                 return found[: probe.count]
-        return graph.scan(connection, vector, probe.count, probe.filter.condition(state.model_id))
+        return graph.scan(connection, vector, probe.count, among)
 
 
 class TableSnapshots:

@@ -27,7 +27,7 @@ def cluster(servers, tmp_path):
             "LOOKALIKE_S3_URL": f"{servers['S3_URL']}/{uuid.uuid4().hex}",
             "LOOKALIKE_DATABASE_URL": postgres.url,
             "LOOKALIKE_ADMIN_TOKEN": TOKEN,
-            "LOOKALIKE_JOB_LEASE_SECONDS": "3",
+            "LOOKALIKE_JOB_LEASE_SECONDS": "5",
             "LOOKALIKE_EXACT_LIMIT": "10",
         }
         log = stack.enter_context((tmp_path / "log").open("a+"))
@@ -79,7 +79,7 @@ def retrain(replica):
 def stalled_job(cluster):
     """A retrain that a worker has taken, and cannot finish before the block ends."""
     connection = psycopg.connect(cluster.postgres.url)
-    connection.execute("LOCK TABLE descriptors")
+    connection.execute("SET lock_timeout = '2min'; LOCK TABLE descriptors")
     api, job = cluster.replicas[0].api, retrain(cluster.replicas[0])
     wait_until(lambda: api.get(f"/jobs/{job['id']}").json()["stage"])
     yield job

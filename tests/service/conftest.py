@@ -109,8 +109,10 @@ def api(start):
 
 
 @pytest.fixture
-def cli(configure, monkeypatch, capsys):
+def cli(configure, monkeypatch, capsys, tmp_path_factory):
     """Runs the command in this process, checks its exit status, and gives all that it printed."""
+    # Or `serve` sets it for all later tests.
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path_factory.mktemp("metrics")))
 
     def run(*arguments, fails=False):
         monkeypatch.setattr("sys.argv", ["lookalike", *map(str, arguments)])

@@ -2,9 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from sqlalchemy import inspect, select
+from sqlalchemy.exc import InternalError
 
+from app.index.hnsw import Graph, principal_axes
 from app.store.tables import graphs
 from tests.drawing import draw
 
@@ -86,3 +89,18 @@ def test_a_collection_that_was_emptied_fills_again(indexed):
     ids = indexed.fill(per_kind=5)
     indexed.collection.index.refresh()
     assert best(indexed, draw("dots", 3)) == ids["dots/3.jpg"]
+
+
+def test_a_build_can_be_cancelled(api):
+    def stop():
+        raise KeyboardInterrupt
+
+    vectors = np.random.default_rng(0).normal(size=(30_000, 96)).astype(np.float32)
+    graph = Graph(1, principal_axes(vectors))
+    with api.collection.database.read() as connection:
+        graph.table.create(connection)
+        graph.add(connection, np.arange(len(vectors)), vectors)
+        with pytest.raises(KeyboardInterrupt):
+            graph.link(connection, len(vectors), stop)
+        with pytest.raises(InternalError, match="transaction is aborted"):
+            connection.execute(select(graphs))
