@@ -48,7 +48,16 @@ DEFAULT = Recipe(
     evolution=Evolution(
         population=30, mutation_rate=0.5, smooth=True, pooling=0.5, parsimony=0.001
     ),
-    climb=Climb(steps=5, pooling=0.8, ridge=0.01, sphere=0.5, sharpness=0.4, firm=True, split=True),
+    climb=Climb(
+        steps=5,
+        pooling=0.8,
+        ridge=0.01,
+        sphere=0.5,
+        sharpness=0.4,
+        enough=0.99,
+        firm=True,
+        split=True,
+    ),
     robust=True,
     kernel=True,
     directions=True,

@@ -23,6 +23,7 @@ class Climb:
     ridge: float = 1e-4  # this and `sphere` widen every Gaussian; see `fit_gaussians`
     sphere: float = 0.0
     sharpness: float = 1.0  # below 1 softens the E-step
+    enough: float = 1.0  # a shared covariance is kept if it gets this share of the classes right
     firm: bool = False  # fit to near-hard memberships, or doubt and spread feed each other
     split: bool = False  # whether a class may have several Gaussians
 
@@ -39,11 +40,16 @@ def maximize(points: Floats, memberships: Floats, settings: Climb) -> tuple[Gaus
         parts = [_modes(points, column) for column in memberships.T]
         owners = owners.repeat([len(part) for part in parts], axis=0)
         memberships = np.concatenate(parts).T
+    shared = fit_gaussians(points, memberships, 1, settings.ridge, settings.sphere)
+    if len(owners) * points.shape[1] ** 2 > _MAX_OWN_COVARIANCES:
+        return shared, owners
+    if settings.enough < 1:
+        agreement = (shared.posteriors(points) @ owners * (memberships @ owners)).sum(axis=1)
+        if agreement.mean() > settings.enough:
+            return shared, owners
     prior = settings.prior * points.shape[1]
     pooling = np.maximum(settings.pooling, prior / (prior + memberships.sum(axis=0) + 1e-9))
-    affordable = len(owners) * points.shape[1] ** 2 <= _MAX_OWN_COVARIANCES
-    pooled = pooling if affordable else 1
-    return fit_gaussians(points, memberships, pooled, settings.ridge, settings.sphere), owners
+    return fit_gaussians(points, memberships, pooling, settings.ridge, settings.sphere), owners
 
 
 def _modes(points: Floats, weights: Floats) -> list[Floats]:

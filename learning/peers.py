@@ -30,11 +30,15 @@ def _svm(
     known = rows[labelled]
     values = [part @ known.T if kernel is None else kernel(part, known) for part in (known, new)]
     machine = SVC(C=cost, kernel="precomputed", decision_function_shape="ovo", max_iter=100_000)
-    margins = machine.fit(values[0], classes[labelled]).decision_function(values[1])
-    margins = 4 * (-margins[:, None] if margins.ndim == 1 else margins)
-    # A class's log-odds are those of winning all its duels, which ranks better than votes do.
+    machine.fit(values[0], classes[labelled])
     first, second = (np.eye(classes.max() + 1)[i] for i in np.triu_indices(classes.max() + 1, 1))
-    return np.asarray(-np.logaddexp(0, -margins) @ first - np.logaddexp(0, margins) @ second)
+    logits = []
+    for start in range(0, len(new), 256):  # the duels grow with the square of the classes
+        margins = machine.decision_function(values[1][start : start + 256])
+        margins = 4 * (-margins[:, None] if margins.ndim == 1 else margins)
+        # A class's log-odds are those of winning all its duels, which ranks better than votes do.
+        logits.append(-np.logaddexp(0, -margins) @ first - np.logaddexp(0, margins) @ second)
+    return np.concatenate(logits)
 
 
 def _logistic(cost: float, rows: Floats, classes: Integers, new: Floats) -> Floats:

@@ -32,7 +32,7 @@ def linear_directions(rows: Floats, memberships: Floats) -> tuple[Projection, Fl
     """A linear discriminant direction for each class, and the rows' leave-one-out values on it."""
     centre, targets = rows.mean(axis=0), class_targets(memberships)
     weight = 1 / (float(rows.var(axis=0).sum()) + 1e-9)
-    ridge = Ridge(rows - centre, (weight * memberships.any(axis=1)).astype(np.float32))
+    ridge = Ridge(rows - centre, np.asarray(weight * memberships.any(axis=1), np.float32))
     return Projection(centre, ridge.coefficients(targets)), ridge.held_out(targets)
 
 

@@ -45,6 +45,13 @@ def test_only_a_class_of_two_humps_gets_two_gaussians():
     assert ((gaussians.posteriors(rows) @ owners).argmax(axis=1) == truth % 2).all()
 
 
+@pytest.mark.parametrize(("noise", "covariances"), [(0.1, 1), (2, 3)])
+def test_classes_share_a_covariance_unless_they_overlap(noise, covariances):
+    rows, truth = clusters([80, 80, 80], noise=noise, width=4)
+    gaussians, _ = maximize(rows, np.eye(3)[truth], Climb(enough=0.99))
+    assert len(gaussians.whiteners) == covariances
+
+
 def test_held_out_values_equal_refitting_without_the_row():
     rng = np.random.default_rng(0)
     features, targets = rng.normal(size=(2, 30, 8)).astype(np.float32)
