@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Text, cast, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, Text, cast, delete, exists, func, insert, select, update
 
 from app.catalog import Image, read_images
 from app.collection import Collection
+from app.files import read_sources
 from app.progress import Progress, silent
 from app.store.database import Space, read_state
 from app.store.tables import collection as collection_table
@@ -28,7 +29,7 @@ SHOWN_PER_GROUP = 100
 class Group:
     exact: bool  # all are the same file, byte for byte
     size: int
-    images: list[Image]  # the one with the most pixels first
+    images: list[Image]  # the most pixels first and, of those, the largest file
 
 
 @dataclass
@@ -92,11 +93,16 @@ def list_duplicates(collection: Collection, limit: int | None = None, offset: in
         ).all():
             ids = sorted(map(int, listed.split(",")))
             shown = read_images(collection, connection, state, ids[: limit and SHOWN_PER_GROUP])
-            largest_first = sorted(shown.values(), key=lambda each: -each.width * each.height)
-            items.append(Group(exact, len(ids), largest_first))
+            items.append(Group(exact, len(ids), _best_first(connection, shown)))
         # Wrapped, so that the planner starts from the few changes.
         stale = connection.scalar(select(exists().where(newer, present.is_(True))))
     return GroupPage(items, total, bool(stale))
+
+
+def _best_first(connection: Connection, copies: dict[int, Image]) -> list[Image]:
+    """People keep the first, so a scan's TIFF must come before the JPEG made from it."""
+    sizes = {i: source.size for i, source in read_sources(connection, list(copies)).items()}
+    return sorted(copies.values(), key=lambda c: (-c.width * c.height, -sizes.get(c.id, 0)))
 
 
 def _similar_fingerprints(prints: NDArray[np.uint64], progress: Progress) -> NDArray[np.intp]:

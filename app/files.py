@@ -1,17 +1,20 @@
 """An image's own file, and the smaller pictures made from it."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from app.catalog import no_image
 from app.collection import Collection
 from app.errors import Conflict
+from app.store.database import chunks
 from app.store.pictures import digest_of
 from app.store.tables import images, pictures, present
+from app.store.text import readable
 from features.decoding import decode
 from features.thumbnails import thumbnail
 
@@ -24,6 +27,11 @@ class Source(NamedTuple):
     digest: str
     media_type: str
     size: int
+
+    @property
+    def place(self) -> str:
+        """Where a person finds it: a scanned file's path, or an upload's name."""
+        return readable(self.path) if self.path else self.name
 
 
 SOURCES = (
@@ -40,6 +48,15 @@ def find_source(collection: Collection, image_id: int) -> Source:
     if row is None:
         raise no_image(image_id)
     return Source(*row)
+
+
+def read_sources(connection: Connection, ids: Sequence[int]) -> dict[int, Source]:
+    query = SOURCES.add_columns(images.c.id)
+    return {
+        row.id: Source(*row[:-1])
+        for chunk in chunks(ids)
+        for row in connection.execute(query.where(images.c.id.in_(chunk)))
+    }
 
 
 def read_original(collection: Collection, source: Source) -> bytes:

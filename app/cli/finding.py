@@ -1,7 +1,8 @@
 """Commands that put pictures in and find them."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,6 +15,10 @@ from app.cli.shell import (
     progress_bar,
     say,
 )
+
+if TYPE_CHECKING:
+    from app.catalog import Image
+    from app.collection import Collection
 
 commands = typer.Typer()
 
@@ -79,7 +84,9 @@ def search(
     ] = "auto",
     crop: Annotated[str | None, typer.Option(help="left,top,right,bottom from 0 to 1.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="Only with this label.")] = None,
-    folder: Annotated[str | None, typer.Option(help="Only names in this folder.")] = None,
+    folder: Annotated[
+        str | None, typer.Option(help="Only in this sub-folder of an added folder.")
+    ] = None,
     where: Annotated[list[str] | None, typer.Option(help="Metadata, such as 'price<=20'.")] = None,
     group_by: Annotated[
         str | None, typer.Option(help="One result for each value of this field.")
@@ -104,18 +111,22 @@ def search(
         min_score=min_score,
         k=k,
     )
-    answer = searching.search(open_collection(), query)
+    answer = searching.search(collection := open_collection(), query)
     if json:
         return print_json(answer)
     if answer.prediction:
         say(f"Looks like {answer.prediction.label} ({answer.prediction.probability:.0%}).")
-    rows = [(f"{each.score:.3f}", each.id, each.label, each.name) for each in answer.results]
-    return print_table(("score", "id", "label", "name"), rows) if rows else say("No images match.")
+    places = _places(collection, answer.results)
+    rows = [
+        (f"{r.score:.3f}", r.id, r.label or (r.guess and f"{r.guess.label}?"), places[r.id])
+        for r in answer.results
+    ]
+    return print_table(("score", "id", "label", "file"), rows) if rows else say("No images match.")
 
 
 @commands.command()
 def duplicates(json: Json = False) -> None:
-    """List groups of exact and near duplicates, the largest picture first."""
+    """List groups of exact and near duplicates, the best copy first."""
     from app.duplicates import find_duplicates, list_duplicates
 
     collection = open_collection()
@@ -124,19 +135,20 @@ def duplicates(json: Json = False) -> None:
     page = list_duplicates(collection)
     if json:
         return print_json(page)
+    places = _places(collection, [each for group in page.items for each in group.images])
     rows = [
         (
             number,
             "exact" if group.exact else "near",
             each.id,
             f"{each.width}x{each.height}",
-            each.name,
+            places[each.id],
         )
         for number, group in enumerate(page.items, 1)
         for each in group.images
     ]
     return (
-        print_table(("group", "kind", "id", "pixels", "name"), rows)
+        print_table(("group", "kind", "id", "pixels", "file"), rows)
         if rows
         else say("No duplicates.")
     )
@@ -161,3 +173,11 @@ def status(json: Json = False) -> None:
     for folder in now.folders:
         say(f"Folder:    {folder}")
     return say(f"Data:      {collection.settings.data_dir}")
+
+
+def _places(collection: "Collection", images: Sequence["Image"]) -> dict[int, str]:
+    from app.files import read_sources
+
+    with collection.database.read() as connection:
+        sources = read_sources(connection, [each.id for each in images])
+    return {each.id: each.name for each in images} | {i: s.place for i, s in sources.items()}

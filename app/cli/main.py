@@ -22,7 +22,7 @@ def main() -> None:
     try:
         status = cli(sys.argv[1:] or ["--help"], standalone_mode=False)
     except typer.TyperException as error:
-        print(f"Error: {plain(error.format_message())} See --help.", file=sys.stderr)
+        print(f"Error: {plain(error.format_message())} (see --help)", file=sys.stderr)
         status = error.exit_code
     except Exception as error:
         from app.failures import explain

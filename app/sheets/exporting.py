@@ -10,8 +10,9 @@ from sqlalchemy import Text, cast, select
 from app.collection import Collection
 from app.sheets.cells import escaped
 from app.store.tables import guesses, images, present
+from app.store.text import readable
 
-HEADER = ("id", "image", "key", "label", "guess", "probability", "metadata")
+HEADER = ("id", "image", "key", "label", "guess", "probability", "metadata", "path")
 
 
 def export_csv(collection: Collection) -> Iterator[bytes]:
@@ -20,7 +21,7 @@ def export_csv(collection: Collection) -> Iterator[bytes]:
     guessed = (guesses.c.picture_id == images.c.picture_id) & (guesses.c.model_id == model_id)
     query = (
         select(*images.c["id", "name", "key", "label"], *guesses.c["label", "probability"])
-        .add_columns(cast(images.c.metadata, Text))
+        .add_columns(cast(images.c.metadata, Text), images.c.path)
         .outerjoin_from(images, guesses, guessed)
         .where(present)
         .order_by(images.c.id)
@@ -37,9 +38,10 @@ def export_csv(collection: Collection) -> Iterator[bytes]:
 
 
 def _cells(image_id: int, *values: Any) -> Sequence[object]:
-    *texts, chance, metadata = values
+    *texts, chance, metadata, path = values
     probability = f"{chance:.3f}" if texts[-1] else None
-    return image_id, *(text and escaped(text) for text in texts), probability, metadata
+    cells = (text and escaped(text) for text in texts)
+    return image_id, *cells, probability, metadata, path and readable(path)
 
 
 def _lines(rows: Iterable[Sequence[object]]) -> str:

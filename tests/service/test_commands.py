@@ -115,3 +115,10 @@ def test_each_failure_is_one_line_that_names_the_cause(cli, configure, tmp_path,
     configure(features="magic")
     assert cli("status", fails=True).startswith("Error: LOOKALIKE_FEATURES")
     assert "duplicates" in cli()
+
+
+def test_listings_tell_namesakes_apart_by_their_paths(cli, tmp_path):
+    copies = [fill_folder(tmp_path / disk, 1, ["dots"]) / "dots/0.jpg" for disk in ("old", "new")]
+    cli("add", tmp_path / "old", tmp_path / "new")
+    for printed in (cli("search", copies[0]), cli("duplicates"), cli("export")):
+        assert all(str(path) in printed for path in copies)

@@ -50,3 +50,11 @@ def test_close_fingerprints_are_found_among_many_without_comparing_all_pairs():
     pairs = duplicates._similar_fingerprints(prints, silent)
     assert sum(other == one + 500 for one, other in pairs[pairs[:, 0] < 500]) >= 495
     assert len(pairs) < 15 * len(prints)
+
+
+@pytest.mark.one_backend
+def test_of_equal_sizes_the_least_compressed_copy_comes_first(api):
+    api.upload(draw(quality=90), "mail.jpg")
+    api.upload(draw(format="TIFF"), "scan.tif")
+    api.run_job("/admin/duplicates")
+    assert groups(api) == [(False, ["scan.tif", "mail.jpg"])]
