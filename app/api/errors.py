@@ -15,6 +15,7 @@ from app.store.text import UNSTORABLE
 
 # Python has renamed these two between versions.
 CODES = {413: "too_large", 422: "invalid"}
+REWORDED = {"extra_forbidden": "unknown here; /docs shows what goes in the query and in the body"}
 
 
 @dataclass
@@ -61,6 +62,8 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
         first = error.errors()[0]
         if first["type"] == "json_invalid":
             return error_response(422, f"The body is not JSON: {first['ctx']['error']}.")
+        if first["loc"] == ("body",) and isinstance(first["input"], bytes):
+            return error_response(422, "A JSON body needs Content-Type: application/json.")
         where = ".".join(map(str, first["loc"][1:])) or first["loc"][0]
-        return error_response(422, f"{where}: {first['msg']}.")
+        return error_response(422, f"{where}: {REWORDED.get(first['type'], first['msg'])}.")
     return error_response(*explain(error) or (500, "An internal error occurred; see the log."))

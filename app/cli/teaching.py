@@ -36,6 +36,8 @@ def label(
     else:
         for problem in problems:
             say(f"Line {problem.line}, {problem.image}: {problem.reason}", err=True)
+        for spellings in report.alike:
+            say(f"These count as different classes: {', '.join(spellings)}", err=True)
         say(
             f"{report.changed} {'would be ' * dry_run}labelled, {report.unchanged} unchanged, "
             f"{len(report.unmatched)} unmatched, {len(report.ambiguous)} ambiguous."
@@ -51,6 +53,7 @@ def train(
 ) -> None:
     """Learn from the labels. The model becomes active unless it is clearly worse."""
     from app.training import retrain
+    from app.versions import get_version
 
     collection = open_collection()
     follow_settings(collection)
@@ -58,11 +61,13 @@ def train(
         outcome = retrain(collection, method, seed, progress)
     if json:
         return print_json(outcome)
+    version = get_version(collection, outcome.model)
     rows = [
         (name, *_figures(outcome.scores[key]))
         for key, name in SCORED.items()
         if outcome.scores[key]
     ]
+    say(f"Learned {len(version.classes)} classes from {version.labelled} labels.")
     print_table(("on held-out labels", "accuracy", "mAP"), rows)
     if outcome.reason:
         say(f"Model {outcome.model} is kept but not active. {outcome.reason}")

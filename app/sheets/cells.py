@@ -39,6 +39,10 @@ def unescaped(cell: str) -> str:
     return cell.removeprefix("'") if FORMULA.match(cell) else cell
 
 
+def squeezed(text: str) -> str:
+    return re.sub(r"[\s_-]", "", text).casefold()
+
+
 def read_sheet(data: bytes) -> list[SheetRow]:
     try:
         text = data.decode("utf-8-sig")
@@ -68,7 +72,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _names(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\s_-]", "", cell).casefold() for cell in cells]
+    return list(map(squeezed, cells))
 
 
 def _header(rows: Iterator[tuple[int, list[str]]]) -> list[str] | None:

@@ -1,12 +1,14 @@
 """Labelling images from a spreadsheet's rows."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from app.catalog import count_by
 from app.collection import Collection
 from app.editing import set_labels
 from app.errors import Invalid
-from app.sheets.cells import SheetRow, read_sheet
+from app.sheets.cells import SheetRow, read_sheet, squeezed
 from app.sheets.matching import Matcher
 from app.store.text import clean_label
 
@@ -25,6 +27,7 @@ class ImportReport:
     unchanged: int
     unmatched: list[Problem]
     ambiguous: list[Problem]
+    alike: list[list[str]]  # separate classes that may be one, spelt in several ways
 
 
 def import_labels(collection: Collection, data: bytes, *, dry_run: bool = False) -> ImportReport:
@@ -55,10 +58,21 @@ def import_labels(collection: Collection, data: bytes, *, dry_run: bool = False)
             reason = "another row gives this image a different label"
             ambiguous += [Problem(row.line, row.image, reason) for row in claim]
     changes = {i: label for i, label in labels.items() if label != matcher.images[i].label}
+    alike = _alike([each.name for each in count_by(collection, "label")], changes.values())
     if not dry_run:
         set_labels(collection, changes)
     ambiguous.sort(key=lambda problem: problem.line)
-    return ImportReport(dry_run, len(changes), len(labels) - len(changes), unmatched, ambiguous)
+    unchanged = len(labels) - len(changes)
+    return ImportReport(dry_run, len(changes), unchanged, unmatched, ambiguous, alike)
+
+
+def _alike(known: list[str], given: Iterable[str | None]) -> list[list[str]]:
+    """New labels that only case or punctuation tells from another. "Aa" may well not be "AA"."""
+    new = set(filter(None, given)) - set(known)
+    spellings = defaultdict(list)
+    for label in sorted({*known, *new}):
+        spellings[squeezed(label)].append(label)
+    return [each for each in spellings.values() if len(each) > 1 and new.intersection(each)]
 
 
 def _label(row: SheetRow) -> str | None:

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Column, Connection, select
 
+from app.folders.reading import PICTURE_SUFFIXES
 from app.sheets.cells import SheetRow
 from app.store.database import chunks
 from app.store.images import AnyRow
@@ -15,6 +16,7 @@ from app.store.tables import images, present
 from app.store.text import UNSTORABLE, basename, composed, folded, readable
 
 Way = tuple[str, str]  # a kind of spelling, and the text
+SUFFIXES = tuple(suffix.decode() for suffix in PICTURE_SUFFIXES)
 
 
 class Matcher:
@@ -23,11 +25,11 @@ class Matcher:
     def __init__(self, connection: Connection, rows: Sequence[SheetRow]) -> None:
         self.images: dict[int, AnyRow] = {}
         typed = {t for row in rows for t in (row.image, row.key) if not UNSTORABLE.search(t)}
-        basenames = set(map(basename, typed))
-        query = select(*images.c["id", "name", "key", "path", "label"]).where(present)
-        for column, values in ((images.c.key, typed), (images.c.basename, basenames)):
-            for chunk in chunks(list(values)):
-                self.images |= {r.id: r for r in connection.execute(query.where(column.in_(chunk)))}
+        self._load(connection, images.c.key, typed)
+        bare = map(basename, typed - {image.key for image in self.images.values()})
+        completed = {full for name in bare for full in _with_suffix(name)}
+        self._load(connection, images.c.basename, {*map(basename, typed), *completed})
+        self._basenames = {basename(image.name) for image in self.images.values()}
         self._ids: dict[Way, set[int]] = defaultdict(set)
         for image in self.images.values():
             for way in _ways_to_name(image.name, image.key, image.path):
@@ -46,11 +48,22 @@ class Matcher:
             return ids if key.strip() == row.key else set()
         return ids
 
+    def _load(self, connection: Connection, column: Column[str], values: set[str]) -> None:
+        query = select(*images.c["id", "name", "key", "path", "label"]).where(present)
+        for chunk in chunks(list(values)):
+            self.images |= {r.id: r for r in connection.execute(query.where(column.in_(chunk)))}
+
     def _best_fits(self, text: str) -> set[int]:
         for ways in _readings(text):
             if ids := {image_id for way in ways for image_id in self._ids.get(way, ())}:
                 return ids
-        return set()
+        completed = (full for full in _with_suffix(text) if basename(full) in self._basenames)
+        return {image_id for full in completed for image_id in self._best_fits(full)}
+
+
+def _with_suffix(text: str) -> list[str]:
+    """Sheets often list a sample's name, and leave out the ".tif" of its file."""
+    return [] if text.casefold().endswith(SUFFIXES) else [text + each for each in SUFFIXES]
 
 
 def _ways_to_name(name: str, key: str | None, path: bytes | None) -> Iterator[Way]:

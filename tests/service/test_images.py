@@ -105,3 +105,14 @@ def test_listing_pages_and_folders(api):
     assert list(api.images(name="9.JPG")) == ["dots/far/9.jpg"]
     assert {"name": "dots", "count": 4} in api.ok("GET", "/folders")["items"]
     assert api.ok("GET", "/folders?parent=dots")["items"] == [{"name": "dots/far", "count": 1}]
+
+
+@pytest.mark.one_backend
+def test_slips_in_a_request_are_named(api):
+    upload = {"files": {"files": ("a.jpg", draw())}}
+    assert "lable" in api.refusal(422, "POST", "/images", **upload, data={"lable": "a"})
+    assert "query" in api.refusal(422, "POST", "/images", **upload, params={"key": "a"})
+    assert api.images() == {}
+    as_curl_sends = {"Content-Type": "application/x-www-form-urlencoded"}
+    body = {"content": '{"ids": [1]}', "headers": as_curl_sends}
+    assert "application/json" in api.refusal(422, "POST", "/images/delete", **body)

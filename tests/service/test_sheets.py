@@ -85,7 +85,7 @@ def test_an_export_holds_no_formula_and_comes_back_unchanged(api):
     before = api.ok("GET", "/images")["items"]
     exported = api.get("/export").content
     header, *rows = csv.reader(io.StringIO(exported.decode("utf-8-sig")))
-    assert header == ["id", "image", "key", "label", "guess", "probability", "metadata"]
+    assert header == ["id", "image", "key", "label", "guess", "probability", "metadata", "path"]
     assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]
     api.ok("POST", "/labels", json={"items": [{"id": i["id"], "label": "x"} for i in before]})
     assert send(api, exported.decode())["changed"] == len(texts)
@@ -102,3 +102,29 @@ def test_renaming_a_class_reaches_files_that_are_away(api, photos):
     (photos / "dots/0.jpg").write_bytes(draw())
     scan(api.collection, photos)
     assert len(api.search(draw(), label="boxes")["results"]) == 4
+
+
+@one_backend
+def test_a_name_may_lack_its_suffix(api, photos):
+    api.upload(draw(seed=7), "S-1.2.TIF")
+    api.upload(draw(seed=8), "other.jpg", key="dots/1")
+    report = send(api, "image,label\ndots/0,a\ns-1.2,b\ndots/1,c\n1,d\nboxes/0.png,e\n")
+    assert labels(api) == {"dots/0.jpg": "a", "S-1.2.TIF": "b", "other.jpg": "c"}
+    assert (lines(report["ambiguous"]), lines(report["unmatched"])) == ([5], [6])
+
+
+@one_backend
+def test_new_labels_that_look_like_slips_are_pointed_out(api, photos):
+    assert send(api, "image,label\ndots/0.jpg,sea ice")["alike"] == []
+    text = "image,label\ndots/1.jpg,Sea-Ice\nboxes/0.jpg,AA\nboxes/1.jpg,Aa"
+    assert send(api, text)["alike"] == [["AA", "Aa"], ["Sea-Ice", "sea ice"]]
+    assert len(set(labels(api).values())) == 4
+    assert send(api, text)["alike"] == []
+
+
+@one_backend
+def test_a_misplaced_dry_run_changes_nothing(api, photos):
+    sheet = {"file": b"image,label\ndots/0.jpg,a"}
+    for slip in ({"data": {"dry_run": "true"}}, {"params": {"dryrun": "true"}}):
+        assert "unknown" in api.refusal(422, "POST", "/labels/import", files=sheet, **slip)
+    assert labels(api) == {}

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 from anyio import to_thread
-from fastapi import APIRouter, File, Form, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, File, Form, Query, Request, Response, UploadFile
 from pydantic import Field
 from pydantic_core import from_json
 
@@ -45,7 +45,20 @@ class Changed:
     changed: int
 
 
-@router.post("/images")
+def only(*, form: Sequence[str], query: Sequence[str] = ()) -> Any:
+    """FastAPI drops a field that it does not know, and with it a label or a `dry_run`."""
+
+    async def check(request: Request) -> None:
+        sent = {"form": (await request.form(), form), "query": (request.query_params, query)}
+        for where, (given, known) in sent.items():
+            if unknown := set(given) - set(known):
+                takes = ", ".join(known) or "nothing"
+                raise Invalid(f"{min(unknown)}: unknown in the {where}, which takes {takes}.")
+
+    return Depends(check)
+
+
+@router.post("/images", dependencies=[only(form=("files", "label", "key", "metadata"))])
 async def upload(
     request: Request,
     collection: Current,

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from app import catalog, editing, teaching
 from app.api.parameters import Current, Id, Items, Strict
-from app.api.routes.images import Changed
+from app.api.routes.images import Changed, only
 from app.catalog import Count, Image
 from app.sheets.exporting import export_csv
 from app.sheets.importing import ImportReport, import_labels
@@ -54,7 +54,7 @@ def rename_label(collection: Current, body: Renaming) -> Changed:
     return Changed(editing.rename_label(collection, body.old, body.new))
 
 
-@router.post("/labels/import")
+@router.post("/labels/import", dependencies=[only(form=["file"], query=["dry_run"])])
 def import_sheet(collection: Current, file: UploadFile, dry_run: bool = False) -> ImportReport:
     """Labels from a CSV file with the columns `image` (a name or key) and `label`."""
     return import_labels(collection, file.file.read(), dry_run=dry_run)

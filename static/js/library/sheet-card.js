@@ -14,9 +14,8 @@ export function sheetCard() {
     const form = new FormData();
     form.append("file", file);
     fill(report);
-    const { changed, unchanged, unmatched, ambiguous } = await post("labels/import", form, {
-      query: { dry_run: dryRun },
-    });
+    const outcome = await post("labels/import", form, { query: { dry_run: dryRun } });
+    const { changed, unchanged, unmatched, ambiguous, alike } = outcome;
     const problems = [...unmatched, ...ambiguous].sort((a, b) => a.line - b.line);
     const counts = [
       [changed, dryRun ? "to change" : "changed"],
@@ -26,6 +25,7 @@ export function sheetCard() {
     fill(
       report,
       h("p.outcome", { role: "status" }, tally(counts, "The sheet has no labels.")),
+      alike.map((names) => h("p.problem", `These count as different classes: ${names.join(", ")}`)),
       failureList(
         problems.map(({ line, image, reason }) => ({ path: `Line ${line}: ${image}`, reason })),
       ),
