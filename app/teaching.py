@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 
 import numpy as np
 from sqlalchemy import Connection, select
@@ -10,6 +11,7 @@ from app.catalog import Image, Prediction, read_images
 from app.collection import Collection
 from app.store.database import State, read_state
 from app.store.filters import Filter
+from app.store.models import load_model
 from app.store.tables import images
 from app.store.vectors import Ids, Located, read_points, shaped_like
 from learning.suggestions import suggest, suspects
@@ -34,8 +36,12 @@ def next_to_label(collection: Collection, count: int, skip: Sequence[int] = ()) 
         if not len(pool.ids):
             return []
         known = shaped_like(pool.points, labelled.points)
-        rows = suggest(known, labels, pool.points, min(count, len(pool.ids)))
-        return list(read_images(collection, connection, state, pool.ids[rows].tolist()).values())
+        pages = [
+            part.ids[suggest(known, labels, part.points, min(count, len(part.ids)))].tolist()
+            for part in _parts(collection, state, pool)
+        ]
+        in_turn = [each for each in chain(*zip_longest(*pages)) if each is not None]
+        return list(read_images(collection, connection, state, in_turn[:count]).values())
 
 
 def likely_wrong(collection: Collection, count: int) -> list[Suspect]:
@@ -49,6 +55,16 @@ def likely_wrong(collection: Collection, count: int) -> list[Suspect]:
         }
         found = read_images(collection, connection, state, list(likely))
     return [Suspect(**vars(image), likely=likely[image.id]) for image in found.values()]
+
+
+def _parts(collection: Collection, state: State, pool: Located) -> list[Located]:
+    """Where most images fit no class they would fill every page, so those that do take turns."""
+    if state.model_id is None:
+        return [pool]
+    guessed = load_model(collection.database, state.model_id).predict(pool.points.codes)[0] >= 0
+    if not 0 < guessed.mean() < 0.5:
+        return [pool]
+    return [pool.take(np.flatnonzero(mask)) for mask in (guessed, ~guessed)]
 
 
 def _labelled(

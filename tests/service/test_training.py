@@ -92,3 +92,16 @@ def test_labelling_help_works_from_nothing(api):
         assert api.ok("GET", path)["items"] == []
     api.fill(labelled=0)
     assert len(api.ok("GET", "/labels/suggestions?limit=3")["items"]) == 3
+
+
+@pytest.mark.one_backend
+def test_suggestions_offer_the_taught_classes_though_most_images_fit_none(api, shared_data):
+    for kind in ("horses", "buses", "dinosaurs", "flowers", "food", "mountains"):
+        paths = sorted((shared_data / "corel1k" / kind).iterdir())[:30]
+        labels = [kind if n < 10 and kind in ("horses", "buses") else "" for n in range(30)]
+        files = [("files", (kind, path.read_bytes())) for path in paths]
+        api.ok("POST", "/images", files=files, data={"label": labels})
+    retrain(api.collection)
+    page = api.ok("GET", "/labels/suggestions?limit=12")["items"]
+    assert len({each["id"] for each in page}) == 12
+    assert 4 <= sum(each["name"] in ("horses", "buses") for each in page) <= 8

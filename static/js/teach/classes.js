@@ -20,7 +20,7 @@ export function classCard(signal) {
       h(
         "p.hint",
         status.classes.length
-          ? `About ${ENOUGH} labels a class go a long way.`
+          ? `About ${ENOUGH} labels a class go a long way. Give a wrong guess that fits no class a label such as “other”.`
           : "Each label that you give becomes a class.",
       ),
       status.classes.length > 0 && shortList(h("ul.classes"), status.classes, row, 40),
