@@ -1,6 +1,6 @@
 FROM python:3.11-slim-bookworm AS build
 ARG EXTRAS=cluster,demo,postgres,s3
-# For the neural extra, whose pinned CPU build of torch has an index of its own.
+# For the neural extra, whose small CPU build of torch has an index of its own.
 ARG PIP_EXTRA_INDEX_URL
 WORKDIR /source
 COPY . .
