@@ -35,7 +35,8 @@ class Cluster(Executor):
             while not _finished(futures):
                 if not client.nthreads():
                     raise Unavailable(f"The Dask scheduler at {self._address} has no workers.")
-            return iter(client.gather(futures))
+            results: list[R] = client.gather(futures)
+            return iter(results)
         except KilledWorker as error:
             raise Unavailable(
                 "Dask workers keep dying on one task; they may lack memory."

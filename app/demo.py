@@ -44,7 +44,8 @@ def fill_demo(collection: Collection, progress: Progress) -> None:
 
     if not (spec := find_spec("skimage")) or not spec.origin:
         raise Unavailable("The demo's photographs come with the `demo` extra, which is missing.")
-    folder, random, uploads = Path(spec.origin).with_name("data"), Random(0), []
+    folder, random = Path(spec.origin).with_name("data"), Random(0)
+    uploads: list[Upload] = []
     for label, files in CLASSES.items():
         progress(0.2 * len(uploads) / (len(CLASSES) * CROPS_PER_CLASS), "Making pictures")
         photos = [(Path(file).stem, Image.open(folder / file).convert("RGB")) for file in files]

@@ -31,6 +31,8 @@ def explain(error: BaseException) -> tuple[HTTPStatus, str] | None:
             return HTTPStatus(422), f"LOOKALIKE_{str(first['loc'][0]).upper()}: {first['msg']}."
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return HTTPStatus.INSUFFICIENT_STORAGE, DISK_FULL
+        case OSError(filename=str() as file, strerror=str() as cause):
+            return HTTPStatus.SERVICE_UNAVAILABLE, f"{file}: {cause}."
         case OSError():
             return HTTPStatus.SERVICE_UNAVAILABLE, str(error)
         case DatabaseError() if type(error) in (DatabaseError, OperationalError):

@@ -75,7 +75,7 @@ def _contents(collection: Collection) -> Iterator[Metric]:
 
 
 def _queue(collection: Collection) -> Iterator[Metric]:
-    groups = jobs.c["kind", "status"]
+    groups = jobs.c.kind, jobs.c.status
     with collection.database.read() as connection:
         rows = connection.execute(select(*groups, func.count()).group_by(*groups))
         counts = {(kind, status): count for kind, status, count in rows}

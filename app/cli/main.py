@@ -30,4 +30,5 @@ def main() -> None:
         if (known := explain(error)) is None:
             raise
         status = f"Error: {plain(known[1])}"
+    gc.freeze()  # or leaving takes a last look at each of them
     sys.exit(status)

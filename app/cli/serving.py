@@ -4,9 +4,12 @@ import atexit
 import os
 import shutil
 import signal
+import socket
 import sys
 import tempfile
-from contextlib import nullcontext
+import threading
+import time
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +19,7 @@ from app.cli.shell import open_collection, progress_bar, say
 
 commands = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 
 
 @commands.command()
@@ -54,7 +57,8 @@ def serve(
     # A fragment reaches no server's or proxy's log. An operator's own token is never shown.
     link = "" if settings.admin_token else f"#token={admin_token(settings)}"
     shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    say(f"Open http://{shown}:{port}{settings.root_path}/{link}")
+    message = f"Open http://{shown}:{port}{settings.root_path}/{link}"
+    threading.Thread(target=_announce, args=(shown.strip("[]"), port, message), daemon=True).start()
     collection.close()
     # uvicorn raises the signal again once it has stopped, which would skip our own clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
@@ -104,9 +108,15 @@ def _share_metrics() -> None:
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 
-def _check_port(host: str, port: int) -> None:
-    import socket
+def _announce(host: str, port: int, message: str) -> None:
+    """Print the link only once it works, which after an install takes a while."""
+    while True:
+        with suppress(OSError), socket.create_connection((host, port)):
+            return say(message)
+        time.sleep(0.05)
 
+
+def _check_port(host: str, port: int) -> None:
     from app.errors import Conflict
 
     try:

@@ -92,8 +92,12 @@ class Graph:
 
     def walk(self, connection: Connection, vector: Vectors, count: int) -> Ids:
         """About the `count` nearest, nearest first. Fewer, if many vectors are the same."""
-        settings = {"ef_search": min(count, MAX_BREADTH), "max_scan_tuples": 20 * count}
-        settings |= {"iterative_scan": "relaxed_order", "scan_mem_multiplier": 8}
+        settings = {
+            "ef_search": min(count, MAX_BREADTH),
+            "max_scan_tuples": 20 * count,
+            "iterative_scan": "relaxed_order",
+            "scan_mem_multiplier": 8,
+        }
         set_local(connection, **{f"hnsw.{name}": value for name, value in settings.items()})
         return self._nearest(connection, self._distance(vector), count)
 

@@ -60,9 +60,10 @@ class Neighbours:
         options.nprobe = math.ceil(
             min(1, SCANNED_PER_NEIGHBOUR * count * spread / total) * self.lists
         )
-        # Named, since `options` does not keep it alive.
-        selector = among and faiss.IDSelectorBitmap(len(among.bitmap), faiss.swig_ptr(among.bitmap))
-        options.sel = selector
+        if among:
+            # Named, since `options` does not keep it alive.
+            selector = faiss.IDSelectorBitmap(len(among.bitmap), faiss.swig_ptr(among.bitmap))
+            options.sel = selector
         # Requests bring their own threads.
         faiss.omp_set_num_threads(1)
         while True:

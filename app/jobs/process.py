@@ -22,7 +22,12 @@ def run_worker() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     if parent := multiprocessing.parent_process():
-        threading.Thread(target=lambda: (parent.join(), stop.set()), daemon=True).start()
+
+        def stop_with_parent() -> None:
+            parent.join()
+            stop.set()
+
+        threading.Thread(target=stop_with_parent, daemon=True).start()
         if hasattr(os, "nice"):
             os.nice(NICENESS)  # searches come first
     from app.jobs.worker import work

@@ -1,8 +1,8 @@
-"""A test against a long list of ids, in the form that each database takes fastest."""
+"""A test against a list of ids, sent as one parameter: hundreds take longer than the query does."""
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam
+from sqlalchemy import ARRAY, JSON, BigInteger, bindparam
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -15,15 +15,12 @@ class AmongIds(FunctionElement[bool]):
 
 
 @compiles(AmongIds)
-def _as_list(element: AmongIds, compiler: SQLCompiler, **options: Any) -> str:
-    column: ColumnElement[int] = element.clauses.clauses[0]
-    return compiler.process(column.in_(bindparam("ids", expanding=True)), **options)
+def _in_json(element: AmongIds, compiler: SQLCompiler, **options: Any) -> str:
+    ids = compiler.process(bindparam("ids", type_=JSON), **options)
+    return f"{compiler.process(element.clauses, **options)} IN (SELECT value FROM json_each({ids}))"
 
 
 @compiles(AmongIds, "postgresql")
-def _as_array(element: AmongIds, compiler: SQLCompiler, **options: Any) -> str:
-    """Hundreds of parameters take the driver and the server longer than the query does."""
-    column, ids = (
-        compiler.process(each, **options) for each in (element.clauses, bindparam("ids"))
-    )
-    return f"{column} = ANY({ids}::bigint[])"
+def _in_array(element: AmongIds, compiler: SQLCompiler, **options: Any) -> str:
+    ids = compiler.process(bindparam("ids", type_=ARRAY(BigInteger)), **options)
+    return f"{compiler.process(element.clauses, **options)} = ANY({ids})"

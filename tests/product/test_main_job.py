@@ -5,9 +5,11 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import httpx
+
 from benchmarks.through_http import before_and_after
 from tests.drawing import fill_folder
-from tests.running import TOKEN, Server, process_environment
+from tests.running import COMMAND, TOKEN, Server, free_port, process_environment
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -41,3 +43,19 @@ def test_the_wheel_works_from_a_folder_with_an_app_of_its_own(tmp_path):
     search = [command, "search", photos / "dots/1.jpg", "--json"]
     printed = subprocess.check_output(search, env=process_environment(settings), cwd=tmp_path)
     assert json.loads(printed)["results"][0]["name"] == "dots/1.jpg"
+
+
+def test_the_demo_prints_a_link_that_works_at_once(tmp_path):
+    environment = process_environment({"LOOKALIKE_DATA_DIR": str(tmp_path)})
+    command = [COMMAND, "demo", "--port", str(free_port())]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            url, token = demo.stdout.readline().split()[1].split("#token=")
+            headers = {"Authorization": f"Bearer {token}"}
+            answer = httpx.get(f"{url}api/v1/images/1/similar", headers=headers, timeout=60).json()
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0
+    assert answer["model"] == 1
+    assert {each["guess"]["label"] for each in answer["results"]} == {answer["prediction"]["label"]}
+    assert [path.name for path in tmp_path.iterdir()] == ["demo"]
