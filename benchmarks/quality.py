@@ -94,7 +94,7 @@ def ablation(case: Case, seed: int) -> Figures:
 
 
 def copies(case: Case, seed: int) -> Figures:
-    """Share that finds its original first: half size / quality 60 / cropped to 90%"""
+    """Share that finds its original first: half size / quality 60 / 90% crop / 50% crop"""
     numbers = np.arange(len(case.rows))[:, None]
     originals = make_split(numbers, case.truth, LABELS, seed).collection[:COPIES, 0]
     rows = case.describe([copy for index in originals for copy in _edited(case.paths[index])])
@@ -103,7 +103,7 @@ def copies(case: Case, seed: int) -> Figures:
         queries = Points(rows, rows[:, :0] if method == NO_LEARNING else model.encode(rows))
         first = [score(model, queries.row(row), collection).argmax() for row in range(len(rows))]
         # Some collections hold the same picture twice; either is the original.
-        found = collection.descriptors[first].reshape(len(originals), 3, -1)
+        found = collection.descriptors[first].reshape(len(originals), 4, -1)
         yield method, (found == case.rows[originals, None]).all(axis=2).mean(axis=0)
 
 
@@ -111,8 +111,11 @@ def _edited(path: Path) -> Iterator[bytes]:
     picture = Image.open(path).convert("RGB")
     width, height = picture.size
     halved = picture.resize((width // 2, height // 2), Image.Resampling.LANCZOS)
-    cropped = picture.crop((0.05 * width, 0.05 * height, 0.95 * width, 0.95 * height))
-    for copy, quality in ((halved, 90), (picture, 60), (cropped, 90)):
+    crops = [
+        picture.crop((edge * width, edge * height, (1 - edge) * width, (1 - edge) * height))
+        for edge in (0.05, 0.25)
+    ]
+    for copy, quality in ((halved, 90), (picture, 60), (crops[0], 90), (crops[1], 90)):
         copy.save(file := io.BytesIO(), "JPEG", quality=quality)
         yield file.getvalue()
 

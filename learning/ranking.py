@@ -41,32 +41,48 @@ def copy_reach(descriptors: Floats) -> float:
 
 
 def score(model: Ranker | None, query: Points, candidates: Points) -> NDArray[np.float32]:
-    """How close each candidate is to the one query: 1 if identical, below 0.5 if unrelated."""
+    """How close each candidate is to the one query: 1 if identical, and falling toward 0."""
+    return settle(compare(model, query, candidates))
+
+
+def compare(model: Ranker | None, query: Points, candidates: Points) -> NDArray[np.float32]:
+    """(2, n): each candidate's distance, plain and stretched. Candidates may come in parts."""
     if [part.shape[1] for part in query] != [part.shape[1] for part in candidates]:
         raise ValueError("The query and the candidates come from different features or models.")
-    scores = np.empty(len(candidates.descriptors), np.float32)
+    compared = np.empty((2, len(candidates.descriptors)), np.float32)
     parts = (query.descriptors[0], query.codes[0], *candidates)
     descriptor, code, descriptors, codes = (np.ascontiguousarray(p, np.float32) for p in parts)
-    _score(descriptor, code, descriptors, codes, 1.0 if model is None else model.reach, scores)
-    return scores
+    _compare(descriptor, code, descriptors, codes, 1.0 if model is None else model.reach, compared)
+    return compared
+
+
+def settle(compared: Floats) -> NDArray[np.float32]:
+    """Scores for all the candidates together, in which no class demotes one that stands out.
+
+    A small crop is far from its original and may seem of another class, but little is as near.
+    """
+    plain, stretched = compared
+    if len(plain) > 3:
+        stretched = np.where(plain < 0.9 * np.partition(plain, 3)[3], plain, stretched)
+    return np.asarray(1 / (1 + stretched), np.float32)
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
-def _score(
+def _compare(
     descriptor: Floats, code: Floats, descriptors: Floats, codes: Floats, reach: float, out: Floats
 ) -> None:
     """Divide each distance by the probability of sharing a class, except between copies."""
-    for row in range(len(out)):
+    for row in range(len(descriptors)):
         square, same_class = np.float32(0), np.float32(0)
         for i in range(len(descriptor)):
             square += (descriptors[row, i] - descriptor[i]) ** 2
         for i in range(len(code)):
             same_class += codes[row, i] * code[i]
-        distance = float(np.sqrt(square))
+        out[0, row] = distance = float(np.sqrt(square))
         if len(code):
             copy = 1 / (1 + (distance / reach) ** 12)
             distance *= (_FLOOR + (1 - _FLOOR) * min(float(same_class), 1.0)) ** (copy - 1)
-        out[row] = 1 / (1 + distance)
+        out[1, row] = distance
 
 
 def locate(model: Model | None, points: Points) -> NDArray[np.float32]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from learning.gaussians import Floats
 from learning.metrics import average_precision, ranked_hits, shortfall
 from learning.model import Model, decide
-from learning.ranking import Points, score
+from learning.ranking import Points, compare, settle
 from learning.validation import Integers, checksums
 
 _MARGIN = 0.03  # of mAP or accuracy: a smaller loss is never held against a model
@@ -78,8 +78,9 @@ def _outcomes(
     model: Model | None, points: Points, truth: Integers, guesses: Integers | None
 ) -> Outcomes:
     """With no guesses, the nearest other image classifies."""
-    scores = np.array([score(model, points.row(row), points) for row in range(len(truth))])
-    np.fill_diagonal(scores, -1)
+    compared = np.array([compare(model, points.row(row), points) for row in range(len(truth))])
+    compared[range(len(truth)), :, range(len(truth))] = np.inf  # a query is not its own result
+    scores = np.array([settle(each) for each in compared])
     guesses = truth[scores.argmax(axis=1)] if guesses is None else guesses
     relevant = truth[:, None] == truth
     np.fill_diagonal(relevant, False)

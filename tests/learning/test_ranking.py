@@ -5,7 +5,7 @@ from sklearn.metrics import average_precision_score
 from learning.evaluation import DEFAULT_METHODS, evaluate, make_split
 from learning.methods import TooFewLabels
 from learning.metrics import average_precision, ranked_hits
-from learning.ranking import Points, aim, locate, score
+from learning.ranking import Points, aim, compare, locate, score
 from learning.training import train
 from tests.learning.clusters import NAMES, clusters, first_labels
 
@@ -21,10 +21,16 @@ def on_a_line(places, codes):
 
 
 def test_the_class_comes_first_then_the_look_but_a_copy_before_both(model):
-    candidates = on_a_line([0.5, 0.9, 0.7, 0.1, 0], [[0, 1], [1, 0], [1, 0], [0, 1], [0, 1]])
+    candidates = on_a_line([0.66, 0.9, 0.7, 0.1, 0], [[0, 1], [1, 0], [1, 0], [0, 1], [0, 1]])
     scores = score(model, on_a_line([0], [[1, 0]]), candidates)
     assert np.argsort(-scores).tolist() == [4, 3, 2, 1, 0]
     assert scores[4] == 1
+
+
+def test_no_class_demotes_a_candidate_that_stands_out(model):
+    query, codes = on_a_line([0], [[1, 0]]), [[0, 1], *[[1, 0]] * 4]
+    assert score(model, query, on_a_line([0.5, 0.7, 0.7, 0.7, 0.7], codes)).argmax() == 0
+    assert score(model, query, on_a_line([0.68, 0.7, 0.7, 0.7, 0.7], codes)).argmin() == 0
 
 
 def test_appearance_and_unknown_queries_rank_by_distance(model):
@@ -36,11 +42,11 @@ def test_appearance_and_unknown_queries_rank_by_distance(model):
         score(model, on_a_line([0], [[1, 0]]), plain)
 
 
-def test_a_score_does_not_depend_on_the_other_candidates(model):
+def test_a_comparison_does_not_depend_on_the_other_candidates(model):
     rows = clusters([20] * 4, seed=1)[0]
     points = Points(rows, model.encode(rows))
-    alone = [score(model, points.row(0), points.row(row))[0] for row in range(80)]
-    assert score(model, points.row(0), points).tolist() == alone
+    alone = [compare(model, points.row(0), points.row(row)) for row in range(80)]
+    assert np.array_equal(compare(model, points.row(0), points), np.hstack(alone))
 
 
 def test_the_index_vectors_hold_the_best_scores(model):
