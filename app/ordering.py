@@ -17,12 +17,13 @@ from app.store.text import MAX_NAME, checked, composed
 from app.store.vectors import NOTHING, Ids, Located, joined, shaped_like
 from learning.feedback import score_feedback
 from learning.model import Model
-from learning.ranking import Points, aim, score
+from learning.ranking import Points, aim, compare, settle
 
 # Results come in tiers: each scores a larger pool from the index, and settles the next results.
 # The tiers do not depend on k or the offset, so pages join up even where the index is approximate.
 FIRST_POOL = 192
 FEEDBACK_POOL = 768
+LOOK_POOL = 40
 POOL_GROWTH = 8
 POOL_PER_RESULT = 4
 FEEDBACK_PROBES = 4
@@ -45,12 +46,17 @@ def ranked(
 ) -> Iterator[Hit]:
     """Every matching image, best first."""
     vectors = _probes(aim(model, positives))
-    pool = FEEDBACK_POOL if _is_feedback(positives, negatives) else FIRST_POOL
+    feedback = _is_feedback(positives, negatives)
+    pool = FEEDBACK_POOL if feedback else FIRST_POOL
+    # A crop's original may lie in another class, and so far from the aim.
+    by_look = (
+        Probe(positives.descriptors, False, wanted, LOOK_POOL) if model and not feedback else None
+    )
     given: set[int] = set()
     ceiling, complete = math.inf, False
     while not complete:
         probe = Probe(vectors, model is not None, wanted, pool // len(vectors))
-        parts, complete = view.candidates(connection, probe)
+        parts, complete = view.candidates(connection, probe, by_look)
         ids, scores = _scored(model, positives, negatives, parts)
         fresh = (hit for hit in _best_first(ids, scores) if hit.id not in given)
         for hit in islice(fresh, None if complete else pool // POOL_PER_RESULT - len(given)):
@@ -93,7 +99,7 @@ def _scored(
         return ids, score_feedback(
             model, positives, shaped_like(positives, negatives), joined(parts).points
         )
-    return ids, np.concatenate([score(model, positives, part.points) for part in parts])
+    return ids, settle(np.hstack([compare(model, positives, part.points) for part in parts]))
 
 
 def _probes(positives: NDArray[np.float32]) -> NDArray[np.float32]:

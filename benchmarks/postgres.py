@@ -28,7 +28,7 @@ from benchmarks.large import build_collection, split_photos
 from benchmarks.measuring import milliseconds, seconds
 from features.decoding import decode
 from features.sets import load
-from learning.ranking import Points, score
+from learning.ranking import Points, compare, settle
 from tests.servers import Postgres
 
 QUERIES = 100
@@ -62,8 +62,8 @@ def move(source: Path, target: Collection) -> None:
     archive.unlink()
 
 
-def exact_scores(collection: Collection, photos: list[bytes]) -> tuple[Any, dict[str, Any]]:
-    """All images' ids, and in each mode their scores for each photo."""
+def compare_all(collection: Collection, photos: list[bytes]) -> tuple[Any, dict[str, Any]]:
+    """All images' ids, and in each mode their distances from each photo."""
     database = collection.database
     space = database.state().space
     model = load_model(database, space.model_id)
@@ -72,11 +72,13 @@ def exact_scores(collection: Collection, photos: list[bytes]) -> tuple[Any, dict
     plain = [query._replace(codes=query.codes[:, :0]) for query in queries]
     with database.read() as connection:
         ids = select_ids(connection, present)
-    scores: dict[str, list[Any]] = {"auto": [], "appearance": []}
+    compared: dict[str, list[Any]] = {"auto": [], "appearance": []}
     for part in stream_points(database, space, ids):
-        scores["auto"].append([score(model, query, part.points) for query in queries])
-        scores["appearance"].append([score(None, q, part.without_codes().points) for q in plain])
-    return ids, {mode: np.concatenate(parts, axis=1) for mode, parts in scores.items()}
+        compared["auto"].append([compare(model, query, part.points) for query in queries])
+        compared["appearance"].append(
+            [compare(None, q, part.without_codes().points) for q in plain]
+        )
+    return ids, {mode: np.concatenate(parts, axis=2) for mode, parts in compared.items()}
 
 
 def found(collection: Collection, options: dict[str, Any], photo: bytes) -> list[int]:
@@ -108,15 +110,16 @@ def measure(
     )
 
 
-def compare(embedded: Collection, postgres: Collection, photos: list[bytes]) -> Iterator[str]:
-    ids, scores = exact_scores(embedded, photos)
+def side_by_side(embedded: Collection, postgres: Collection, photos: list[bytes]) -> Iterator[str]:
+    ids, compared = compare_all(embedded, photos)
     yield "Each cell gives PostgreSQL / embedded.\n"
     yield "| Search | Matching | Fewest results | Recall@20 | Median, ms | Processor, ms |"
     yield "| --- " * 6 + "|"
     for name, options in CASES.items():
         with embedded.database.read() as connection:
             among = select_ids(connection, options.get("filter", EVERYTHING).condition(None))
-        rows = scores[options.get("mode", "auto")][:, ids.searchsorted(among)]
+        matching = compared[options.get("mode", "auto")][..., ids.searchsorted(among)]
+        rows = np.array([settle(each) for each in matching])
         truth = among[np.argpartition(-rows, 19, axis=1)[:, :20]]
         both = [measure(each, options, photos, truth) for each in (postgres, embedded)]
         cells = map(" / ".join, zip(*both, strict=True))
@@ -154,7 +157,7 @@ def main() -> None:
             move(source, postgres)
         print(f"Bringing the index up to date took {seconds(postgres.index.refresh):.0f} s.")
         print_sizes(postgres)
-        for line in compare(embedded, postgres, photos):
+        for line in side_by_side(embedded, postgres, photos):
             print(line, flush=True)
 
 

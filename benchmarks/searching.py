@@ -20,7 +20,7 @@ from benchmarks.large import FEATURES, build_collection, split_photos
 from benchmarks.measuring import Row, milliseconds, seconds
 from features.decoding import decode
 from features.sets import load
-from learning.ranking import Points, score
+from learning.ranking import Points, compare, settle
 
 QUERIES = 200
 HNSW_IMAGES = 200_000
@@ -57,16 +57,16 @@ class Searcher:
             yield part if self.model else part._replace(codes=part.codes[:, :0])
 
     @cached_property
-    def scores(self) -> Any:
-        """Every image's, for each query."""
-        by_part = [[score(self.model, q, part) for q in self.queries] for part in self.parts()]
-        return np.concatenate(by_part, axis=1)
+    def compared(self) -> Any:
+        """Every query with every image."""
+        by_part = [[compare(self.model, q, part) for q in self.queries] for part in self.parts()]
+        return np.concatenate(by_part, axis=2)
 
     def measure(self, wanted: Filter = EVERYTHING) -> tuple[float, float]:
         """The median time in milliseconds, and the share of the exact 20 best that was found."""
         ids = select_ids(self.connection, wanted.condition(None))
         rows = self.snapshot.ids.searchsorted(ids)
-        exact = [ids[np.argpartition(-scores[rows], 20)[:20]] for scores in self.scores]
+        exact = [ids[np.argpartition(-settle(each[:, rows]), 20)[:20]] for each in self.compared]
         top = partial(self.top, wanted=wanted)
         recall = _recall(list(map(top, self.queries)), exact)
         return np.median(milliseconds(top, self.queries)), recall

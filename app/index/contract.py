@@ -27,7 +27,7 @@ class Snapshot(Protocol):
     size: int
 
     def nearest(self, connection: Connection, state: State, probe: Probe) -> tuple[Located, bool]:
-        """Distinct matching images near the probe, and whether these are all that match.
+        """Matching images near the probe, by id, and whether these are all that match.
 
         At least `probe.count` unless fewer match, however narrow the filter.
         """

@@ -29,8 +29,10 @@ class View:
     recent: Located  # those of `changed` that are present
     selections: Selections
 
-    def candidates(self, connection: Connection, probe: Probe) -> tuple[list[Located], bool]:
-        """Matching images that hold the probe's neighbours, and whether they are all that match."""
+    def candidates(
+        self, connection: Connection, probe: Probe, also: Probe | None = None
+    ) -> tuple[list[Located], bool]:
+        """Matching images that hold the probes' neighbours, and whether they are all that match."""
         recent = self.recent
         if probe.filter and len(recent.ids):
             matching = self.selections.get(connection, self.state, probe.filter).ids
@@ -38,9 +40,11 @@ class View:
         if self.snapshot is None:
             return [recent], True
         older, complete = self.snapshot.nearest(connection, self.state, probe)
-        if (outdated := contains(self.changed, older.ids)).any():
-            older = older.take(~outdated)
-        return [older, recent], complete
+        parts = [older]
+        if also and not complete:
+            more, _ = self.snapshot.nearest(connection, self.state, also)
+            parts.append(_without(more, older.ids))
+        return [*(_without(part, self.changed) for part in parts), recent], complete
 
 
 class Index:
@@ -95,8 +99,12 @@ class Index:
         ids = select_ids(connection, images.c.content_revision > view.state.revision)
         if not len(ids):
             return replace(view, state=state)
-        kept = view.recent
-        if (outdated := contains(ids, kept.ids)).any():
-            kept = kept.take(~outdated)
-        recent = joined([kept, read_points(connection, state.space, ids.tolist())])
+        recent = joined(
+            [_without(view.recent, ids), read_points(connection, state.space, ids.tolist())]
+        )
         return replace(view, state=state, changed=np.union1d(view.changed, ids), recent=recent)
+
+
+def _without(located: Located, sorted_ids: Ids) -> Located:
+    unwanted = contains(sorted_ids, located.ids)
+    return located.take(~unwanted) if unwanted.any() else located
