@@ -13,7 +13,7 @@ run: .venv/installed-$(EXTRAS)
 	else exec $(BIN)/lookalike demo --port $(PORT); fi
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 $(TEST_OPTIONS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 $(TEST_OPTIONS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from tests.drawing import draw, fill_folder
+from tests.running import free_port
 
 pytestmark = pytest.mark.one_backend
 
@@ -105,7 +106,7 @@ def test_each_failure_is_one_line_that_names_the_cause(cli, configure, tmp_path,
             "backup text": "exists already",
             "restore text": "no Lookalike backup",
             "keys revoke 7": "no key",
-            "serve none --port 0": "does not exist",
+            f"serve none --port {free_port()}": "does not exist",
             f"serve --port {taken.getsockname()[1]}": "Cannot listen",
             "serach": "search",
         }
