@@ -17,6 +17,7 @@ from tests.drawing import draw
 from tests.running import Server
 
 REPEATS = 3
+THUMBNAIL_SIDE = 224
 
 
 def adding(data: Path, work: Path) -> Iterator[Row]:
@@ -24,6 +25,10 @@ def adding(data: Path, work: Path) -> Iterator[Row]:
     small = _copies(sorted((data / "corel1k").rglob("*.jpg")), 10_000, work / "corel-copies")
     add = _beside_decoding("`add`, 10,000 Corel JPEGs", small, work, at_most=4)
     yield add
+    # The target's peer decodes at half size, which is enough for features but not for a thumbnail.
+    with ProcessPoolExecutor(CORES) as pool:
+        whole = min(seconds(_decode_all, pool, small, THUMBNAIL_SIDE) for _ in range(REPEATS))
+    yield Row("the same", add.ours, "a draft decode large enough for thumbnails", whole, "s")
     large = _copies(sorted((data / "camera").glob("*.jpg")), 600, work / "camera-copies")
     yield _beside_decoding("`add`, 600 camera JPEGs", large, work, at_most=1.4)
     ours, neural = 1000 * add.ours / len(small), _dinov2_ms(small[:128])
@@ -74,16 +79,20 @@ def _beside_decoding(what: str, files: list[Path], work: Path, at_most: float) -
     times = []
     with ProcessPoolExecutor(CORES) as pool:
         for _ in range(REPEATS):
-            decoding = seconds(lambda: list(pool.map(_draft, files, chunksize=20)))
+            decoding = seconds(_decode_all, pool, files, SQUARE_SIDE)
             folder = files[0].parents[1]
             times.append((seconds(command, _emptied(work / "added"), "add", folder), decoding))
     ours, theirs = map(min, zip(*times, strict=True))
-    return Row(what, ours, "Pillow's draft decode", theirs, "s", at_most)
+    return Row(what, ours, "Pillow's draft decode to 128 pixels", theirs, "s", at_most)
 
 
-def _draft(path: Path) -> None:
+def _decode_all(pool: ProcessPoolExecutor, files: list[Path], side: int) -> None:
+    list(pool.map(partial(_draft, side), files, chunksize=20))
+
+
+def _draft(side: int, path: Path) -> None:
     with Image.open(path) as image:
-        image.draft("RGB", (SQUARE_SIDE, SQUARE_SIDE))
+        image.draft("RGB", (side, side))
         image.load()
 
 

@@ -45,6 +45,10 @@ def serving(data: Path, work: Path) -> Iterator[Row]:
     photos = [path.read_bytes() for path in split_photos(data)[1]]
     for size in (SMALL, LARGE):
         build_collection(work / str(size), data, size)
+        for path in (work / f"{size}/lookalike.db", *(work / f"{size}/index").glob("*/*/*")):
+            with path.open("rb") as file:
+                while file.read(1 << 24):
+                    pass  # into the system's cache, as on a server in use
 
     def searches(**parameters: str) -> list[Call]:
         return [Call.to("POST", "/search", files={"file": p}, params=parameters) for p in photos]
@@ -74,17 +78,21 @@ def serving(data: Path, work: Path) -> Iterator[Row]:
         yield Row("a feedback round at 1M, 20 marks", marked, "a plain search", plain, "ms", 5)
 
         peer = stack.enter_context(Server({}, command=_uvicorn("benchmarks.serving:bare")))
-        rounds = [[_per_request(server, calls) for server in (large, peer)] for _ in range(3)]
-        ours, theirs = np.min(rounds, axis=0)
-        what = f"time a request at 1M, {CLIENTS} clients ({theirs / ours:.0%} of the throughput)"
-        yield Row(
-            what, ours, "a handler that only decodes and extracts", theirs, "ms", round(1 / 0.7, 2)
-        )
+        phone = [path.read_bytes() for path in sorted((data / "camera").glob("*.jpg"))]
+        large_queries = [Call.to("POST", "/search", files={"file": each}) for each in phone * 12]
+        for kind, queries in (("small", calls), ("phone", large_queries)):
+            rounds = [[_per_request(each, queries) for each in (large, peer)] for _ in range(3)]
+            ours, theirs = np.min(rounds, axis=0)
+            what = f"{CLIENTS} clients at 1M, {kind} photos: {theirs / ours:.0%} of the throughput"
+            beside = "a handler that only decodes and extracts"
+            yield Row(what, ours, beside, theirs, "ms", at_most=round(1 / 0.7, 2))
 
     every_kind = [call for parameters in KINDS.values() for call in searches(**parameters)]
-    one, two = (_memory(work, workers, every_kind) for workers in (1, 2))
-    yield Row("server and job worker at 1M, after 2,500 searches", one, "the limit", 1.5, "GB", 1)
-    yield Row("what a second server process adds", two - one, "the limit", 1.5, "GB", 0.5)
+    options = (("--no-worker",), ("--no-worker", "--workers", "2"), ())
+    one, two, with_jobs = (_memory(work, each, every_kind) for each in options)
+    yield Row("server memory at 1M, after 2,500 searches", one, "the limit", 1.5, "GB", 1)
+    yield Row("what `--workers 2` adds", two - one, "the limit", 1.5, "GB", 0.5)
+    yield Row("what the idle job worker adds", with_jobs - one, "the limit", 1.5, "GB")
     ours, theirs = (
         min(_until_answering(work, size, calls[0]) for _ in range(3)) for size in (LARGE, SMALL)
     )
@@ -136,9 +144,9 @@ def _per_request(server: Server, calls: list[Call]) -> float:
         )
 
 
-def _memory(work: Path, workers: int, calls: list[Call]) -> float:
+def _memory(work: Path, options: tuple[str, ...], calls: list[Call]) -> float:
     """Proportional set size of all the processes: mapped files count, and shared pages once."""
-    with Server(settings_of(work / str(LARGE)), "--workers", workers) as server:
+    with Server(settings_of(work / str(LARGE)), *options) as server:
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(partial(send, server.port), [calls[n::50] for n in range(50)]))
         main = psutil.Process(server.process.pid)

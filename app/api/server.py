@@ -10,6 +10,7 @@ from anyio import to_thread
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
+from threadpoolctl import threadpool_limits
 
 from app.api import site
 from app.api.errors import ERROR_RESPONSES, handle_errors
@@ -31,6 +32,8 @@ UPLOADS_AT_ONCE = 4
 
 def create_app(settings: Settings | None = None) -> FastAPI:
     configure_logging()
+    # Requests bring their own threads; BLAS's would spin against them and slow feedback fivefold.
+    threadpool_limits(1)
     settings = settings or Settings()
     app = FastAPIOffline(
         title="Lookalike",

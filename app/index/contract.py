@@ -39,6 +39,9 @@ class Snapshots(Protocol):
     ) -> Snapshot | None:
         """The newest snapshot of `space`: `held` itself, if that still is the newest."""
 
+    def extent(self, connection: Connection, state: State, space: Space) -> tuple[int, int]:
+        """The newest snapshot's revision and size, without loading it; zeros if there is none."""
+
     def write(self, state: State, space: Space, progress: Progress) -> None:
         """Make a snapshot of `space` at `state.revision`, visible only once it is whole."""
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from learning.ranking import Points, locate
 
 # A filter that leaves no more images than this is quicker to score than to search.
 NARROW = 2_000
+ID = np.dtype("<i8")
 
 
 class FolderSnapshot:
@@ -32,7 +34,7 @@ class FolderSnapshot:
         from app.index.ivf import Neighbours
 
         self.revision = int(folder.name)
-        self.ids = _mapped(folder / "ids", np.dtype("<i8"))
+        self.ids = _mapped(folder / "ids", ID)
         self.size = len(self.ids)
         self._parts = [_mapped(folder / name, STORED) for name in Points._fields]
         self._neighbours = {path.stem: Neighbours.open(path) for path in folder.glob("*.faiss")}
@@ -67,16 +69,21 @@ class FolderSnapshots:
     def latest(
         self, connection: Connection, state: State, space: Space, held: Snapshot | None = None
     ) -> Snapshot | None:
-        home = self._home(state, space)
-        revisions = [int(path.name) for path in home.glob("[0-9]*")]
-        # Later ones belong to a database that has since been replaced by an older copy.
-        revision = max((each for each in revisions if each <= state.revision), default=None)
-        if revision is None or (held and held.revision >= revision):
+        revision, _ = self.extent(connection, state, space)
+        if revision <= (held.revision if held else 0):
             return held
         try:
-            return FolderSnapshot(home / str(revision))
+            return FolderSnapshot(self._home(state, space) / str(revision))
         except (FileNotFoundError, RuntimeError):  # replaced or deleted this very moment
             return held
+
+    def extent(self, connection: Connection, state: State, space: Space) -> tuple[int, int]:
+        found = [(0, 0)]
+        with suppress(FileNotFoundError):
+            for folder in self._home(state, space).glob("[0-9]*"):
+                found.append((int(folder.name), (folder / "ids").stat().st_size // ID.itemsize))
+        # Later ones belong to a database that has since been replaced by an older copy.
+        return max(each for each in found if each[0] <= state.revision)
 
     def write(self, state: State, space: Space, progress: Progress) -> None:
         home = self._home(state, space)
@@ -116,7 +123,7 @@ class FolderSnapshots:
         for located in stream_points(self.database, space, ids):
             progress(0.4 * ids.searchsorted(located.ids[-1]) / len(ids), "Copying vectors")
             stored = {name: narrow(part) for name, part in located.points._asdict().items()}
-            for name, array in {"ids": located.ids.astype("<i8"), **stored}.items():
+            for name, array in {"ids": located.ids.astype(ID), **stored}.items():
                 with (folder / name).open("ab") as file:
                     file.write(array.data)
 

@@ -69,8 +69,7 @@ class Index:
     def backlog(self, space: Space) -> tuple[int, int]:
         """How many images changed since the snapshot of `space`, and how many it holds."""
         with self.database.read() as connection:
-            snapshot = self.snapshots.latest(connection, read_state(connection), space)
-            revision, size = (snapshot.revision, snapshot.size) if snapshot else (0, 0)
+            revision, size = self.snapshots.extent(connection, read_state(connection), space)
             changed = select(func.count()).where(images.c.content_revision > revision)
             return connection.execute(changed).scalar_one(), size
 

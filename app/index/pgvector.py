@@ -101,6 +101,10 @@ class TableSnapshots:
             return self.latest(connection, state, space, held)  # replaced this very moment
         return TableSnapshot(space, revision, rows[-1].size, [Graph(n, axes[n]) for n in numbers])
 
+    def extent(self, connection: Connection, state: State, space: Space) -> tuple[int, int]:
+        snapshot = self.latest(connection, state, space)
+        return (snapshot.revision, snapshot.size) if snapshot else (0, 0)
+
     def write(self, state: State, space: Space, progress: Progress) -> None:
         spaces = _parts(space)
         for step, each in enumerate(spaces):

@@ -1,7 +1,7 @@
 """The ids that match a filter, kept between searches and patched as the collection changes."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from app.store.database import State
 from app.store.filters import Filter
-from app.store.tables import images
+from app.store.tables import attributes, images
 from app.store.vectors import Ids, select_ids
 
 KEPT = 16
@@ -43,8 +43,7 @@ class Selections:
         if known is None and self._since is not None:
             known = Selection(self._since, np.empty(0, np.int64))
         if known is None:
-            ids = select_ids(connection, wanted.condition(state.model_id))
-            known = Selection(state.revision, ids)
+            known = Selection(state.revision, self._selected(connection, state, wanted))
         elif known.revision < state.revision:
             known = _patched(connection, state, wanted, known)
         with self._lock:
@@ -53,6 +52,17 @@ class Selections:
             if len(self._kept) > KEPT:
                 del self._kept[next(iter(self._kept))]
         return known
+
+    def _selected(self, connection: Connection, state: State, wanted: Filter) -> Ids:
+        if not wanted.where:
+            return select_ids(connection, wanted.condition(state.model_id))
+        # A price range changes with every search, and its own index answers far faster than a join.
+        ids = self.get(connection, state, replace(wanted, where=())).ids
+        for holds in wanted.attribute_conditions():
+            holders = select_ids(connection, holds, column=attributes.c.image_id)
+            holders = holders[np.diff(holders, prepend=-1) > 0]  # a list may match more than once
+            ids = holders[contains(ids, holders)]
+        return ids
 
 
 def contains(sorted_ids: Ids, ids: Ids) -> NDArray[np.bool_]:

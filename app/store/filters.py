@@ -59,11 +59,13 @@ class Filter:
         that has a few images in hand already.
         """
         conditions = [present, *self._own_columns()]
-        for column, matches in self._other_tables(model_id):
+        if self.guesses:
+            wanted = guesses.c.label.in_([clean_label(label) for label in self.guesses])
+            guessed = select(guesses.c.picture_id).where(guesses.c.model_id == model_id)
+            conditions.append(_linked(images.c.picture_id, guessed, wanted, row_by_row))
+        for holds in self.attribute_conditions():
             conditions.append(
-                matches.where(matches.selected_columns[0] == column).correlate(images).exists()
-                if row_by_row
-                else column.in_(matches.correlate(None))
+                _linked(images.c.id, select(attributes.c.image_id), holds, row_by_row)
             )
         return and_(*conditions)
 
@@ -83,23 +85,27 @@ class Filter:
         if self.key is not None:
             yield images.c.key == self.key
 
-    def _other_tables(
-        self, model_id: int | None
-    ) -> Iterator[tuple[ColumnElement[int], Select[int]]]:
-        if self.guesses:
-            wanted = guesses.c.label.in_([clean_label(label) for label in self.guesses])
-            guessed = select(guesses.c.picture_id).where(guesses.c.model_id == model_id, wanted)
-            yield images.c.picture_id, guessed
+    def attribute_conditions(self) -> Iterator[ColumnElement[bool]]:
+        """One for each metadata field: a matching image has a row of `attributes` that meets it."""
         for field in dict.fromkeys(term.field for term in self.where):
             terms = [term for term in self.where if term.field == field]
             tests = [_in_range(term) for term in terms if term.sign != "="]
             if equal := [text for term in terms if term.sign == "=" for text in _spellings(term)]:
                 tests.append(attributes.c.text.in_(equal))
-            holders = select(attributes.c.image_id).where(attributes.c.field == field, *tests)
-            yield images.c.id, holders
+            yield and_(attributes.c.field == field, *tests)
 
 
 EVERYTHING = Filter()
+
+
+def _linked(
+    column: ColumnElement[int], keys: Select[int], test: ColumnElement[bool], row_by_row: bool
+) -> ColumnElement[bool]:
+    """Whether `column` is among the `keys` of another table's rows that pass `test`."""
+    if not row_by_row:
+        return column.in_(keys.where(test).correlate(None))
+    # Wrapped, or the planner would scan a range of the test's own index for every row.
+    return keys.where(keys.selected_columns[0] == column, test.is_(True)).correlate(images).exists()
 
 
 def _in_range(term: Comparison) -> ColumnElement[bool]:

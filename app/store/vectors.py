@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from sqlalchemy import (
+    Column,
     ColumnElement,
     Connection,
     Row,
@@ -80,9 +81,11 @@ def _converted(array: NDArray[Any], dtype: DTypeLike, depth: int) -> NDArray[Any
     return converted
 
 
-def select_ids(connection: Connection, *conditions: ColumnElement[bool]) -> Ids:
+def select_ids(
+    connection: Connection, *conditions: ColumnElement[bool], column: Column[int] = images.c.id
+) -> Ids:
     """Sorted image ids. They travel as one string, which is several times faster than rows."""
-    listing = func.aggregate_strings(cast(images.c.id, Text), ",")
+    listing = func.aggregate_strings(cast(column, Text), ",")
     text = connection.scalar(select(listing).where(*conditions))
     return np.sort(np.fromstring(text or "", np.int64, sep=","))
 

@@ -51,6 +51,7 @@ def test_a_crop_searches_by_part_of_a_picture(api):
         (["price=3.0"], {3}),
         (["shop=é0", "shop=é1", "price>=4"], {4}),
         (["tags=t5"], {5}),
+        (["tags=t5", "tags=t"], {0, 1, 2, 3, 4, 5}),
         (["day>=2026-01-05"], {4, 5}),
         (["code=03"], {3}),
         (["code=3"], set()),
