@@ -27,6 +27,7 @@ from learning.ranking import Points, locate
 # A filter that leaves no more images than this is quicker to score than to search.
 NARROW = 2_000
 ID = np.dtype("<i8")
+FILES = ("ids", *Points._fields)
 
 
 class FolderSnapshot:
@@ -118,12 +119,12 @@ class FolderSnapshots:
     def _copy_points(self, space: Space, folder: Path, progress: Progress) -> None:
         with self.database.read() as connection:
             ids = select_ids(connection, present)
-        for name in ("ids", *Points._fields):
+        for name in FILES:
             (folder / name).touch()
         for located in stream_points(self.database, space, ids):
             progress(0.4 * ids.searchsorted(located.ids[-1]) / len(ids), "Copying vectors")
-            stored = {name: narrow(part) for name, part in located.points._asdict().items()}
-            for name, array in {"ids": located.ids.astype(ID), **stored}.items():
+            arrays: list[NDArray[Any]] = [located.ids.astype(ID), *map(narrow, located.points)]
+            for name, array in zip(FILES, arrays, strict=True):
                 with (folder / name).open("ab") as file:
                     file.write(array.data)
 
