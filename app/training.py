@@ -12,6 +12,7 @@ from sqlalchemy import insert, select
 from app.collection import Collection
 from app.progress import Progress, part, silent
 from app.store.database import Database, Space
+from app.store.filters import Filter
 from app.store.models import load_model
 from app.store.tables import images, models, present
 from app.store.vectors import Ids, Located, joined, select_ids, stream_points
@@ -86,7 +87,7 @@ def _training_images(database: Database, seed: int) -> tuple[Ids, dict[int, str]
     with database.read() as connection:
         labelled = select(images.c.id, images.c.label).where(present, images.c.label.is_not(None))
         rows = sorted(map(tuple, connection.execute(labelled)))
-        others = select_ids(connection, present, images.c.label.is_(None))
+        others = select_ids(connection, Filter(labelled=False).condition(None))
     counts = Counter(label for _, label in rows)
     check_labels(counts)
     largest = MAX_LABELLED // len(counts)

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, and_, or_, select
 
 from app.errors import Invalid
 from app.store.metadata import MAX_INDEXED, as_number, as_text
-from app.store.tables import attributes, guesses, images, present
+from app.store.tables import attributes, guesses, images, present, present_in_passing
 from app.store.text import MAX_NAME, checked, clean_label, composed, folded
 
 MAX_TERMS = 200
@@ -58,7 +58,9 @@ class Filter:
         By default the database starts from the filter's own indexes. `row_by_row` is for a query
         that has a few images in hand already.
         """
-        conditions = [present, *self._own_columns()]
+        indexed = self.labels or self.labelled or self.folder
+        reads_all = (self.name or self.labelled is False) and not indexed
+        conditions = [present_in_passing if reads_all else present, *self._own_columns()]
         if self.guesses:
             wanted = guesses.c.label.in_([clean_label(label) for label in self.guesses])
             guessed = select(guesses.c.picture_id).where(guesses.c.model_id == model_id)

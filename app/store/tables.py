@@ -111,6 +111,8 @@ _partial_index(images, "presence = 0 AND label IS NOT NULL", "presence", "label"
 _partial_index(images, "presence = 0", "folder")
 # A literal, because a planner cannot match a bound value with a partial index.
 present = images.c.presence == literal_column("0")
+# For a pass over every row, or SQLite would follow the folder index and jump about the table.
+present_in_passing = present.is_(True)
 
 # Metadata again, one row a value, so that filters use an index.
 attributes = Table(
