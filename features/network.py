@@ -1,6 +1,7 @@
 """A pretrained picture model as a function from pixels to descriptors. Needs the `neural` extra."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ class Network:
         # Callers bring one thread a core, and torch's own would only compete with them.
         torch.set_num_threads(1)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        # Each thread that touches a GPU has its own costly set-up, so one feeds it for all.
+        self._feeder = ThreadPoolExecutor(1) if self.device.type == "cuda" else None
         self._width = width
         self._model = _read_model(folder).to(self.device)
         if self.device.type == "cpu" and self._is_dinov2() and int8.is_supported():
@@ -44,18 +47,24 @@ class Network:
         """The family on which eight-bit arithmetic was measured to hold the quality."""
         return bool(self._model.config.model_type == "dinov2")
 
-    @torch.inference_mode()
     def embed(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
         """(pictures, width)."""
         result = np.empty((len(pictures), self._width), np.float32)
         # A CPU gains nothing from batches, and alone a picture always gives the very same numbers.
-        step = 1 if self.device.type == "cpu" else 64
+        step = 64 if self._feeder else 1
         for start in range(0, len(pictures), step):
             batch = np.stack([self._resize(pixels) for pixels in pictures[start : start + step]])
-            inputs = (torch.from_numpy(batch).to(self.device) - self._mean) / self._std
-            pooled = self._pool(inputs.permute(0, 3, 1, 2)) @ self._fit
-            result[start : start + step] = (_LENGTH * normalize(pooled)).cpu().numpy()
+            rows = (
+                self._feeder.submit(self._run, batch).result() if self._feeder else self._run(batch)
+            )
+            result[start : start + step] = rows
         return result
+
+    @torch.inference_mode()
+    def _run(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
+        inputs = (torch.from_numpy(batch).to(self.device) - self._mean) / self._std
+        pooled = self._pool(inputs.permute(0, 3, 1, 2)) @ self._fit
+        return (_LENGTH * normalize(pooled)).cpu().numpy()
 
     def _resize(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Squeezed, not cut square, so that the ends of a wide picture or crop count too."""
