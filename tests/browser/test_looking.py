@@ -61,6 +61,7 @@ def test_crop_mode_and_filters_give_what_the_api_gives(page, trained):
     page.mouse.down()
     page.mouse.move(box["x"] + 0.25 * box["width"], box["y"] + 2 * box["height"])
     page.mouse.up()
+    page.wait_for_url(lambda url: "crop=" in url)
     crop = unquote(page.url).partition("crop=")[2]
     assert [*map(float, crop.split(","))] == pytest.approx([0.25, 0.1, 0.75, 1], abs=0.01)
     assert shown_names(page) == names_from_api(trained, crop=crop) != names_from_api(trained)

@@ -89,7 +89,7 @@ def test_a_newcomer_uploads_teaches_and_searches(prefix, serve, fresh_page, tmp_
     with proxy(prefix, server.port) if prefix else nullcontext(server.url) as url:
         page = fresh_page
         sign_in(page, url + prefix)
-        assert TOKEN not in page.url
+        assert TOKEN not in page.evaluate("location.href")
 
         link(page, "Add your first images").click()
         choose_files(page, "Choose a folder", photos)
