@@ -10,13 +10,13 @@ from app.errors import Unavailable
 from app.settings import Settings
 from app.store.blobs import Blobs, FolderBlobs
 from app.store.database import Database, chunks
-from app.store.migrating import migrate
-from features.sets import identify
+from app.store.migrate import migrate
+from features.registry import identify
 
 if TYPE_CHECKING:
-    from app.index.contract import Snapshots
-    from app.index.index import Index
-    from app.index.selections import Selections
+    from app.index.base import Snapshots
+    from app.index.filter_cache import Selections
+    from app.index.live import Index
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -45,22 +45,22 @@ class Collection:
 
     @cached_property
     def index(self) -> "Index":
-        from app.index.index import Index
+        from app.index.live import Index
 
         snapshots: Snapshots
         if self.database.embedded:
-            from app.index.embedded import FolderSnapshots
+            from app.index.faiss_snapshots import FolderSnapshots
 
             snapshots = FolderSnapshots(self.database, self.settings.data_dir / "index")
         else:
             with _extra("postgres"):
-                from app.index.pgvector import TableSnapshots
+                from app.index.pgvector_snapshots import TableSnapshots
             snapshots = TableSnapshots(self.database)
         return Index(self.database, snapshots, self.settings.exact_limit)
 
     @cached_property
     def selections(self) -> "Selections":
-        from app.index.selections import Selections
+        from app.index.filter_cache import Selections
 
         return Selections()
 
@@ -71,7 +71,7 @@ class Collection:
         if not self.settings.dask_scheduler:
             return threads
         with _extra("cluster"):
-            from app.cluster import Cluster
+            from app.ingest.dask_executor import Cluster
         return Cluster(self.settings.dask_scheduler, nearby=threads)
 
     def wait_for(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from app.errors import Refusal
-from features.decoding import PictureError
-from features.sets import FeaturesUnavailable
+from features.image.decode import PictureError
+from features.registry import FeaturesUnavailable
 from learning.methods import TooFewLabels
 
 DISK_FULL = "The disk is full, so this change was not saved. Free some space and try again."

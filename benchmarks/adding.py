@@ -12,7 +12,7 @@ from PIL import Image
 from app.settings import CORES
 from app.store.database import chunks
 from benchmarks.measuring import Call, Row, command, seconds, send, settings_of
-from features.decoding import SQUARE_SIDE
+from features.image.decode import SQUARE_SIDE
 from tests.drawing import draw
 from tests.running import Server
 

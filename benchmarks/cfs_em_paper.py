@@ -15,9 +15,9 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.quality import Case, Figures, print_table
-from learning.cfs_em import PAPER, RECIPES, UNLABELLED, Recipe, checkpoints
-from learning.evaluation import NO_LEARNING, Split, make_split, measure, prepare
-from learning.ranking import Points
+from learning.cfs_em.loop import PAPER, RECIPES, UNLABELLED, Recipe, checkpoints
+from learning.evaluation.protocol import NO_LEARNING, Split, make_split, measure, prepare
+from learning.retrieval.ranking import Points
 
 SHARES = (0.05, 0.1, 0.4, 0.95)
 SVMS = ("linear-svm", "rbf-svm", "poly-svm")

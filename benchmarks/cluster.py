@@ -19,7 +19,7 @@ import psutil
 from distributed import Client
 
 from app.collection import Collection
-from app.folders.scan import scan
+from app.ingest.scan.run import scan
 from app.settings import CORES, Settings
 from benchmarks.measuring import seconds
 from tests.running import free_port

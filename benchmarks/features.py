@@ -15,10 +15,10 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from features.decoding import Picture, decode
-from features.fingerprint import fingerprint
-from features.sets import identify, load
-from features.thumbnails import thumbnail
+from features.image.decode import Picture, decode
+from features.image.thumbnail import thumbnail
+from features.phash import fingerprint
+from features.registry import identify, load
 from tests.features.drawing import copies, encoded, page
 
 SETS = ("classic", "paper")

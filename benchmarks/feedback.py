@@ -16,11 +16,11 @@ from sklearn.svm import SVC
 
 from benchmarks.kernel_dem_paper import print_table
 from benchmarks.quality import COLLECTIONS, Case
+from learning.core.kernels import Floats, Kernel, mean_squared_distance, squared_distances
 from learning.discriminant.bda import KBDA
 from learning.discriminant.dem import KDEM
-from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance, squared_distances
-from learning.feedback import score_feedback
-from learning.ranking import Points
+from learning.retrieval.feedback import score_feedback
+from learning.retrieval.ranking import Points
 from learning.training import train
 
 PAGE, ROUNDS = 20, 3

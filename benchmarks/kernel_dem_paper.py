@@ -21,9 +21,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from learning.core.kernels import Floats, mean_squared_distance
 from learning.discriminant.bda import KBDA
 from learning.discriminant.dem import KDEM
-from learning.discriminant.kernels import Floats, mean_squared_distance
 from learning.discriminant.mda import KMDA, MDA, WIDTHS
 
 Split = tuple[Floats, Any, Floats, Any]

@@ -15,6 +15,7 @@ import numpy as np
 from sqlalchemy import insert
 
 from app.collection import Collection
+from app.models.train import retrain
 from app.settings import CORES, Settings
 from app.store.images import insert_images
 from app.store.metadata import index_metadata
@@ -22,11 +23,10 @@ from app.store.pictures import digest_of
 from app.store.tables import descriptors, pictures
 from app.store.text import name_columns
 from app.store.vectors import pack
-from app.training import retrain
-from features.decoding import decode
-from features.fingerprint import fingerprint
-from features.sets import identify, load
-from features.thumbnails import thumbnail
+from features.image.decode import decode
+from features.image.thumbnail import thumbnail
+from features.phash import fingerprint
+from features.registry import identify, load
 
 FEATURES = identify("classic")
 CROPS_PER_PHOTO = 4

@@ -18,8 +18,8 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
-from features.decoding import decode
-from features.sets import DEFAULT_MODEL, identify, load
+from features.image.decode import decode
+from features.registry import DEFAULT_MODEL, identify, load
 
 CORES = len(os.sched_getaffinity(0))
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -87,7 +87,7 @@ def main() -> None:
 
 
 def report_quality(descriptors: Any, labels: list[str]) -> None:
-    from learning.evaluation import evaluate
+    from learning.evaluation.protocol import evaluate
 
     names = [f"neural_{index}" for index in range(descriptors.shape[1])]
     for row in evaluate(descriptors, labels, names, methods=("no-learning", "cfs-em")):

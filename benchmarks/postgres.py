@@ -16,9 +16,9 @@ import numpy as np
 import psutil
 from sqlalchemy import func, select, text
 
-from app.backup import backup, restore
+from app.admin.backup import backup, restore
 from app.collection import Collection
-from app.search import Query, search
+from app.search.query import Query, search
 from app.settings import Settings
 from app.store.filters import EVERYTHING, Comparison, Filter
 from app.store.models import load_model
@@ -26,9 +26,9 @@ from app.store.tables import present
 from app.store.vectors import select_ids, stream_points
 from benchmarks.large import build_collection, split_photos
 from benchmarks.measuring import milliseconds, seconds
-from features.decoding import decode
-from features.sets import load
-from learning.ranking import Points, compare, settle
+from features.image.decode import decode
+from features.registry import load
+from learning.retrieval.ranking import Points, compare, final_scores
 from tests.servers import Postgres
 
 QUERIES = 100
@@ -119,7 +119,7 @@ def side_by_side(embedded: Collection, postgres: Collection, photos: list[bytes]
         with embedded.database.read() as connection:
             among = select_ids(connection, options.get("filter", EVERYTHING).condition(None))
         matching = compared[options.get("mode", "auto")][..., ids.searchsorted(among)]
-        rows = np.array([settle(each) for each in matching])
+        rows = np.array([final_scores(each) for each in matching])
         truth = among[np.argpartition(-rows, 19, axis=1)[:, :20]]
         both = [measure(each, options, photos, truth) for each in (postgres, embedded)]
         cells = map(" / ".join, zip(*both, strict=True))

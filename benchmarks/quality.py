@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from features import sets
-from features.decoding import decode
-from learning.cfs_em import DEFAULT, UNLABELLED, Recipe
-from learning.evaluation import NO_LEARNING, Searcher, Split, make_split, measure, prepare
+from features import registry
+from features.image.decode import decode
+from learning.cfs_em.loop import DEFAULT, UNLABELLED, Recipe
+from learning.evaluation.baselines import PEERS
+from learning.evaluation.metrics import calibration_error
+from learning.evaluation.protocol import NO_LEARNING, Searcher, Split, make_split, measure, prepare
 from learning.gp.coevolution import cores
-from learning.metrics import calibration_error
-from learning.peers import PEERS
-from learning.ranking import Points, score
+from learning.retrieval.ranking import Points, score
 
 COLLECTIONS = ("corel1k", "ucmerced", "grocery")
 LABELS = 10
@@ -34,7 +34,7 @@ class Case:
     """One collection under one feature set, with its fitted methods kept for reuse."""
 
     def __init__(self, folder: Path, features: str, store: Path | None) -> None:
-        self.features = sets.load(sets.identify(features))
+        self.features = registry.load(registry.identify(features))
         self.paths = sorted(folder.glob("*/*.jpg"))
         self.truth = np.unique([path.parent.name for path in self.paths], return_inverse=True)[1]
         saved = store and store / f"{folder.name}-{features}.npy"

@@ -10,17 +10,17 @@ import faiss
 import numpy as np
 
 from app.collection import Collection
-from app.index.ivf import Neighbours
-from app.ordering import ranked
+from app.index.faiss_ivf import Neighbours
+from app.search.retrieval import ranked
 from app.settings import CORES, Settings
 from app.store.filters import EVERYTHING, Comparison, Filter
 from app.store.models import load_model
 from app.store.vectors import select_ids
 from benchmarks.large import FEATURES, build_collection, split_photos
 from benchmarks.measuring import Row, milliseconds, seconds
-from features.decoding import decode
-from features.sets import load
-from learning.ranking import Points, compare, settle
+from features.image.decode import decode
+from features.registry import load
+from learning.retrieval.ranking import Points, compare, final_scores
 
 QUERIES = 200
 HNSW_IMAGES = 200_000
@@ -66,7 +66,9 @@ class Searcher:
         """The median time in milliseconds, and the share of the exact 20 best that was found."""
         ids = select_ids(self.connection, wanted.condition(None))
         rows = self.snapshot.ids.searchsorted(ids)
-        exact = [ids[np.argpartition(-settle(each[:, rows]), 20)[:20]] for each in self.compared]
+        exact = [
+            ids[np.argpartition(-final_scores(each[:, rows]), 20)[:20]] for each in self.compared
+        ]
         top = partial(self.top, wanted=wanted)
         recall = _recall(list(map(top, self.queries)), exact)
         return np.median(milliseconds(top, self.queries)), recall

@@ -14,8 +14,8 @@ from fastapi import FastAPI, UploadFile
 
 from benchmarks.large import FEATURES, build_collection, split_photos
 from benchmarks.measuring import Call, Row, command, seconds, send, settings_of
-from features.decoding import decode
-from features.sets import load
+from features.image.decode import decode
+from features.registry import load
 from tests.running import Server
 
 SMALL, LARGE = 1_000, 1_000_000

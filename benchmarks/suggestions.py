@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.feedback import Photos, describe, report_sets, select
 from benchmarks.quality import COLLECTIONS
-from learning.evaluation import Split, make_split
-from learning.ranking import Points
-from learning.suggestions import suggest, suspects
+from learning.evaluation.protocol import Split, make_split
+from learning.retrieval.active_learning import suggest, suspects
+from learning.retrieval.ranking import Points
 from learning.training import train
 
 PAGE = 20

@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from learning.cfs_em import UNLABELLED, Recipe
-from learning.gaussians import Floats
+from learning.cfs_em.loop import UNLABELLED, Recipe
+from learning.core.gaussians import Floats
+from learning.evaluation.cross_validation import among_known
 from learning.methods import Method, check_labels
 from learning.training import fit
-from learning.validation import among_known
 
 
 class CFSEM(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

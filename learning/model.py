@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from learning.discriminant.kernels import Kernel
+from learning.core.gaussians import Floats, Gaussians, softmax
+from learning.core.kernels import Kernel
 from learning.discriminant.projection import Basis, Projection
-from learning.gaussians import Floats, Gaussians, softmax
 from learning.stages import Discriminant, Operators, Scaling, Stage, Views
 
 FORMAT = 1

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learning.core.gaussians import Floats
 from learning.discriminant.projection import Projection
-from learning.gaussians import Floats
 from learning.gp.trees import Trees, run_all
 
 

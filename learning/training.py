@@ -9,18 +9,32 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from learning import validation
-from learning.cfs_em import RECIPES, UNLABELLED, Checkpoint, Recipe, checkpoints, measure_background
-from learning.gaussians import Floats
+from learning.cfs_em.loop import (
+    RECIPES,
+    UNLABELLED,
+    Checkpoint,
+    Recipe,
+    checkpoints,
+    measure_background,
+)
+from learning.core.gaussians import Floats
+from learning.evaluation import cross_validation
+from learning.evaluation.cross_validation import (
+    Integers,
+    Progress,
+    Validated,
+    checksums,
+    make_plan,
+    validate,
+)
+from learning.evaluation.report import confusion, judge
 from learning.gp.trees import describe
 from learning.methods import Method, check_labels
 from learning.model import Classifier, Memory, Model
-from learning.ranking import copy_reach
-from learning.report import confusion, judge
+from learning.retrieval.ranking import copy_reach
 from learning.stages import Operators
-from learning.validation import Integers, Progress, Validated, checksums, make_plan, validate
 
-MAX_UNLABELLED = validation.MAX_UNLABELLED  # more than this many are not looked at
+MAX_UNLABELLED = cross_validation.MAX_UNLABELLED  # more than this many are not looked at
 
 
 @dataclass(frozen=True)

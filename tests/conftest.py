@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from app.store.database import Database
-from app.store.migrating import migrate
+from app.store.migrate import migrate
 from app.store.tables import SCHEMA_VERSION, schema
 from tests.servers import new_database
 

@@ -12,18 +12,17 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
-from app.api import site
+from app.admin.readiness import check_ready
 from app.api.errors import ERROR_RESPONSES, handle_errors
-from app.api.gate import Gate, required_scope
 from app.api.lanes import Lane
-from app.api.metering import Meter
-from app.api.routes import access, images, labels, models, search, upkeep
-from app.api.subpath import SubPath
-from app.catalog import API
+from app.api.middleware.gate import Gate, required_scope
+from app.api.middleware.metrics import Meter
+from app.api.middleware.subpath import SubPath
+from app.api.routes import auth, images, labels, models, search, site, upkeep
 from app.collection import Collection
 from app.failures import EXPLAINED
-from app.logs import configure_logging
-from app.readiness import check_ready
+from app.images.queries import API
+from app.observability import configure_logging
 from app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -51,7 +50,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.queries = Lane(settings.threads + 1, settings.max_waiting)
     app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting)
 
-    for routes in (search, images, labels, models, upkeep, access):
+    for routes in (search, images, labels, models, upkeep, auth):
         app.include_router(routes.router, prefix=API)
     app.include_router(site.router)
     app.mount("/static", site.PageFiles(directory=site.STATIC))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from app.cli.shell import (
+from app.cli.console import (
     Json,
     follow_settings,
     open_collection,
@@ -17,8 +17,8 @@ from app.cli.shell import (
 )
 
 if TYPE_CHECKING:
-    from app.catalog import Image
     from app.collection import Collection
+    from app.images.queries import Image
 
 commands = typer.Typer()
 
@@ -32,7 +32,7 @@ def add(
 ) -> None:
     """Index pictures where they are. Run it again to pick up changes."""
     from app.errors import Invalid, Refusal
-    from app.folders.scan import scan
+    from app.ingest.scan.run import scan
 
     collection = open_collection()
     all_well, usable, others, changes = True, 0, 0, 0
@@ -64,7 +64,7 @@ def add(
 @commands.command()
 def forget(folder: Path) -> None:
     """Take a scanned folder out of the collection. Adding it again brings its labels back."""
-    from app.folders import roots
+    from app.ingest.scan import roots
 
     say(f"{roots.forget(open_collection(), folder)} images have left the results.")
 
@@ -95,7 +95,7 @@ def search(
     json: Json = False,
 ) -> None:
     """Find the images most like a picture, or like marked images."""
-    from app import search as searching
+    from app.search import query as searching
     from app.store.filters import Comparison, Filter
 
     query = searching.Query(
@@ -127,7 +127,7 @@ def search(
 @commands.command()
 def duplicates(json: Json = False) -> None:
     """List groups of exact and near duplicates, the best copy first."""
-    from app.duplicates import find_duplicates, list_duplicates
+    from app.images.duplicates import find_duplicates, list_duplicates
 
     collection = open_collection()
     with progress_bar() as progress:
@@ -157,7 +157,7 @@ def duplicates(json: Json = False) -> None:
 @commands.command()
 def status(json: Json = False) -> None:
     """Show what the collection holds."""
-    from app.status import get_status
+    from app.admin.status import get_status
 
     collection = open_collection()
     now = get_status(collection)
@@ -176,7 +176,7 @@ def status(json: Json = False) -> None:
 
 
 def _places(collection: "Collection", images: Sequence["Image"]) -> dict[int, str]:
-    from app.files import read_sources
+    from app.images.files import read_sources
 
     with collection.database.read() as connection:
         sources = read_sources(connection, [each.id for each in images])

@@ -5,15 +5,15 @@ import sys
 
 import typer
 
-from app.cli import finding, keeping, serving, teaching
-from app.cli.shell import plain
+from app.cli import admin, finding, models, serve
+from app.cli.console import plain
 
 cli = typer.Typer(
     help="Search by image, in the categories that you teach it.",
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (serving, finding, teaching, keeping):
+for group in (serve, finding, models, admin):
     cli.add_typer(group.commands)
 
 

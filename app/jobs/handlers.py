@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
+from app.admin.status import named_features
 from app.collection import Collection
 from app.errors import Conflict
-from app.folders.scan import scan
+from app.ingest.scan.run import scan
 from app.jobs.queue import Claim
 from app.progress import Progress
-from app.status import named_features
 
 LISTED_FAILURES = 500
 
@@ -17,7 +17,7 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
     # Imported on first use, which keeps an idle worker small.
     match job.kind:
         case "retrain":
-            from app.training import retrain
+            from app.models.train import retrain
 
             return asdict(retrain(collection, **job.arguments, progress=progress))
         case "scan":
@@ -25,11 +25,11 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
             del report.failures[LISTED_FAILURES:]
             return asdict(report)
         case "duplicates":
-            from app.duplicates import find_duplicates
+            from app.images.duplicates import find_duplicates
 
             return {"groups": find_duplicates(collection, progress)}
         case "features":
-            from app.refeaturing import change_features
+            from app.models.reextract import change_features
 
             # A job from before a restart must not undo the settings of today.
             if (named := named_features(collection)) not in (None, job.arguments["features"]):

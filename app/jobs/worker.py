@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from app.collection import Collection
 from app.failures import explain
-from app.folders.roots import list_roots
+from app.ingest.scan.roots import list_roots
 from app.jobs import queue
 from app.jobs.handlers import handle
 from app.store.text import UNSTORABLE

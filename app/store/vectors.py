@@ -22,7 +22,7 @@ from sqlalchemy import (
 from app.store.among import AmongIds
 from app.store.database import Database, Space, chunks
 from app.store.tables import descriptors, guesses, images, present
-from learning.ranking import Points
+from learning.retrieval.ranking import Points
 
 Ids = NDArray[np.int64]
 STORED = np.dtype("<f2")

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from learning.core.kernels import Floats, Kernel
 from learning.discriminant.biased import fit_bda, remoteness
-from learning.discriminant.kernels import Floats, Kernel
 from learning.discriminant.mda import FOLDS, UNLABELLED, candidate_kernels
 from learning.discriminant.projection import Basis, Projection
 from learning.discriminant.validation import Integers, deal_folds

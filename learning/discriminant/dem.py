@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from learning.discriminant.kernels import Floats
+from learning.core.gaussians import softmax
+from learning.core.kernels import Floats
 from learning.discriminant.mda import (
     KMDA,
     MDA,
@@ -14,7 +15,6 @@ from learning.discriminant.mda import (
     tuning_rows,
 )
 from learning.discriminant.validation import Integers, calibrate, deal_folds
-from learning.gaussians import softmax
 
 _ROUNDS = 4
 _WEIGHTS = (0.3, 1.0)  # of an unlabelled row, against a labelled one

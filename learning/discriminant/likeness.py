@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from learning.discriminant.kernels import Floats, mean_squared_distance, squared_distances
-from learning.discriminant.scatter import shrink
+from learning.core.kernels import Floats, mean_squared_distance, squared_distances
+from learning.core.scatter import shrink
 
 Rows = NDArray[np.intp]
 

@@ -12,12 +12,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from learning.discriminant.kernels import Floats, Kernel, mean_squared_distance, squared_distances
+from learning.core.gaussians import Gaussians, fit_gaussians
+from learning.core.kernels import Floats, Kernel, mean_squared_distance, squared_distances
+from learning.core.scatter import scatters, solve
 from learning.discriminant.projection import Basis, Projection, coordinates, fit_mda
-from learning.discriminant.scatter import scatters, solve
 from learning.discriminant.validation import Calibration, Integers, calibrate, deal_folds
 from learning.discriminant.vectors import by_iteration, by_pca
-from learning.gaussians import Gaussians, fit_gaussians
 
 UNLABELLED = -1
 FOLDS = 5

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from learning.discriminant.kernels import Floats, Kernel
-from learning.discriminant.scatter import scatters, solve
+from learning.core.kernels import Floats, Kernel
+from learning.core.scatter import scatters, solve
 
 
 @dataclass(frozen=True)

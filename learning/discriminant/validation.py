@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learning.discriminant.kernels import Floats
-from learning.gaussians import softmax
+from learning.core.gaussians import softmax
+from learning.core.kernels import Floats
 
 Integers = NDArray[np.intp]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from learning.discriminant.kernels import Floats, Kernel
+from learning.core.kernels import Floats, Kernel
 
 Rows = NDArray[np.intp]
 

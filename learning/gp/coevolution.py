@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from learning.gaussians import Floats
+from learning.core.gaussians import Floats
 from learning.gp.fitness import Partners, Sample, fix_partners, score_trees
 from learning.gp.trees import ROOT, Columns, Trees, run_all, subtree_size
 from learning.gp.variation import Menu, breed, grow

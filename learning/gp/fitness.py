@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from learning.gaussians import Floats
+from learning.core.gaussians import Floats
 from learning.gp.trees import Columns, Trees, run
 
 RIDGE = 1e-4  # added to every variance; columns are standardised first

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from app.collection import Collection
 from app.errors import Unavailable
-from app.folders.scan import scan
+from app.ingest.scan.run import scan
 from app.settings import Settings
 from app.store.tables import descriptors, images
 from tests.drawing import fill_folder
@@ -57,13 +57,13 @@ def test_a_killed_worker_loses_no_image(tmp_path, monkeypatch):
         assert vectors_of(collection) == vectors_of(local)
 
         survivor.kill()
-        monkeypatch.setattr("app.cluster.PATIENCE_SECONDS", 0.5)
+        monkeypatch.setattr("app.ingest.dask_executor.PATIENCE_SECONDS", 0.5)
         with pytest.raises(Unavailable, match="has no workers"):
             scan(collection, fill_folder(photos, per_kind=40))
 
 
 def test_without_the_scheduler_only_bulk_work_fails(tmp_path, monkeypatch):
-    monkeypatch.setattr("app.cluster.PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("app.ingest.dask_executor.PATIENCE_SECONDS", 0.5)
     with collection_in(tmp_path / "data", f"tcp://{HOST}:{free_port()}") as collection:
         assert scan(collection, fill_folder(tmp_path / "photos", per_kind=1)).added == 3
         with pytest.raises(Unavailable, match="does not answer"):

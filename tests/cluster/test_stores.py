@@ -16,7 +16,7 @@ from app.settings import Settings
 from app.store.blobs import FolderBlobs
 from app.store.bucket import BucketBlobs
 from app.store.database import Database
-from app.store.migrating import MIGRATIONS, migrate
+from app.store.migrate import MIGRATIONS, migrate
 from app.store.tables import SCHEMA_VERSION, schema
 from tests.servers import new_database
 

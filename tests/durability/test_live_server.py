@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from app.backup import backup, restore
+from app.admin.backup import backup, restore
 from app.collection import Collection
-from app.files import read_file
-from app.search import Query, search
+from app.images.files import read_file
+from app.search.query import Query, search
 from app.settings import Settings
 from tests.drawing import KINDS, draw
 from tests.running import TOKEN, Server, wait_until

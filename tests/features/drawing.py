@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from skimage import data
 
-from features.decoding import decode
+from features.image.decode import decode
 
 
 def encoded(image, format="PNG", **options):

@@ -14,12 +14,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from learning import validation
-from learning.cfs_em import DEFAULT, measure_background
+from learning.cfs_em.loop import DEFAULT, measure_background
 from learning.estimator import CFSEM
+from learning.evaluation import cross_validation
+from learning.evaluation.metrics import calibration_error
 from learning.gp import coevolution
 from learning.methods import Method, TooFewLabels, check_labels
-from learning.metrics import calibration_error
 from learning.model import Model
 from learning.training import train
 from tests.learning.clusters import NAMES, clusters, first_labels
@@ -70,7 +70,7 @@ def test_degenerate_collections_give_finite_models(method, rows):
 def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(trained, monkeypatch):
     monkeypatch.setattr(coevolution, "_WORK_A_THREAD", 1)
     for count in (1, 3):
-        for module in (validation, coevolution):
+        for module in (cross_validation, coevolution):
             monkeypatch.setattr(module, "cores", lambda count=count: count)
         with threadpool_limits(count):
             assert train(ROWS, LABELS, NAMES).model.to_bytes() == trained.model.to_bytes()
@@ -182,8 +182,8 @@ def test_constant_features_and_wrong_labels():
 
 
 def test_very_many_labels_are_sampled_but_no_class_is_lost(monkeypatch):
-    monkeypatch.setattr(validation, "MAX_LABELLED", 200)
-    monkeypatch.setattr(validation, "_MAX_TESTED", 40)
+    monkeypatch.setattr(cross_validation, "MAX_LABELLED", 200)
+    monkeypatch.setattr(cross_validation, "_MAX_TESTED", 40)
     rows, truth = clusters([3000, 3000, 3])
     result = train(rows, first_labels(truth, 3000), NAMES)
     assert result.report["labelled"] == 6003

@@ -9,12 +9,13 @@ from fastapi import APIRouter, Depends, File, Form, Query, Request, Response, Up
 from pydantic import Field
 from pydantic_core import from_json
 
-from app import catalog, editing, files, uploads
 from app.api.parameters import MAX_ID, Current, FilterParameters, Id, Items, PathId, Strict
-from app.catalog import Count, ImageDetail, ImagePage
 from app.errors import Invalid
+from app.images import edit, files, queries
+from app.images.queries import Count, ImageDetail, ImagePage
+from app.ingest import upload as uploads
+from app.ingest.upload import Receipt, Upload
 from app.store.metadata import Metadata, check_metadata
-from app.uploads import Receipt, Upload
 
 router = APIRouter(tags=["images"], form_limits={"max_files": 1_000, "max_fields": 3_000})
 Texts = Annotated[tuple[str, ...], Form(description="Once for all files, or once for each")]
@@ -27,7 +28,7 @@ PICTURE: dict[str, Any] = {
 class ListParameters(FilterParameters):
     limit: Annotated[int, Field(ge=0, le=10_000)] = 100
     offset: Annotated[int, Field(ge=0, le=MAX_ID)] = 0
-    order: catalog.Order = "newest"
+    order: queries.Order = "newest"
 
 
 class Patch(Strict):
@@ -85,32 +86,30 @@ async def upload(
 
 @router.get("/images")
 def list_images(collection: Current, given: Annotated[ListParameters, Query()]) -> ImagePage:
-    return catalog.list_images(collection, given.filter(), given.limit, given.offset, given.order)
+    return queries.list_images(collection, given.filter(), given.limit, given.offset, given.order)
 
 
 @router.post("/images/delete")
 def delete_images(collection: Current, selection: Selection) -> Changed:
     """Delete many images, all or none."""
-    return Changed(editing.delete_images(collection, selection.ids))
+    return Changed(edit.delete_images(collection, selection.ids))
 
 
 @router.get("/images/{image_id}")
 def get_image(collection: Current, image_id: PathId) -> ImageDetail:
-    return catalog.get_image(collection, image_id)
+    return queries.get_image(collection, image_id)
 
 
 @router.patch("/images/{image_id}")
 def patch_image(collection: Current, image_id: PathId, patch: Patch) -> ImageDetail:
-    editing.patch_image(
-        collection, image_id, {n: getattr(patch, n) for n in patch.model_fields_set}
-    )
-    return catalog.get_image(collection, image_id)
+    edit.patch_image(collection, image_id, {n: getattr(patch, n) for n in patch.model_fields_set})
+    return queries.get_image(collection, image_id)
 
 
 @router.delete("/images/{image_id}", status_code=204)
 def delete_image(collection: Current, image_id: PathId) -> None:
     """An upload is erased. A scanned file stays on its disk, and out of later scans."""
-    editing.delete_images(collection, [image_id])
+    edit.delete_images(collection, [image_id])
 
 
 @router.get("/images/{image_id}/thumbnail", **PICTURE)
@@ -142,7 +141,7 @@ def download(collection: Current, image_id: PathId) -> Response:
 @router.get("/folders")
 def list_folders(collection: Current, parent: str = "") -> Items[Count]:
     """The folders directly in `parent`, each with the number of images at any depth."""
-    return Items(catalog.list_folders(collection, parent))
+    return Items(queries.list_folders(collection, parent))
 
 
 def _each(files: Sequence[object], name: str, values: Sequence[str]) -> Sequence[str | None]:

@@ -4,13 +4,13 @@ from fastapi import APIRouter, Query, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from app import catalog, editing, teaching
 from app.api.parameters import Current, Id, Items, Strict
 from app.api.routes.images import Changed, only
-from app.catalog import Count, Image
-from app.sheets.exporting import export_csv
-from app.sheets.importing import ImportReport, import_labels
-from app.teaching import Suspect
+from app.images import edit, queries
+from app.images.queries import Count, Image
+from app.labels.spreadsheet.export import export_csv
+from app.labels.spreadsheet.importer import ImportReport, import_labels
+from app.labels.suggestions import Suspect, likely_wrong, next_to_label
 
 router = APIRouter(tags=["labels"])
 Limit = Annotated[int, Query(ge=1, le=200)]
@@ -33,25 +33,25 @@ class Renaming(Strict):
 @router.get("/labels")
 def list_labels(collection: Current) -> Items[Count]:
     """The classes, and how many images a person has given each."""
-    return Items(catalog.count_by(collection, "label"))
+    return Items(queries.count_by(collection, "label"))
 
 
 @router.get("/guesses")
 def list_guesses(collection: Current) -> Items[Count]:
     """How many images the active model takes for each class."""
-    return Items(catalog.count_by(collection, "guess"))
+    return Items(queries.count_by(collection, "guess"))
 
 
 @router.post("/labels")
 def set_labels(collection: Current, body: Labellings) -> Changed:
     """Label many images, all or none. A null label clears."""
-    return Changed(editing.set_labels(collection, {each.id: each.label for each in body.items}))
+    return Changed(edit.set_labels(collection, {each.id: each.label for each in body.items}))
 
 
 @router.post("/labels/rename")
 def rename_label(collection: Current, body: Renaming) -> Changed:
     """Rename a class. If the new name is in use, the two are merged."""
-    return Changed(editing.rename_label(collection, body.old, body.new))
+    return Changed(edit.rename_label(collection, body.old, body.new))
 
 
 @router.post("/labels/import", dependencies=[only(form=["file"], query=["dry_run"])])
@@ -76,10 +76,10 @@ def suggestions(
     skip: Annotated[tuple[Id, ...], Query(max_length=1_000)] = (),
 ) -> Items[Image]:
     """The images most worth labelling next, each with the model's guess."""
-    return Items(teaching.next_to_label(collection, limit, skip))
+    return Items(next_to_label(collection, limit, skip))
 
 
 @router.get("/labels/suspects")
 def suspects(collection: Current, limit: Limit = 20) -> Items[Suspect]:
     """The labels most likely to be wrong, each with a likelier one."""
-    return Items(teaching.likely_wrong(collection, limit))
+    return Items(likely_wrong(collection, limit))

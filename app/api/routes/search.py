@@ -8,9 +8,9 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import Field, FiniteFloat, InstanceOf, ValidationError, WithJsonSchema
 from starlette.datastructures import ImmutableMultiDict, UploadFile
 
-from app import search as searching
 from app.api.parameters import FilterParameters, Id, PathId, Strict
-from app.search import MAX_K, MAX_MARKS, MAX_OFFSET, Answer, Mode, parse_crop
+from app.search import query as searching
+from app.search.query import MAX_K, MAX_MARKS, MAX_OFFSET, Answer, Mode, parse_crop
 
 Fields = TypeVar("Fields", bound=Strict)
 File = Annotated[InstanceOf[UploadFile], WithJsonSchema({"type": "string", "format": "binary"})]

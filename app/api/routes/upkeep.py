@@ -2,13 +2,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from app import duplicates
+from app.admin.status import Status, get_status
 from app.api.parameters import MAX_ID, Current, Items, PathId, Strict
-from app.duplicates import GroupPage
-from app.folders.roots import allowed_folders, check_allowed, resolved
+from app.images import duplicates
+from app.images.duplicates import GroupPage
+from app.ingest.scan.roots import allowed_folders, check_allowed, resolved
 from app.jobs import queue
 from app.jobs.queue import Job, Kind
-from app.status import Status, get_status
 from app.store.text import checked, readable
 
 router = APIRouter(tags=["upkeep"])

@@ -1,0 +1,1 @@
+"""The operator's tools: keys, backups, status, evaluation and the demo."""

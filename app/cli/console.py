@@ -1,0 +1,71 @@
+"""What the commands share: opening the collection, progress bars and printing."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from app.collection import Collection
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def open_collection() -> "Collection":
+    from app.collection import Collection
+    from app.settings import Settings
+
+    return Collection(Settings())
+
+
+def follow_settings(collection: "Collection") -> None:
+    """Change the feature set, if the settings ask for another."""
+    from app.admin.status import wanted_features
+
+    if features := wanted_features(collection):
+        from app.models.reextract import change_features
+
+        with progress_bar() as progress:
+            change_features(collection, features, progress)
+        say(f"The collection now uses the features {features}.", err=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda share, stage: bar.update(task, completed=share, description=stage)
+
+
+def plain(text: object) -> str:
+    """A file's name must not be able to steer the terminal."""
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], "" if text is None else str(text))
+
+
+def say(text: str, *, err: bool = False) -> None:
+    typer.echo(plain(text), err=err)
+
+
+def print_json(value: object) -> None:
+    from pydantic_core import to_json
+
+    typer.echo(to_json(value, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Never wraps or shortens a cell, so that paths can be copied and piped."""
+    lines = [list(header), *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    typer.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

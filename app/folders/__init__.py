@@ -1,1 +1,0 @@
-"""Indexing folders in place. Nothing here writes to them."""

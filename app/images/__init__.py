@@ -1,0 +1,1 @@
+"""Stored images: looking them up, changing them, their files and their duplicates."""

@@ -1,0 +1,1 @@
+"""Getting pictures in, by upload or by scanning a folder."""

@@ -1,0 +1,62 @@
+"""Reading a scan's files ahead of the database, so that disks and cores are both kept busy."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+from app.collection import Collection
+from app.ingest.pipeline import Intake, batches
+from app.ingest.scan.walk import size_of, unreadable
+from app.store.pictures import digest_of
+from features.image.decode import is_picture
+
+BATCHES_AHEAD = 2
+PICTURE_SUFFIXES = tuple(b".jpg .jpeg .png .webp .gif .bmp .tif .tiff .avif .heic .heif".split())
+
+
+class File(NamedTuple):
+    """A file as read: with a digest, with a problem, or with neither if it is of another kind."""
+
+    path: bytes
+    digest: str | None = None
+    data: bytes = b""
+    problem: str | None = None
+    transient: bool = False  # the problem may pass without the file changing
+
+
+def read_file(max_mb: int, path: bytes) -> File:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            # The name only decides whether a file that is no picture is worth a complaint.
+            if not path.lower().endswith(PICTURE_SUFFIXES):
+                if not is_picture(file.read(32)):
+                    return File(path)
+                file.seek(0)
+            if os.fstat(file.fileno()).st_size > max_mb << 20:
+                return File(path, problem=f"the file is larger than the limit of {max_mb} MB")
+            data = file.readall()
+    except OSError as error:
+        return File(path, problem=unreadable(error), transient=True)
+    return File(path, digest_of(data), data)
+
+
+def read_batches(
+    collection: Collection, paths: Sequence[bytes], stamps: dict[bytes, str]
+) -> Iterator[tuple[list[File], Intake]]:
+    """The files in order, in batches that are decoded and ready to commit."""
+
+    def prepare(batch: list[bytes]) -> tuple[list[File], Intake]:
+        files = collection.wait_for(partial(read_file, collection.settings.max_file_mb), batch)
+        return files, Intake(collection, {f.digest: f.data for f in files if f.digest}, keep=False)
+
+    with ThreadPoolExecutor(BATCHES_AHEAD) as pool:
+        ahead: deque[Future[tuple[list[File], Intake]]] = deque()
+        for batch in batches(paths, lambda path: size_of(stamps[path])):
+            ahead.append(pool.submit(prepare, batch))
+            if len(ahead) > BATCHES_AHEAD:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

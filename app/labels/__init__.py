@@ -1,0 +1,1 @@
+"""People's labels: changing them, help with them, and spreadsheets."""

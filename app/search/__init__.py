@@ -1,0 +1,1 @@
+"""From a picture or marked images to ranked results."""

@@ -1,0 +1,123 @@
+"""The whole order of a search's results, worked out only as far as it is read."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, select
+
+from app.index.base import Probe
+from app.index.live import View
+from app.store.filters import Filter
+from app.store.tables import attributes
+from app.store.text import MAX_NAME, checked, composed
+from app.store.vectors import NOTHING, Ids, Located, joined, shaped_like
+from learning.model import Model
+from learning.retrieval.feedback import score_feedback
+from learning.retrieval.ranking import Points, compare, final_scores, query_vector
+
+# Results come in tiers: each scores a larger pool from the index, and settles the next results.
+# The tiers do not depend on k or the offset, so pages join up even where the index is approximate.
+FIRST_POOL = 192
+FEEDBACK_POOL = 768
+LOOK_POOL = 40
+POOL_GROWTH = 8
+POOL_PER_RESULT = 4
+FEEDBACK_PROBES = 4
+# How far down the order a search for distinct values goes.
+GROUPING_DEPTH = 20_000
+
+
+class Hit(NamedTuple):
+    id: int
+    score: float
+
+
+def ranked(
+    connection: Connection,
+    view: View,
+    model: Model | None,
+    positives: Points,
+    negatives: Points,
+    wanted: Filter,
+) -> Iterator[Hit]:
+    """Every matching image, best first."""
+    vectors = _probes(query_vector(model, positives))
+    feedback = _is_feedback(positives, negatives)
+    pool = FEEDBACK_POOL if feedback else FIRST_POOL
+    # A crop's original may lie in another class, and so far from the aim.
+    by_look = (
+        Probe(positives.descriptors, False, wanted, LOOK_POOL) if model and not feedback else None
+    )
+    given: set[int] = set()
+    ceiling, complete = math.inf, False
+    while not complete:
+        probe = Probe(vectors, model is not None, wanted, pool // len(vectors))
+        parts, complete = view.candidates(connection, probe, by_look)
+        ids, scores = _scored(model, positives, negatives, parts)
+        fresh = (hit for hit in _best_first(ids, scores) if hit.id not in given)
+        for hit in islice(fresh, None if complete else pool // POOL_PER_RESULT - len(given)):
+            # What an earlier tier missed comes late, and must not outscore what came before.
+            ceiling = min(ceiling, hit.score)
+            given.add(hit.id)
+            yield Hit(hit.id, ceiling)
+        pool *= POOL_GROWTH
+
+
+def one_per_value(connection: Connection, hits: Iterator[Hit], field: str) -> Iterator[Hit]:
+    """The best hit for each value of a metadata field. Images without the field stand alone."""
+    of_field = attributes.c.field == composed(checked(field, "A field", MAX_NAME))
+    query = select(attributes.c.image_id, attributes.c.text).where(of_field)
+    hits = islice(hits, GROUPING_DEPTH)
+    seen: set[frozenset[str]] = set()
+    step = FIRST_POOL // POOL_PER_RESULT
+    while batch := list(islice(hits, step)):
+        values: dict[int, set[str]] = {hit.id: set() for hit in batch}
+        for image_id, text in connection.execute(query.where(attributes.c.image_id.in_(values))):
+            values[image_id].add(text)
+        for hit in batch:
+            if not (value := frozenset(values[hit.id])) or value not in seen:
+                seen.add(value)
+                yield hit
+        step = min(4 * step, 2_000)
+
+
+def _is_feedback(positives: Points, negatives: Points) -> bool:
+    return len(positives.descriptors) + len(negatives.descriptors) > 1
+
+
+def _scored(
+    model: Model | None, positives: Points, negatives: Points, parts: list[Located]
+) -> tuple[Ids, NDArray[np.float32]]:
+    if not (parts := [part if model else part.without_codes() for part in parts if len(part.ids)]):
+        return NOTHING.ids, np.empty(0, np.float32)
+    ids = np.concatenate([part.ids for part in parts])
+    if _is_feedback(positives, negatives):
+        return ids, score_feedback(
+            model, positives, shaped_like(positives, negatives), joined(parts).points
+        )
+    return ids, final_scores(np.hstack([compare(model, positives, part.points) for part in parts]))
+
+
+def _probes(positives: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Where to look for candidates: the positives' centre, and a few of them that lie far apart."""
+    if len(positives) == 1:
+        return positives
+    probes = [positives.mean(axis=0)]
+    gaps = np.full(len(positives), np.inf)
+    for _ in range(min(FEEDBACK_PROBES - 1, len(positives))):
+        gaps = np.minimum(gaps, np.linalg.norm(positives - probes[-1], axis=1))
+        probes.append(positives[gaps.argmax()])
+    return np.array(probes)
+
+
+def _best_first(ids: Ids, scores: NDArray[np.float32]) -> Iterator[Hit]:
+    """Ties go to the older image. Most searches read only the head, so that is sorted first."""
+    head = min(FIRST_POOL // 4, len(ids))
+    leading = scores >= np.partition(scores, -head)[-head] if head else np.zeros(0, bool)
+    for mask in (leading, ~leading):
+        order = np.flatnonzero(mask)[np.lexsort((ids[mask], -scores[mask]))]
+        yield from map(Hit, ids[order].tolist(), scores[order].tolist())

@@ -1,0 +1,1 @@
+"""The `paper` and `classic` feature sets, and the descriptors that they are made of."""

@@ -1,0 +1,33 @@
+"""The 40 numbers of the CFS-EM paper: 16 of texture, 6 of colour and 18 of edge structure."""
+
+import numpy as np
+
+from features.handcrafted import color, gabor, waterfilling
+from features.handcrafted.planes import Planes, split
+from features.jit import Bytes, Floats
+
+NAMES = (*gabor.NAMES, *color.MOMENT_NAMES, *waterfilling.NAMES)
+DUPLICATE_DISTANCE = 0.25
+
+# Extremes and fork counts jump when one edge pixel changes, so they weigh least.
+_WEIGHTS = np.repeat(
+    np.array([0.36, 1.0, 0.7, 2.1, 0.03, 0.12, 0.04], np.float32),
+    [len(gabor.NAMES), 1, 1, 4, 4, waterfilling.BINS, waterfilling.BINS],
+)
+
+
+def describe(square: Bytes) -> Floats:
+    planes = split(square)
+    return measure(planes, planes.grey)
+
+
+def measure(planes: Planes, edge_source: Bytes) -> Floats:
+    """Logarithms and square roots make a difference mean as much in faint pictures as in bold."""
+    moments = color.hsv_moments(planes.hsv)
+    parts = (
+        np.log1p(2 * gabor.gabor_moments(planes)),
+        moments[:2],
+        np.sqrt(moments[2:] + np.float32(0.01)),
+        np.log1p(waterfilling.water_filling(edge_source)),
+    )
+    return np.concatenate(parts) * _WEIGHTS

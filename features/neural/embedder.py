@@ -1,0 +1,81 @@
+"""The `neural` feature set: finding a pretrained model, and reading it once when first needed."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from features.registry import FeaturesUnavailable
+
+if TYPE_CHECKING:
+    from features.image.decode import Picture
+    from features.jit import Floats
+    from features.neural.network import Network
+
+# Every model is brought to this width, so training and storage never need the model itself.
+NAMES = tuple(f"neural_{index}" for index in range(384))
+DUPLICATE_DISTANCE = 0.4
+_FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
+
+
+class Embedder:
+    """`model` is a name on the Hugging Face hub, or a folder with the same files."""
+
+    def __init__(self, model: str) -> None:
+        if missing := [name for name in ("torch", "transformers") if not find_spec(name)]:
+            raise FeaturesUnavailable(
+                f"neural features need Lookalike's `neural` extra ({' and '.join(missing)} missing)"
+            )
+        self._model, self._folder = model, _find(model)
+        self._network: Network | None = None
+        self._reading = threading.Lock()
+
+    def describe(self, pictures: Sequence[Picture]) -> Floats:
+        with self._reading:
+            self._network = self._network or self._read()
+        return self._network.embed([picture.pixels for picture in pictures])
+
+    def _read(self) -> Network:
+        try:
+            from features.neural.network import Network
+
+            return Network(self._folder, len(NAMES))
+        except Exception as error:  # torch, transformers and safetensors each raise their own
+            raise _unavailable(f"cannot read {self._model} as a picture model", error) from error
+
+
+def _find(model: str) -> Path:
+    folder = Path(model)
+    if not folder.is_dir():
+        if folder.is_absolute() or model.startswith((".", "~")):
+            raise FeaturesUnavailable(f"the neural model's folder {model} does not exist")
+        folder = _download(model)
+    if missing := _missing(folder):
+        raise FeaturesUnavailable(f"the neural model {model} has no {missing}")
+    return folder
+
+
+def _missing(folder: Path) -> str | None:
+    return next((name.replace("*", "") for name in _FILES if not any(folder.glob(name))), None)
+
+
+def _download(model: str) -> Path:
+    """The copy on disk comes first: it works offline, and a new upload cannot alter it."""
+    from huggingface_hub import snapshot_download
+
+    with suppress(OSError, ValueError):
+        folder = Path(snapshot_download(model, allow_patterns=_FILES, local_files_only=True))
+        if not _missing(folder):
+            return folder
+    try:
+        return Path(snapshot_download(model, allow_patterns=_FILES))
+    except Exception as error:  # the hub's errors share no base class with its HTTP library's
+        raise _unavailable(f"cannot download the neural model {model}", error) from error
+
+
+def _unavailable(what: str, error: Exception) -> FeaturesUnavailable:
+    return FeaturesUnavailable(f"{what}: {(str(error).strip() or repr(error)).splitlines()[0]}")

@@ -1,0 +1,75 @@
+"""The feature sets, by name. Importing this is cheap: each set's libraries load on first use."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from features.image.decode import Picture
+    from features.jit import Floats
+
+DEFAULT_MODEL = "facebook/dinov2-small"
+# Raise a set's version whenever its numbers change, so that collections are extracted again.
+_VERSIONS = {"classic": 1, "paper": 1, "neural": 1}
+_loading = threading.Lock()
+
+
+class FeaturesUnavailable(RuntimeError):
+    """A feature set cannot be used here. The message says what is missing."""
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """Plain Euclidean distance compares its descriptors; unrelated pictures lie about 1 apart."""
+
+    identity: str
+    names: tuple[str, ...]
+    duplicate_distance: float  # resized and recompressed copies are nearer than this
+    batch_size: int  # pictures worth handing over in one call
+    describe: Callable[[Sequence[Picture]], Floats]  # (pictures, names); safe from many threads
+
+
+def identify(name: str, neural_model: str = DEFAULT_MODEL) -> str:
+    """The identity that is stored with descriptors, such as `classic-1`."""
+    if name not in _VERSIONS:
+        raise FeaturesUnavailable(f"no feature set is called {name!r}: use {', '.join(_VERSIONS)}")
+    identity = f"{name}-{_VERSIONS[name]}"
+    if name != "neural":
+        return identity
+    folder = Path(neural_model).expanduser()
+    return f"{identity}:{folder.resolve() if folder.is_dir() else neural_model}"
+
+
+def load(identity: str) -> FeatureSet:
+    """One object for each identity. A neural network itself is read on the first `describe`."""
+    with _loading:
+        return _load(identity)
+
+
+@cache
+def _load(identity: str) -> FeatureSet:
+    versioned, _, model = identity.partition(":")
+    name = versioned.partition("-")[0]
+    if name not in _VERSIONS or versioned != f"{name}-{_VERSIONS[name]}":
+        raise FeaturesUnavailable(f"this version of Lookalike has no feature set {identity!r}")
+    module = import_module("features.neural.embedder" if model else f"features.handcrafted.{name}")
+    describe = module.Embedder(model).describe if name == "neural" else _one_by_one(module)
+    batch_size = 16 if name == "neural" else 8
+    return FeatureSet(identity, module.NAMES, module.DUPLICATE_DISTANCE, batch_size, describe)
+
+
+def _one_by_one(module: ModuleType) -> Callable[[Sequence[Picture]], Floats]:
+    import numpy as np
+
+    def describe(pictures: Sequence[Picture]) -> Floats:
+        rows = [module.describe(picture.square) for picture in pictures]
+        return np.array(rows, np.float32).reshape(-1, len(module.NAMES))
+
+    return describe

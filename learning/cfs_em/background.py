@@ -1,0 +1,115 @@
+"""Finding images of no known class, and giving them classes of their own.
+
+If every image were of a known class, the unlabelled ones would lie as close to the labels as the
+labels lie to each other. An excess of images far from all labels measures the background.
+"""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from learning.core.gaussians import Floats
+from learning.core.kernels import squared_distances
+
+_MAX_CLUSTERS = 24
+_RISK = 0.01  # of seeing a background where there is none, at each cut that is tried
+_RISK_OF_SIZE = 0.1  # of overrating one that is there
+_SEEDS = 8  # images of a cluster that get its class
+_LONGEST_RUN = 12
+_MAX_LABELLED, _MAX_UNLABELLED = 600, 1500
+
+
+def background_share(looks: Floats, classes: NDArray[np.intp]) -> float:
+    """The share of the unlabelled rows that is of no known class, or 0 without clear evidence."""
+    labelled, unlabelled = _sample(classes)
+    if len(unlabelled) < 10:
+        return 0.0
+    ranks = _neighbour_ranks(looks[np.concatenate([labelled, unlabelled])])
+    ours, theirs = np.split(_closeness(ranks, classes[labelled]), [len(labelled)])
+    bound = partial(_least_share, ours, _reach_of_labels(ranks, classes[labelled]), theirs)
+    return bound(_RISK_OF_SIZE) if bound(_RISK) > 0 else 0.0
+
+
+def label_background(
+    looks: Floats, classes: NDArray[np.intp], share: float, rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """`classes`, with some images of each background cluster given a new class."""
+    count = classes.max() + 1
+    labelled, unlabelled = _sample(classes)
+    ranks = _neighbour_ranks(looks[np.concatenate([labelled, unlabelled])])
+    closeness = _closeness(ranks, classes[labelled])[len(labelled) :]
+    strangers = unlabelled[np.argsort(closeness)[: int(0.8 * share * len(unlabelled))]]
+    if len(strangers) < 8:
+        return classes
+    # Smaller than the classes, since a cluster had better be pure than complete.
+    wanted = min(2.5 * count * share / (1 - share) + 1, _MAX_CLUSTERS, len(strangers) / 4)
+    clusters = _k_means(looks[strangers], int(wanted), rng)
+    extended = classes.copy()
+    for number, cluster in enumerate(np.flatnonzero(np.bincount(clusters) >= 2)):
+        extended[rng.permutation(strangers[clusters == cluster])[:_SEEDS]] = count + number
+    return extended
+
+
+def _sample(classes: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first labelled and unlabelled rows; rows should be in random order."""
+    enough = max(_MAX_LABELLED, 5 * (classes.max() + 1))
+    return np.flatnonzero(classes >= 0)[:enough], np.flatnonzero(classes < 0)[:_MAX_UNLABELLED]
+
+
+def _neighbour_ranks(looks: Floats) -> Floats:
+    """(n, n): where each column comes among the row's neighbours; a row itself comes last."""
+    distances = squared_distances(looks, looks)
+    np.fill_diagonal(distances, np.inf)
+    ranks = np.empty(distances.shape, np.float32)
+    np.put_along_axis(ranks, distances.argsort(axis=1), np.arange(len(looks))[None], axis=1)
+    return ranks
+
+
+def _closeness(ranks: Floats, classes: NDArray[np.intp]) -> Floats:
+    """How early one class's labels come among each row's neighbours. Labelled rows are first."""
+    labels, others = ranks[:, : len(classes)], ranks[:, len(classes) :]
+    weights = 1 / (labels + 0.6 * len(ranks) / len(classes))
+    members = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float32)
+    # The labels of a large class are far apart, so each class is measured by its own.
+    usual = (weights[: len(classes)] @ members * members).sum(axis=0) / members.sum(axis=0)
+    # Owners label runs of near-identical shots, which would make all else seem far away.
+    run = np.minimum(np.partition(others, 1, axis=1)[:, 1:2], _LONGEST_RUN)
+    return np.asarray(((weights * (labels >= run)) @ members / usual).max(axis=1))
+
+
+def _reach_of_labels(ranks: Floats, classes: NDArray[np.intp]) -> Floats:
+    """In proportion to how many images each label speaks for, judged by those between its fellows.
+
+    If one class has nearly all the images, only its few labels are evidence.
+    """
+    reach = np.ones(len(classes))
+    for label in np.flatnonzero(np.bincount(classes) > 1):
+        members = np.flatnonzero(classes == label)
+        between = ranks[np.ix_(members, members)][~np.eye(len(members), dtype=bool)]
+        reach[members] = (np.median(between) + 1) / len(members)
+    return reach
+
+
+def _least_share(labelled: Floats, weights: Floats, unlabelled: Floats, risk: float) -> float:
+    """A lower confidence bound on the share of the unlabelled that is of no known class."""
+    order, weights = np.argsort(labelled), weights / weights.sum()
+    expected = weights[order].cumsum()
+    cuts = labelled[order][expected <= 0.7]
+    below = np.searchsorted(np.sort(unlabelled), cuts) / len(unlabelled)
+    # What the two samples are worth. Labels are measured against each other, so each counts half.
+    count = 1 / (2 * (weights**2).sum() + 1 / len(unlabelled))
+    places = np.maximum(count * expected[: len(cuts)], 1)
+    by_chance = betaincinv(places, count + 1 - places, 1 - risk)
+    return float(np.clip(((below - by_chance) / (1 - by_chance)).max(), 0, 0.98))
+
+
+def _k_means(points: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Each point's cluster, from a random start; a cluster may end up empty."""
+    centres = points[rng.choice(len(points), count, replace=False)]
+    for _ in range(15):
+        clusters = squared_distances(points, centres).argmin(axis=1)
+        members = (clusters == np.arange(count)[:, None]).astype(points.dtype)
+        centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    return np.asarray(clusters)

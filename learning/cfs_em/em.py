@@ -1,0 +1,89 @@
+"""Expectation-maximization with clamped labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from learning.cfs_em.spaces import Space
+from learning.core.gaussians import Floats, Gaussians, fit_gaussians, softmax
+
+_SETTLED = 1e-3  # mean change of a row's memberships at which the climb ends
+_MAX_OWN_COVARIANCES = 100_000  # components x dimensions² beyond which all share one covariance
+_LEAST_TO_SPLIT = 10  # images in each half
+_BIMODAL = 0.8  # share of the variance between the halves: 0.64 if normal, 0.75 if uniform
+
+
+@dataclass(frozen=True)
+class Climb:
+    """Settings of EM; the defaults are the paper's maximum likelihood."""
+
+    steps: int = 30
+    pooling: float = 0.0  # how far each covariance is shrunk to the pooled one
+    prior: float = 0.0  # and further for a small class, as if by this many images a dimension
+    ridge: float = 1e-4  # this and `sphere` widen every Gaussian; see `fit_gaussians`
+    sphere: float = 0.0
+    sharpness: float = 1.0  # below 1 softens the E-step
+    enough: float = 1.0  # a shared covariance is kept if it gets this share of the classes right
+    firm: bool = False  # fit to near-hard memberships, or doubt and spread feed each other
+    split: bool = False  # whether a class may have several Gaussians
+
+
+def maximize(points: Floats, memberships: Floats, settings: Climb) -> tuple[Gaussians, Floats]:
+    """The M-step: the Gaussians, and the (K, C) matrix of the class that each belongs to."""
+    seen = memberships.any(axis=1)
+    points, memberships = points[seen], memberships[seen]
+    owners = np.eye(memberships.shape[1])
+    if settings.firm:
+        memberships = memberships**8
+        memberships /= memberships.sum(axis=1, keepdims=True)
+    if settings.split:
+        parts = [_modes(points, column) for column in memberships.T]
+        owners = owners.repeat([len(part) for part in parts], axis=0)
+        memberships = np.concatenate(parts).T
+    shared = fit_gaussians(points, memberships, 1, settings.ridge, settings.sphere)
+    if len(owners) * points.shape[1] ** 2 > _MAX_OWN_COVARIANCES:
+        return shared, owners
+    if settings.enough < 1:
+        agreement = (shared.posteriors(points) @ owners * (memberships @ owners)).sum(axis=1)
+        if agreement.mean() > settings.enough:
+            return shared, owners
+    prior = settings.prior * points.shape[1]
+    pooling = np.maximum(settings.pooling, prior / (prior + memberships.sum(axis=0) + 1e-9))
+    return fit_gaussians(points, memberships, pooling, settings.ridge, settings.sphere), owners
+
+
+def _modes(points: Floats, weights: Floats) -> list[Floats]:
+    """One class's memberships, divided for as long as its longest axis shows two humps."""
+    members = np.flatnonzero(weights > 0.5)
+    if len(members) < 2 * _LEAST_TO_SPLIT:
+        return [weights]
+    centre = points[members].mean(axis=0)
+    centred = points[members] - centre
+    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    along = np.sort(centred @ axis)
+    sizes = np.arange(_LEAST_TO_SPLIT, len(along) - _LEAST_TO_SPLIT + 1)
+    between = along.cumsum()[sizes - 1] ** 2 * len(along) / (sizes * (len(along) - sizes))
+    if between.max() <= _BIMODAL * (along @ along) + 1e-9:
+        return [weights]
+    cut = sizes[between.argmax()]
+    side = (points - centre) @ axis > (along[cut - 1] + along[cut]) / 2
+    if side[members].all() or not side[members].any():
+        return [weights]
+    return _modes(points, weights * side) + _modes(points, weights * ~side)
+
+
+def expect(points: Floats, memberships: Floats, known: Floats, settings: Climb) -> Floats:
+    """An M-step and then an E-step: new memberships, with the rows of `known` clamped."""
+    gaussians, owners = maximize(points, memberships, settings)
+    guesses = softmax(gaussians.log_joint(points) * settings.sharpness) @ owners
+    return np.where(known.any(axis=1, keepdims=True), known, guesses)
+
+
+def climb(space: Space, memberships: Floats, known: Floats, settings: Climb) -> Floats:
+    """Alternate the steps until the memberships (n, C) settle; a row of zeros takes no part yet."""
+    for _ in range(settings.steps):
+        before = memberships
+        memberships = expect(space.place(before), before, known, settings)
+        if np.abs(memberships - before).sum() < _SETTLED * len(before):
+            break
+    return memberships

@@ -1,0 +1,53 @@
+"""Ridge regression on class memberships: a discriminant whose leave-one-out values come free."""
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from learning.core.gaussians import Floats
+from learning.discriminant.projection import Projection
+
+
+class Ridge:
+    """Factors features (n, k) with a weight for each row once, and then serves any targets."""
+
+    def __init__(self, features: Floats, weights: Floats) -> None:
+        weighted = features[weights > 0] * np.sqrt(weights[weights > 0])[:, None]
+        self.root = lower_root(weighted.T @ weighted, 1.0)
+        self.basis = solve_lower(self.root, features.T).T
+        self.weights = weights[:, None]
+        leverage = weights * np.einsum("ij,ij->i", self.basis, self.basis)
+        self.leverage = np.minimum(leverage, 0.999)[:, None]
+
+    def held_out(self, targets: Floats) -> Floats:
+        """Each row's value (n, C) under the regression on all the other rows."""
+        fitted = self.basis @ (self.basis.T @ (self.weights * targets))
+        return np.asarray((fitted - self.leverage * targets) / (1 - self.leverage))
+
+    def coefficients(self, targets: Floats) -> Floats:
+        """(k, C)."""
+        return solve_lower(self.root, self.basis.T @ (self.weights * targets), "T")
+
+
+def linear_directions(rows: Floats, memberships: Floats) -> tuple[Projection, Floats]:
+    """A linear discriminant direction for each class, and the rows' leave-one-out values on it."""
+    centre, targets = rows.mean(axis=0), class_targets(memberships)
+    weight = 1 / (float(rows.var(axis=0).sum()) + 1e-9)
+    ridge = Ridge(rows - centre, np.asarray(weight * memberships.any(axis=1), np.float32))
+    return Projection(centre, ridge.coefficients(targets)), ridge.held_out(targets)
+
+
+def class_targets(memberships: Floats) -> Floats:
+    """Memberships (n, C), shifted so that zero means no preference."""
+    return np.asarray(memberships - 1 / memberships.shape[1], np.float32)
+
+
+def lower_root(matrix: Floats, ridge: float = 0.0) -> Floats:
+    """The Cholesky factor of matrix + ridge I, in single precision."""
+    matrix = matrix.astype(np.float32)
+    matrix[np.diag_indices(len(matrix))] += ridge
+    return np.asarray(cholesky(matrix, lower=True, overwrite_a=True, check_finite=False))
+
+
+def solve_lower(lower: Floats, right: Floats, trans: str = "N") -> Floats:
+    """Solve for a lower triangular matrix or, with "T", for its transpose."""
+    return np.asarray(solve_triangular(lower, right, trans, lower=True, check_finite=False))

@@ -1,0 +1,146 @@
+"""The evaluation protocol: half of each class is the collection, the other half the queries."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, cast, get_args
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from learning.cfs_em.loop import UNLABELLED, Recipe
+from learning.core.gaussians import Floats
+from learning.core.kernels import squared_distances
+from learning.evaluation.baselines import PEERS, tuned_probabilities
+from learning.evaluation.cross_validation import Integers, Progress
+from learning.evaluation.metrics import average_precision, ranked_hits
+from learning.methods import Method, TooFewLabels
+from learning.retrieval.ranking import Points, Ranker, copy_reach, score
+from learning.training import silent, train
+
+NO_LEARNING = "no-learning"
+METHODS = (NO_LEARNING, *get_args(Method), *PEERS)
+DEFAULT_METHODS = (NO_LEARNING, "cfs-em", *PEERS)
+MAX_PER_HALF = 5_000  # a larger folder is sampled, because every query ranks the whole collection
+
+
+@dataclass(frozen=True)
+class Row:
+    """Means over the seeds."""
+
+    method: str
+    labels_per_class: int
+    accuracy: float
+    precision_at_20: float
+    map: float
+
+
+class Split(NamedTuple):
+    collection: Floats
+    truth: Integers  # of the collection
+    classes: Integers  # the same, but -1 where unlabelled
+    queries: Floats
+    query_truth: Integers
+
+
+class _Rule(NamedTuple):
+    """Gives a peer the ranking rule of our models."""
+
+    reach: float
+
+
+class Searcher(NamedTuple):
+    """A method, ready to answer a split's queries."""
+
+    model: Ranker
+    collection: Points
+    queries: Points
+    guesses: Integers  # the likeliest known class of each query
+
+
+def evaluate(
+    descriptors: Floats,
+    labels: Sequence[str],
+    feature_names: Sequence[str],
+    *,
+    labels_per_class: Sequence[int] = (10,),
+    seeds: int = 5,
+    methods: Sequence[str] = DEFAULT_METHODS,
+    progress: Progress = silent,
+) -> list[Row]:
+    """One row for each number of labels and method. Classes of under four images are left out."""
+    if unknown := sorted(set(methods) - set(METHODS)):
+        raise ValueError(f"Unknown method '{unknown[0]}': choose from {', '.join(METHODS)}.")
+    if seeds < 1 or min(labels_per_class) < 2:
+        raise ValueError("Evaluation needs at least 1 seed and at least 2 labels a class.")
+    _, truth, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if np.count_nonzero(counts >= 4) < 2:
+        raise TooFewLabels("Evaluation needs at least 2 classes with 4 images each.")
+    kept = counts[truth] >= 4
+    rows = np.asarray(descriptors, np.float32)[kept]
+    truth = np.unique(truth[kept], return_inverse=True)[1]
+    cases = list(itertools.product(labels_per_class, methods))
+    table = []
+    for index, (count, method) in enumerate(cases):
+        figures = []
+        for seed in range(seeds):
+            progress((index + seed / seeds) / len(cases), f"{method}, {count} labels a class")
+            split = make_split(rows, truth, count, seed)
+            figures.append(measure(prepare(method, split, seed, feature_names), split).mean(axis=0))
+        table.append(Row(method, count, *np.mean(figures, axis=0).tolist()))
+    return table
+
+
+def make_split(rows: Floats, truth: Integers, labels_per_class: int, seed: int) -> Split:
+    """The halves depend on the seed alone, so more labels only add to fewer."""
+    rng = np.random.default_rng(seed)
+    collection, queries, classes = [], [], []
+    for label in range(truth.max() + 1):
+        members = rng.permutation(np.flatnonzero(truth == label))
+        members = members[: max(2 * MAX_PER_HALF * len(members) // len(truth), 4)]
+        half = (len(members) + 1) // 2
+        collection.append(members[:half])
+        queries.append(members[half:])
+        classes.append(np.where(np.arange(half) < labels_per_class, label, UNLABELLED))
+    # Shuffled, so that tied scores favour no class.
+    order = rng.permutation(sum(map(len, collection)))
+    inside, outside = np.concatenate(collection)[order], np.concatenate(queries)
+    known = np.concatenate(classes)[order]
+    return Split(rows[inside], truth[inside], known, rows[outside], truth[outside])
+
+
+def prepare(
+    method: str | Recipe, split: Split, seed: int, feature_names: Sequence[str]
+) -> Searcher:
+    """Fit a method to the collection alone. With no learning, the nearest label classifies."""
+    model: Ranker = _Rule(copy_reach(split.collection))
+    labelled = split.classes != UNLABELLED
+    everything = np.concatenate([split.collection, split.queries])
+    if method == NO_LEARNING:
+        codes = everything[:, :0]
+        nearest = squared_distances(split.queries, split.collection[labelled]).argmin(axis=1)
+        guesses = split.classes[labelled][nearest]
+    else:
+        if isinstance(method, str) and method in PEERS:
+            with threadpool_limits(1):  # the problems are too small to gain from threads
+                codes = tuned_probabilities(method, split.collection, split.classes, everything)
+        else:
+            ours = cast(Method | Recipe, method)
+            labels = [None if c == UNLABELLED else f"{c:06}" for c in split.classes]
+            model = train(split.collection, labels, feature_names, method=ours, seed=seed).model
+            codes = model.encode(everything)
+        guesses = codes[len(split.collection) :, : split.classes.max() + 1].argmax(axis=1)
+    inside, outside = np.split(codes.astype(np.float32), [len(split.collection)])
+    return Searcher(
+        model, Points(split.collection, inside), Points(split.queries, outside), guesses
+    )
+
+
+def measure(searcher: Searcher, split: Split) -> Floats:
+    """For each query: whether it is classified right, precision at 20 and average precision."""
+    figures = []
+    for row, label in enumerate(split.query_truth):
+        query = searcher.queries.row(row)
+        hits = ranked_hits(score(searcher.model, query, searcher.collection), split.truth == label)
+        figures.append((searcher.guesses[row] == label, hits[:20].mean(), average_precision(hits)))
+    return np.array(figures, np.float64)

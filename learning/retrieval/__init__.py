@@ -1,0 +1,1 @@
+"""Ranking, relevance feedback and active learning."""

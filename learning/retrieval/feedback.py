@@ -1,0 +1,108 @@
+"""Relevance feedback: "more like these, less like those".
+
+A kernel discriminant parts the positives from the negatives and from the candidates, which count as
+faint negatives: most of them are, and they show which likenesses are commonplace. A plain kernel
+draws up a shortlist, and one fitted to the shortlist puts it in order.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from learning.core.kernels import Floats, Kernel, mean_squared_distance
+from learning.core.scatter import scatters, solve
+from learning.discriminant.likeness import Rows, likeness, neighbours, spaced
+from learning.model import Model
+from learning.retrieval.ranking import Points, score
+
+_SHORTLIST = 300
+_BACKGROUND = 60  # candidates that stand for all the others
+_UNMARKED_WEIGHT = 1.5  # of all the candidates together, in marks
+_TRUST = 0.5  # in the first pass's guesses
+_RIDGE = 0.04
+_NEIGHBOURS = 5
+_SMOOTHING = 0.3  # the neighbours' share in a score
+_MODEL_WEIGHT = 0.2
+
+
+def score_feedback(
+    model: Model | None, positives: Points, negatives: Points, candidates: Points
+) -> NDArray[np.float32]:
+    """How relevant each candidate is, from 0 to 1. One positive alone is an ordinary search."""
+    liked, unmarked = len(positives.descriptors), len(candidates.descriptors)
+    marked = liked + len(negatives.descriptors)
+    if not liked:
+        raise ValueError("Feedback needs at least one positive image.")
+    if marked == 1 or not unmarked:
+        return score(model, _select(positives, np.arange(1)), candidates)
+    groups = [group for group in (positives, negatives, candidates) if len(group.descriptors)]
+    points = Points(*map(np.concatenate, zip(*groups, strict=True)))
+    points = points._replace(codes=_class_features(model, points.codes, liked))
+    memberships = np.zeros((marked + unmarked, 2))
+    memberships[:liked, 0] = memberships[liked:marked, 1] = 1
+    memberships[marked:, 1] = _UNMARKED_WEIGHT / unmarked
+
+    scores = _squash(_rough(points, memberships, marked))
+    _rerank(points, memberships, scores, marked)
+    return scores[marked:]
+
+
+def _rerank(points: Points, memberships: Floats, scores: NDArray[np.float32], marked: int) -> None:
+    """Score the best candidates again, in place, and keep all the others below them."""
+    order = marked + np.argsort(-scores[marked:], kind="stable")
+    shortlist, background = order[:_SHORTLIST], order[spaced(len(order), _BACKGROUND)]
+    others = np.setdiff1d(background, shortlist)
+    memberships[others, 1] = _UNMARKED_WEIGHT / len(background)
+    # An E-step. Without it, likely candidates would count as negatives as fully as any other.
+    guesses = _TRUST * scores[marked:, None]
+    memberships[marked:] = memberships[marked:, 1:] * np.hstack([guesses, 1 - guesses])
+    kept = np.concatenate([np.arange(marked), shortlist, others])
+    is_vector = (kept < marked) | np.isin(kept, background)
+    values = _fine(_select(points, kept), memberships[kept], is_vector, marked)
+    refined = _squash(values[marked : marked + len(shortlist)])
+    scores *= refined.min()
+    scores[shortlist] = refined
+
+
+def _class_features(model: Model | None, codes: Floats, liked: int) -> NDArray[np.float32]:
+    """What the model adds to the kernel: nothing, unless the positives are of one known class."""
+    if model is None or not codes.size:
+        return np.empty((len(codes), 0), np.float32)
+    probabilities = model.probabilities(codes)
+    agreement = probabilities[:liked].mean(axis=0).max()
+    return np.asarray(np.sqrt(_MODEL_WEIGHT * agreement**4 * probabilities), np.float32)
+
+
+def _rough(points: Points, memberships: Floats, marked: int) -> Floats:
+    rows = points.descriptors
+    kernel = Kernel(mean_squared_distance(rows[spaced(len(rows), 200)]) / 2.5)
+    return _discriminate(kernel(rows, rows[:marked]), points.codes, memberships, np.arange(marked))
+
+
+def _fine(points: Points, memberships: Floats, is_vector: NDArray[np.bool_], marked: int) -> Floats:
+    rows, vectors = points.descriptors, np.flatnonzero(is_vector)
+    near = neighbours(rows, _NEIGHBOURS)
+    typical = vectors[marked:] if len(vectors) - marked == _BACKGROUND else vectors
+    features = likeness(rows, vectors, rows - rows[near[:3]].mean(axis=0), typical)
+    values = _discriminate(features, points.codes, memberships, vectors)
+    smoothing = _SMOOTHING * min(len(rows) / _SHORTLIST, 1)  # among few, neighbours are strangers
+    return np.asarray((1 - smoothing) * values + smoothing * values[near].mean(axis=0))
+
+
+def _discriminate(features: Floats, codes: Floats, memberships: Floats, vectors: Rows) -> Floats:
+    """Each row's place along the Fisher direction, from the unwanted mean (0) to the wanted (1)."""
+    features = features + codes @ codes[vectors].T
+    _, between_root, within = scatters(features, memberships)
+    roughness = _RIDGE / memberships.sum() * features[vectors]
+    directions, _ = solve(between_root, within + roughness, shrinkage=1e-4)
+    values = features @ directions[:, 0]
+    wanted, unwanted = values @ memberships / memberships.sum(axis=0)
+    return np.asarray((values - unwanted) / (wanted - unwanted or np.inf))
+
+
+def _squash(values: Floats) -> NDArray[np.float32]:
+    return np.asarray(expit(4 * values - 2), np.float32)
+
+
+def _select(points: Points, rows: Rows) -> Points:
+    return Points(points.descriptors[rows], points.codes[rows])

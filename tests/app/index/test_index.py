@@ -1,0 +1,118 @@
+"""Searches through a snapshot, checked against exact ones on the same collection."""
+
+import shutil
+
+import numpy as np
+import pytest
+from sqlalchemy import insert
+
+from app.store.images import insert_images
+from app.store.metadata import index_metadata
+from app.store.tables import descriptors, pictures
+from app.store.text import name_columns
+from app.store.vectors import pack
+from features.image.decode import decode
+from features.registry import load
+from tests.drawing import KINDS, draw
+
+SIZE = 3_000
+
+
+def ids_of(answer):
+    return [result["id"] for result in answer["results"]]
+
+
+@pytest.fixture
+def large(start):
+    """Mixtures of drawn pictures' descriptors, not yet in a snapshot."""
+    api = start(features="paper", exact_limit=200)
+    features = api.collection.database.state().features
+    drawn = load(features).describe([decode(draw(kind, n)) for kind in KINDS for n in range(20)])
+    random = np.random.default_rng(0)
+    kinds = np.arange(SIZE) % 3
+    parents = drawn[20 * kinds[:, None] + random.integers(20, size=(SIZE, 3))]
+    vectors = np.einsum("ij,ijk->ik", random.dirichlet([1, 1, 1], SIZE), parents)
+    shape = {"media_type": "image/jpeg", "size": 1, "width": 1, "height": 1, "fingerprint": 0}
+    with api.collection.database.write() as (connection, state):
+        rows = [{"digest": f"{n:064x}", **shape} for n in range(SIZE)]
+        picture_ids = sorted(connection.scalars(insert(pictures).returning(pictures.c.id), rows))
+        rows = zip(picture_ids, pack(vectors), strict=True)
+        connection.execute(
+            insert(descriptors),
+            [{"picture_id": i, "features": features, "vector": v} for i, v in rows],
+        )
+        rows = [
+            name_columns(f"{KINDS[n % 3]}/{n}.jpg")
+            | {"picture_id": picture_id, "uploaded": True, "metadata": {"n": n}}
+            | {"label": KINDS[n % 3] if n < 30 else None}
+            for n, picture_id in enumerate(picture_ids)
+        ]
+        ids = insert_images(connection, state, rows)
+        index_metadata(connection, {i: row["metadata"] for i, row in zip(ids, rows, strict=True)})
+    return api
+
+
+def snapshot_size(api):
+    return api.collection.index.backlog(api.collection.database.state().space)[1]
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_a_snapshot_agrees_with_exact_search(large, start, trained):
+    exact = start(exact_limit=SIZE)
+    if trained:
+        assert exact.run_job("/admin/retrain", method="dem")["result"]["activated"]
+    options = [{}, {"mode": "appearance"}, {"where": "n>=500"}, {"folder": "boxes"}]
+    searches = [(draw(kind, 40), option) for kind in KINDS for option in options]
+    expected = [ids_of(exact.search(data, **option)) for data, option in searches]
+    assert snapshot_size(large) == 0
+    large.collection.index.refresh()
+    assert snapshot_size(large) == SIZE
+    found = [ids_of(large.search(data, **option)) for data, option in searches]
+    assert np.mean([len({*a} & {*b}) / 20 for a, b in zip(found, expected, strict=True)]) >= 0.95
+
+
+def test_filters_fill_the_answer_and_pages_join(large):
+    large.collection.index.refresh()
+    assert len(ids_of(large.search(draw(), where="n<3"))) == 3
+    assert len(ids_of(large.search(draw(), folder="boxes", k=1000))) == 1000
+    assert len(ids_of(large.search(draw(), where="n>=1000", k=1000))) == 1000
+    whole = large.search(draw(), k=1000)["results"]
+    assert len({each["id"] for each in whole}) == 1000
+    scores = [each["score"] for each in whole]
+    assert scores == sorted(scores, reverse=True)
+    pages = [large.search(draw(), k=70, offset=n)["results"] for n in range(0, 490, 70)]
+    assert [each for page in pages for each in page] == whole[:490]
+    assert len(ids_of(large.search(draw(), k=1000, offset=SIZE - 10))) == 10
+
+
+def test_writes_show_at_once_without_a_new_snapshot(large):
+    keyed = large.upload(draw("stripes", 70), key="k")["id"]
+    large.collection.index.refresh()
+    first, second = ids_of(large.search(draw("dots", 71), k=2))
+    assert not ids_of(large.search(draw(), label="new"))
+    large.ok("DELETE", f"/images/{first}")
+    large.ok("PATCH", f"/images/{second}", json={"label": "new"})
+    assert ids_of(large.search(draw("dots", 71)))[0] == second
+    added = large.upload(draw("dots", 71), label="new")["id"]
+    assert ids_of(large.search(draw("dots", 71), label="new")) == [added, second]
+    large.upload(draw("boxes", 72), key="k")
+    assert ids_of(large.search(draw("boxes", 72)))[0] == keyed
+    assert keyed not in ids_of(large.search(draw("stripes", 70)))
+    large.collection.index.refresh()
+    assert large.collection.index.backlog(large.collection.database.state().space) == (3, SIZE + 1)
+
+
+def test_feedback_through_a_snapshot(large):
+    large.collection.index.refresh()
+    marks = {"positive": [3, 6, 9], "negative": [1, 2]}
+    answer = large.ok("POST", "/search", data=marks)
+    assert [each["name"].split("/")[0] for each in answer["results"]] == ["boxes"] * 20
+
+
+def test_deleting_the_index_loses_nothing(large, start):
+    large.collection.index.refresh()
+    before = large.search(draw(), k=5)
+    shutil.rmtree(large.collection.settings.data_dir / "index", ignore_errors=True)
+    assert (
+        ids_of(large.search(draw(), k=5)) == ids_of(start().search(draw(), k=5)) == ids_of(before)
+    )

@@ -1,0 +1,116 @@
+"""What `classic` adds, on drawings of known answer and against slow, plain oracles."""
+
+import numpy as np
+import pytest
+from scipy import linalg, ndimage
+
+from features.handcrafted import classic, color, derivatives, feature_maps, ltp, region_covariance
+from features.handcrafted.planes import BORDER, split
+from tests.features.drawing import flat, noise, stripes
+
+
+def named(square):
+    return dict(zip(classic.NAMES, classic.describe(np.ascontiguousarray(square)), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("rgb", "name"),
+    [
+        ((255, 0, 0), "light_vivid_red"),
+        ((150, 200, 255), "light_pale_azure"),
+        ((0, 80, 10), "dark_vivid_green"),
+        ((250, 250, 245), "grey5"),
+        ((9, 0, 0), "grey0"),
+    ],
+)
+def test_a_flat_colour_is_one_coherent_patch(rgb, name):
+    borders, coherence = color.palette(split(flat(rgb)).hsv)
+    assert not borders.any()
+    assert coherence == pytest.approx([float(each == name) for each in color.COLORS], abs=0.01)
+
+
+def test_a_chequerboard_is_all_border():
+    cells = np.uint8([(255, 0, 0), (0, 0, 255)])[np.indices((64, 64)).sum(0) % 2]
+    borders, coherence = color.palette(split(cells.repeat(2, 0).repeat(2, 1)).hsv)
+    assert not coherence.any()
+    assert borders[borders > 0] ** 2 == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+def test_patterns_match_a_plain_count():
+    planes, expected = split(noise(2)), []
+    ring = [(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)]
+    for level, threshold in ltp.THRESHOLDS.items():
+        grey = planes.levels[level][BORDER:-BORDER, BORDER:-BORDER]
+        for sign in (1, -1):
+            counts = np.zeros(10)
+            for y in range(1, len(grey) - 1, max(len(grey) // 32, 1)):
+                for x in range(1, len(grey) - 1):
+                    bits = [sign * (grey[y + v, x + u] - grey[y, x]) > threshold for v, u in ring]
+                    changes = sum(bits[i] != bits[i - 1] for i in range(8))
+                    counts[sum(bits) if changes <= 2 else 9] += 1
+            expected.extend(np.sqrt(counts / counts.sum()))
+    assert ltp.pattern_shares(planes) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_derivatives_match_plain_filters(level):
+    plane = split(noise(3)).levels[level]
+    grey = plane[BORDER:-BORDER, BORDER:-BORDER].astype(float)
+
+    def filtered(down, across):
+        return ndimage.correlate(grey, np.outer(down, across), mode="mirror")
+
+    scharr, smooth, first, second = (
+        np.r_[3, 10, 3] / 16,
+        np.r_[1, 2, 1] / 4,
+        [-0.5, 0, 0.5],
+        [1, -2, 1],
+    )
+    dx, dy = filtered(scharr, first), filtered(first, scharr)
+    xx, yy, xy = filtered(smooth, second), filtered(second, smooth), filtered(first, first)
+    slope, angle = np.hypot(dx, dy), np.arctan2(dy, dx)
+    sine, cosine = np.sin(angle), np.cos(angle)
+    along_edge = np.where(
+        slope > 1e-4, 2 * (xx * sine**2 - 2 * xy * sine * cosine + yy * cosine**2), xx + yy
+    )
+    waves = [slope * wave(turns * angle) for turns in (2, 4) for wave in (np.cos, np.sin)]
+    maps = [
+        slope,
+        *waves,
+        dy,
+        np.maximum(xx + yy, 0),
+        np.maximum(-xx - yy, 0),
+        abs(along_edge),
+        grey,
+    ]
+    cell = len(grey) // 32
+    pooled = np.empty((derivatives.CHANNELS, 32, 32), np.float32)
+    derivatives.pool_derivatives(plane, pooled)
+    assert np.abs(pooled - np.reshape(maps, (10, 32, cell, 32, cell)).mean((2, 4))).max() < 0.05
+
+
+def test_log_covariance_matches_scipy():
+    maps = feature_maps.trait_maps(split(noise(4) // 2 + stripes(20, 0.05) // 2))
+    means, spreads, pairs = region_covariance.log_covariance(maps)
+    expected = linalg.logm(np.eye(len(maps)) + np.cov(maps, bias=True) / region_covariance.FLOOR)
+    assert means == pytest.approx(maps.mean(axis=1))
+    assert spreads == pytest.approx(expected.diagonal(), abs=1e-3)
+    assert pairs == pytest.approx(expected[np.triu_indices(len(maps), 1)], abs=1e-3)
+
+
+def test_layout_features_say_what_their_names_say():
+    sky_over_sand = np.vstack([flat((60, 90, 200))[:64], flat((240, 220, 120))[:64]])
+    upright, upside_down = named(sky_over_sand), named(sky_over_sand[::-1])
+    for name in ("yellowness_with_low", "lightness_with_low", "lighter_below"):
+        assert upright[name] > 0 > upside_down[name]
+    spot = flat(100)
+    spot[40:88, 40:88] = (200, 50, 70)
+    assert named(spot)["redness_with_rim"] < 0 < named(spot)["redness"]
+
+
+def test_structure_features_say_what_their_names_say():
+    assert named(stripes(0, 0.1))["upright"] > 0 > named(stripes(90, 0.1))["upright"]
+    for angle in (0, 25, 45):
+        lines, clutter = named(stripes(angle, 0.1)), named(noise(5))
+        for name in ("fine_parallel", "coarse_parallel", "fine_square", "coarse_square", "aligned"):
+            assert lines[name] > 2 * abs(clutter[name])

@@ -1,0 +1,163 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from learning.core.gaussians import fit_gaussians
+from learning.gp import coevolution, variation
+from learning.gp import operators as op
+from learning.gp.coevolution import Coevolution, Evolution, make_sample
+from learning.gp.fitness import RIDGE, fix_partners, score_trees
+from learning.gp.trees import ROOT, describe, from_leaves, run_all, subtree_size
+from tests.learning.clusters import clusters
+
+MENU = np.arange(5, dtype=np.int32)
+PLAIN = {
+    "ADD": np.add,
+    "SUB": np.subtract,
+    "MUL": np.multiply,
+    "DIV": lambda a, b: a / np.maximum(abs(b), 1e-3) * np.where(b < 0, -1, 1),
+    "MAX2": np.maximum,
+    "MIN2": np.minimum,
+    "SQRT": lambda a: np.sign(a) * np.sqrt(abs(a)),
+    "LOG": lambda a: np.where(a < 0, -1, 1) * np.log(np.maximum(abs(a), 1e-3)),
+}
+
+
+def state(seed=0):
+    return np.random.SeedSequence(seed).generate_state(1, np.uint64)
+
+
+def random_trees(count, width=15):
+    trees, source = np.zeros((count, width), np.int32), state()
+    for tree in trees:
+        variation.grow(source, MENU, tree, width)
+    return trees
+
+
+def nodes(tree):
+    """Raises if the tree does not end inside its row."""
+    missing = 1 + np.cumsum([op.arity(node) - 1 for node in tree])
+    return tree[: list(missing).index(0) + 1].tolist()
+
+
+def interpret(node, leaves):
+    name = node["name"]
+    if not node["children"]:
+        return leaves[int(name[1:])] if name[0] == "x" else np.float32(name)
+    inputs = [interpret(child, leaves) for child in node["children"]]
+    return np.clip(PLAIN[name.removesuffix("C")](*inputs), -1e6, 1e6)
+
+
+def test_trees_compute_what_their_description_says():
+    leaves = np.random.default_rng(0).normal(size=(5, 50)).astype(np.float32)
+    trees = random_trees(300)
+    for tree, values in zip(trees, run_all(trees, leaves), strict=True):
+        expected = interpret(describe(tree, [f"x{i}" for i in range(5)])["tree"], leaves)
+        assert np.isclose(values, expected, rtol=1e-2, atol=1e-3).mean() > 0.95
+    used = {op.unpack(node)[0] for tree in trees for node in nodes(tree) if node < 0}
+    assert used == set(range(12))
+
+
+def test_no_tree_overflows():
+    leaves = np.random.default_rng(0).choice([0, -0.0, 1e-30, 1e18, -1e18, 1], (5, 200))
+    assert np.isfinite(run_all(random_trees(500), leaves.astype(np.float32))).all()
+
+
+def test_formula():
+    tree = np.array([op.pack(op.MULC, 250), op.pack(op.MAX2, 0), 0, op.pack(op.SUB, 0), 1, 0])
+    assert describe(tree, ["hue", "forks"])["formula"] == "max(hue, (forks - hue)) * 2.5"
+
+
+def test_crossover_exchanges_nodes_within_the_size_limit():
+    trees, source, changed = random_trees(400, 9), state(), 0
+    for mother, father in zip(trees[::2], trees[1::2], strict=True):
+        children = np.zeros((2, 9), np.int32)
+        variation.cross(source, mother, father, *children)
+        before, after = nodes(mother) + nodes(father), nodes(children[0]) + nodes(children[1])
+        assert Counter(before) == Counter(after)
+        changed += before != after
+    assert changed > 150
+
+
+@pytest.mark.parametrize("kind", ["subtree", "node", "swap"])
+def test_mutations(kind):
+    source, spare, changed = state(), np.zeros((2, 15), np.int32), 0
+    for tree in random_trees(300):
+        before = nodes(tree)
+        if kind == "subtree":
+            variation.replace_subtree(source, MENU, tree, spare)
+        elif kind == "node":
+            variation.replace_node(source, MENU, tree)
+            assert sum(a != b for a, b in zip(before, nodes(tree), strict=True)) <= 1
+        else:
+            variation.swap_subtrees(source, tree, spare)
+            assert Counter(before) == Counter(nodes(tree))
+        changed += before != nodes(tree)
+    assert changed > 100
+
+
+def test_a_tournament_is_the_best_of_five():
+    source, fitness = state(), np.arange(100.0)
+    winners = [variation.tournament(source, fitness) for _ in range(3000)]
+    assert np.mean(winners) == pytest.approx(100 * 5 / 6 - 0.5, abs=1)
+
+
+@pytest.mark.parametrize("pooling", [0, 0.5, 1])
+@pytest.mark.parametrize("partners", [0, 3])
+def test_fitness_is_that_of_the_whole_classifier(pooling, partners):
+    rows, truth = clusters([30, 50, 41], noise=2)
+    weights = np.random.default_rng(0).uniform(0.5, 1, len(truth))
+    sample, trees = make_sample(rows * 7, truth, weights, pooling), random_trees(30, 7)
+    fixed = sample.leaves[10 : 10 + partners]
+    rates, smooth = np.empty(30), np.empty(30)
+    score_trees(trees, sample, fix_partners(sample, fixed), False, rates)
+    score_trees(trees, sample, fix_partners(sample, fixed), True, smooth)
+    for column, rate, merit in zip(run_all(trees, sample.leaves), rates, smooth, strict=True):
+        if column.std() < 1e-4:
+            continue
+        points = np.vstack([fixed, column]).T
+        gaussians = fit_gaussians(points, np.eye(3)[truth] * weights[:, None], pooling, RIDGE)
+        posteriors = gaussians.posteriors(points)
+        logs = np.log(np.maximum(posteriors[np.arange(len(truth)), truth], np.exp(-5)))
+        assert merit == pytest.approx(np.exp(np.average(logs, weights=weights)), abs=2e-3)
+        assert rate == pytest.approx(
+            np.average(posteriors.argmax(1) == truth, None, weights), abs=0.02
+        )
+
+
+def test_a_constant_is_no_better_than_chance():
+    sample = make_sample(np.ones((40, 1)), np.arange(40) % 4, np.ones(40), 0)
+    fitness = np.empty(1)
+    score_trees(from_leaves([0]), sample, fix_partners(sample, sample.leaves[:0]), False, fitness)
+    assert fitness[0] == pytest.approx(0.25)
+
+
+def test_evolution_finds_a_product_that_no_feature_shows():
+    rows = np.random.default_rng(0).normal(size=(400, 6))
+    truth = (rows[:, 1] * rows[:, 4] > 0).astype(int)
+    settings = Evolution(generations=30, mutation_rate=0.5, smooth=True, pooling=1, parsimony=0.002)
+    trees = Coevolution(make_sample(rows, truth, np.ones(400), 1), settings, seed=0).run(1)
+    values = run_all(trees, np.ascontiguousarray(rows.T, np.float32)).T
+    guesses = fit_gaussians(values, np.eye(2)[truth], 1).posteriors(values).argmax(axis=1)
+    assert (guesses == truth).mean() > 0.9
+
+
+def test_evolution_stops_at_the_threshold():
+    rows, truth = clusters([20, 20], noise=0.01)
+    run = Coevolution(make_sample(rows, truth, np.ones(40), 0), Evolution(), seed=0)
+    run.run(2)
+    assert run.candidates == 3 * 50
+
+
+def test_the_seed_decides_the_trees_whatever_the_threads(monkeypatch):
+    monkeypatch.setattr(coevolution, "_WORK_A_THREAD", 1)
+    rows, truth = clusters([30] * 4, noise=3)
+    sample = make_sample(rows, truth, np.ones(120), 0.5)
+    one, three, other = (
+        Coevolution(sample, Evolution(smooth=True), seed, threads).run(3)
+        for seed, threads in ((0, 1), (0, 3), (1, 1))
+    )
+    assert np.array_equal(one, three)
+    assert not np.array_equal(one, other)
+    assert all(subtree_size(tree, ROOT) <= 10 for tree in one)
