@@ -1,4 +1,4 @@
-"""Run by Alembic, on the connection that app.store.migrating has locked."""
+"""Run by Alembic, on the connection that app.store.migrate has locked."""
 
 from alembic import context
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
-from sqlalchemy import URL, Connection, bindparam, create_engine, event, make_url, select, update
+from sqlalchemy import URL, bindparam, create_engine, event, make_url, select, update
+from sqlalchemy import Connection as Connection  # all that callers need to know of SQLAlchemy
 from sqlalchemy.exc import ArgumentError
 
 from app.errors import Invalid, Unavailable
@@ -41,6 +42,7 @@ class State(NamedTuple):
     duplicates_revision: int
     features: str
     model_id: int | None
+    classes_revision: int  # of the last new, renamed or merged class
 
     @property
     def space(self) -> Space:

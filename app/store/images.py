@@ -19,7 +19,7 @@ def rows_by(
     connection: Connection, column: Column[Any], values: Sequence[Any]
 ) -> dict[Any, AnyRow]:
     """Where some images are and what they show, by a unique column."""
-    query = select(*images.c["id", "path", "stamp", "picture_id", "presence"])
+    query = select(*images.c["id", "path", "stamp", "mount", "picture_id", "presence"])
     return {
         getattr(row, column.name): row
         for chunk in chunks(values)

@@ -1,71 +1,92 @@
-"""Stored models, and each one's code and guess for every picture."""
+"""Stored models: their rows, their files, and which of them is active."""
 
+import time
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
-from app.progress import Progress, silent
-from app.store.database import Database
-from app.store.tables import descriptors, guesses, models
-from app.store.vectors import pack, unpack
-from learning.model import Model
+from app.errors import Conflict, NotFound
+from app.store.database import Database, Space, State
+from app.store.images import AnyRow
+from app.store.labels import read_classes
+from app.store.tables import collection, guesses, models
 
-ENCODE_ROWS = 5_000
+if TYPE_CHECKING:
+    from learning.model import Model
+
+_SUMMARY = select(
+    *models.c["id", "method", "seed", "features", "created_at", "objection", "report"]
+)
+
+
+def load_model(database: Database, state: State, model_id: int) -> "Model":
+    """The model, with the classes as they are merged today. Raises Conflict if unreadable."""
+    merged = tuple(read_classes(database, state).merged_into.items())
+    return _load(database, state.uid, model_id, merged)
+
+
+def active_model(database: Database, state: State) -> tuple["Model | None", str | None]:
+    """The model that searches use, and a warning if the active one cannot be read."""
+    try:
+        return (load_model(database, state, state.model_id) if state.model_id else None), None
+    except Conflict as error:
+        return None, f"{error} Searches go by appearance until you train again."
+
+
+def usable_space(database: Database, state: State) -> Space:
+    return state.space if active_model(database, state)[0] else Space(state.features, None)
+
+
+def insert_model(connection: Connection, **columns: Any) -> int:
+    row = {"created_at": time.time(), "used_revision": 0, "encoded_through": 0, **columns}
+    return int(connection.execute(insert(models).returning(models.c.id), row).scalar_one())
+
+
+def read_model_row(connection: Connection, model_id: int) -> AnyRow:
+    query = _SUMMARY.add_columns(models.c.layout).where(models.c.id == model_id)
+    if (row := connection.execute(query).first()) is None:
+        raise NotFound(f"There is no model with the id {model_id}.")
+    return row
+
+
+def latest_model_rows(connection: Connection, state: State, limit: int) -> Sequence[AnyRow]:
+    """The latest models, and the active one however old."""
+    latest = select(models.c.id).order_by(models.c.id.desc()).limit(limit)
+    shown = models.c.id.in_(latest) | (models.c.id == state.model_id)
+    return connection.execute(_SUMMARY.where(shown).order_by(models.c.id.desc())).all()
+
+
+def mark_used(connection: Connection, state: State, model_id: int | None) -> None:
+    used = update(models).where(models.c.id == model_id)
+    connection.execute(used.values(used_revision=state.revision))
+
+
+def set_space(connection: Connection, space: Space) -> None:
+    connection.execute(update(collection).values(space._asdict()))
+
+
+def ready_spaces(connection: Connection) -> list[Space]:
+    """Of the models that have guesses, the most recently used first."""
+    ready = select(models.c.features, models.c.id).where(models.c.encoded_through > 0)
+    return [Space(*r) for r in connection.execute(ready.order_by(models.c.used_revision.desc()))]
+
+
+def drop_guesses(connection: Connection, model_ids: Sequence[int | None]) -> None:
+    connection.execute(delete(guesses).where(guesses.c.model_id.in_(model_ids)))
+    connection.execute(update(models).where(models.c.id.in_(model_ids)).values(encoded_through=0))
 
 
 @lru_cache(maxsize=4)
-def load_model(database: Database, model_id: int) -> Model:
+def _load(
+    database: Database, uid: str, model_id: int, merged: tuple[tuple[int, int], ...]
+) -> "Model":
+    from learning import model_file  # slow to import
+
     with database.read() as connection:
         data = connection.execute(select(models.c.data).where(models.c.id == model_id)).scalar_one()
-    return Model.from_bytes(data)
-
-
-def encode_next(database: Database, connection: Connection, model_id: int) -> int:
-    """Within a write, guess for the next descriptors that the model has not seen; how many."""
-    this_model = models.c.id == model_id
-    features, done = connection.execute(
-        select(models.c.features, models.c.encoded_through).where(this_model)
-    ).one()
-    rows = connection.execute(
-        select(descriptors.c.id, descriptors.c.picture_id, descriptors.c.vector)
-        .where(descriptors.c.id > done, descriptors.c.features == features)
-        .order_by(descriptors.c.id)
-        .limit(ENCODE_ROWS)
-    ).all()
-    if not rows:
-        return 0
-    ids, picture_ids, vectors = zip(*rows, strict=True)
-    model = load_model(database, model_id)
-    codes = model.encode(unpack(vectors))
-    classes, probabilities = (part.tolist() for part in model.predict(codes))
-    labels = [*model.classes, None]  # class -1 is "none of these"
-    connection.execute(
-        insert(guesses),
-        [
-            {"model_id": model_id, "picture_id": picture_id, "label": labels[index]}
-            | {"probability": probability, "code": code}
-            for picture_id, index, probability, code in zip(
-                picture_ids, classes, probabilities, pack(codes), strict=True
-            )
-        ],
-    )
-    connection.execute(update(models).where(this_model).values(encoded_through=ids[-1]))
-    return len(rows)
-
-
-def encode_rest(database: Database, connection: Connection, model_id: int | None) -> None:
-    """Within a write, leave no picture without the model's guess."""
-    while model_id is not None and encode_next(database, connection, model_id) == ENCODE_ROWS:
-        pass
-
-
-def encode_gently(database: Database, model_id: int, progress: Progress = silent) -> None:
-    """The same in many short transactions, between which other writers get their turn."""
-    with database.read() as connection:
-        total = connection.scalar(select(func.max(descriptors.c.id))) or 1
-    done, count = 0, ENCODE_ROWS
-    while count == ENCODE_ROWS:
-        progress(done / total, "Applying the model")
-        with database.write(revise=False) as (connection, _):
-            count = encode_next(database, connection, model_id)
-        done += count
+    try:
+        return model_file.load_model(data).with_merged(dict(merged))
+    except model_file.UnreadableModel as error:
+        raise Conflict(f"Model {model_id} cannot be read: {str(error).rstrip('.')}.") from error

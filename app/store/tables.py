@@ -20,7 +20,7 @@ from sqlalchemy import (
     text,
 )
 
-SCHEMA_VERSION = "0001"
+SCHEMA_VERSION = "0002"
 
 schema = MetaData(
     naming_convention={
@@ -68,6 +68,7 @@ collection = Table(
     Column("duplicates_revision", BigInteger, nullable=False),
     Column("features", Text, nullable=False),
     Column("model_id", Id),
+    Column("classes_revision", BigInteger, nullable=False, server_default="0"),
 )
 
 # A picture is a file's content; any number of images may show it.
@@ -97,22 +98,35 @@ images = _numbered(
     Column("folder", Ordered, nullable=False),
     Column("basename", Text, nullable=False, index=True),  # folded, for matching typed names
     Column("key", Text),
-    Column("label", Text),
     Column("metadata", JSON(none_as_null=True)),
     Column("uploaded", Boolean, nullable=False),
     Column("path", LargeBinary),  # as the file system spells it, which need not be UTF-8
-    Column("stamp", Text),  # size and modification time at the last scan
+    Column("stamp", Text),  # the file's size and times at the last scan
+    Column("mount", LargeBinary),  # where its drive was mounted then
     Column("revision", BigInteger, nullable=False, index=True),  # of any change
     Column("content_revision", BigInteger, nullable=False, index=True),  # of picture or presence
 )
 _partial_index(images, "key IS NOT NULL", "key", unique=True)
 _partial_index(images, "path IS NOT NULL", "path", unique=True)
-_partial_index(images, "presence = 0 AND label IS NOT NULL", "presence", "label")
+_partial_index(images, "presence <> 0", "presence")
 _partial_index(images, "presence = 0", "folder")
 # A literal, because a planner cannot match a bound value with a partial index.
 present = images.c.presence == literal_column("0")
+absent = images.c.presence != literal_column("0")
 # For a pass over every row, or SQLite would follow the folder index and jump about the table.
 present_in_passing = present.is_(True)
+
+# A merged class gives up its name and keeps its row, because models refer to its id.
+classes = _numbered("classes", Column("name", Text, unique=True), Column("merged_into", Id))
+
+labels = Table(
+    "labels",
+    schema,
+    Column("image_id", ForeignKey("images.id"), primary_key=True),
+    Column("class_id", ForeignKey("classes.id"), primary_key=True, index=True),
+    Column("position", Integer, nullable=False),  # among the image's labels
+    sqlite_with_rowid=False,
+)
 
 # Metadata again, one row a value, so that filters use an index.
 attributes = Table(
@@ -146,10 +160,10 @@ guesses = Table(
     schema,
     Column("model_id", Id, primary_key=True),
     Column("picture_id", Id, primary_key=True),
-    Column("label", Text),
+    Column("class_id", Id),  # null for a picture of no known class
     Column("probability", Double, nullable=False),
-    Column("code", LargeBinary, nullable=False),  # little-endian float16
-    Index("guesses_label_ix", "model_id", "label"),
+    Column("posteriors", LargeBinary, nullable=False),  # little-endian float16
+    Index("guesses_class_id_ix", "model_id", "class_id"),
     sqlite_with_rowid=False,
 )
 
@@ -185,7 +199,16 @@ rejects = Table(
     schema,
     Column("path", LargeBinary, primary_key=True),
     Column("stamp", Text, nullable=False),
+    Column("decoder", Text, nullable=False),  # the file gets another try when this changes
     Column("reason", Text),  # null for a file that never claimed to be a picture
+)
+
+# Pictures whose files are due to be erased, or are being erased until the lease ends.
+blob_removals = Table(
+    "blob_removals",
+    schema,
+    Column("digest", Text, primary_key=True),
+    Column("leased_until", Double, nullable=False),
 )
 
 jobs = _numbered(

@@ -1,4 +1,4 @@
-"""Descriptors and model codes, between SQL rows and arrays."""
+"""Descriptors and posteriors, between SQL rows and arrays."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -127,7 +127,7 @@ def _located(space: Space, rows: Sequence[Row[int, bytes, bytes | None]]) -> Loc
 
 
 _BY_ID = (
-    select(images.c.id, descriptors.c.vector, guesses.c.code)
+    select(images.c.id, descriptors.c.vector, guesses.c.posteriors)
     .join_from(
         images,
         descriptors,

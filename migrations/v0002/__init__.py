@@ -1,0 +1,5 @@
+"""The steps from schema 0001 to 0002. They import nothing that a later release may change."""
+
+import sqlalchemy as sa
+
+ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
