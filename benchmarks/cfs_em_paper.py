@@ -15,9 +15,10 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.quality import Case, Figures, print_table
-from learning.cfs_em.loop import PAPER, RECIPES, UNLABELLED, Recipe, checkpoints
+from learning.cfs_em.loop import CONFIGS, PAPER, Config, checkpoints
 from learning.evaluation.protocol import NO_LEARNING, Split, make_split, measure, prepare
 from learning.retrieval.ranking import Points
+from learning.types import UNLABELLED
 
 SHARES = (0.05, 0.1, 0.4, 0.95)
 SVMS = ("linear-svm", "rbf-svm", "poly-svm")
@@ -61,9 +62,9 @@ def merged_corel(case: Case, share: float, seed: int) -> Split:
     return split._replace(classes=classes, **truths)
 
 
-def for_syn(recipe: Recipe) -> Recipe:
+def for_syn(config: Config) -> Config:
     """The paper evolves 2 trees for 50 generations on Syn-3000."""
-    return replace(recipe, trees=2, evolution=replace(recipe.evolution, generations=50))
+    return replace(config, trees=2, gp=replace(config.gp, generations=50))
 
 
 def accuracies(splitter: Splitter, share: float, seed: int) -> Figures:
@@ -71,14 +72,14 @@ def accuracies(splitter: Splitter, share: float, seed: int) -> Figures:
     names = [str(column) for column in range(split.queries.shape[1])]
     for name in ("em", "cgp", "cfs-em-2005", *SVMS, "cfs-em"):
         adapted = splitter is syn_3000 and name in ("cgp", "cfs-em-2005")
-        method = for_syn(RECIPES[name]) if adapted else name
+        method = for_syn(CONFIGS[name]) if adapted else name
         yield name, [np.mean(prepare(method, split, seed, names).guesses == split.query_truth)]
 
 
-def rounds(split: Callable[[int], Split], recipe: Recipe, seed: int) -> Figures:
+def rounds(split: Callable[[int], Split], config: Config, seed: int) -> Figures:
     rows, truth, classes, *_ = split(seed)
-    stages = checkpoints(rows, classes, recipe, seed)
-    right = [np.mean(c.classifier.memberships(rows).argmax(axis=1) == truth) for c in stages]
+    stages = checkpoints(rows, classes, config, seed)
+    right = [np.mean(c.classifier.posteriors(rows).argmax(axis=1) == truth) for c in stages]
     for number in (1, 2, 3, 5, 10):
         yield f"round {number}", right[2 * number - 2 : 2 * number]
 

@@ -11,7 +11,7 @@ from gplearn.genetic import SymbolicTransformer
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
 
-from learning.gp.coevolution import Coevolution, Evolution, make_sample
+from learning.gp.coevolution import Coevolution, GPConfig, make_sample
 from learning.gp.fitness import Partners
 from learning.gp.trees import ROOT, Trees, subtree_size
 
@@ -37,7 +37,7 @@ class _Recording(Coevolution):
 
 def cgp(rows: np.ndarray, classes: np.ndarray, seed: int) -> Rate:
     """With the costlier fitness: log-loss, and a covariance for each class."""
-    settings = Evolution(POPULATION, GENERATIONS, max_size=15, smooth=True, pooling=0.5)
+    settings = GPConfig(POPULATION, GENERATIONS, max_size=15, smooth=True, pooling=0.5)
     start = time.process_time()
     run = _Recording(make_sample(rows, classes, np.ones(ROWS), 0.5), settings, seed, threads=1)
     run.scored = []

@@ -16,12 +16,13 @@ from sklearn.svm import SVC
 
 from benchmarks.kernel_dem_paper import print_table
 from benchmarks.quality import COLLECTIONS, Case
-from learning.core.kernels import Floats, Kernel, mean_squared_distance, squared_distances
+from learning.core.kernels import Kernel, mean_squared_distance, squared_distances
 from learning.discriminant.bda import KBDA
 from learning.discriminant.dem import KDEM
 from learning.retrieval.feedback import score_feedback
 from learning.retrieval.ranking import Points
 from learning.training import train
+from learning.types import Floats
 
 PAGE, ROUNDS = 20, 3
 
@@ -41,7 +42,7 @@ def describe(folder: Path) -> Photos:
 
 
 def select(points: Points, rows: Any) -> Points:
-    return Points(points.descriptors[rows], points.codes[rows])
+    return Points(points.descriptors[rows], points.posteriors[rows])
 
 
 def marks(positives: Points, negatives: Points) -> tuple[Floats, Any]:
@@ -185,9 +186,7 @@ def with_model(collections: dict[str, Photos], queries: int) -> None:
         taught = np.zeros(len(rows), bool)
         for label in range(0, classes.max() + 1, 2):
             taught[order[classes[order] == label][:10]] = True
-        labels = [
-            str(label) if known else None for label, known in zip(classes, taught, strict=True)
-        ]
+        labels = np.where(taught, classes, -1)
         model = train(rows, labels, [str(column) for column in range(rows.shape[1])]).model
         rest = Photos(Points(rows[~taught], model.encode(rows[~taught])), classes[~taught])
         plain = Photos(select(photos.points, ~taught), rest.classes)

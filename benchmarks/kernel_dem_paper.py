@@ -21,10 +21,11 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from learning.core.kernels import Floats, mean_squared_distance
+from learning.core.kernels import mean_squared_distance
 from learning.discriminant.bda import KBDA
 from learning.discriminant.dem import KDEM
 from learning.discriminant.mda import KMDA, MDA, WIDTHS
+from learning.types import Floats
 
 Split = tuple[Floats, Any, Floats, Any]
 

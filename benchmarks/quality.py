@@ -16,12 +16,13 @@ from PIL import Image
 
 from features import registry
 from features.image.decode import decode
-from learning.cfs_em.loop import DEFAULT, UNLABELLED, Recipe
+from learning.cfs_em.loop import DEFAULT, Config
 from learning.evaluation.baselines import PEERS
 from learning.evaluation.metrics import calibration_error
 from learning.evaluation.protocol import NO_LEARNING, Searcher, Split, make_split, measure, prepare
 from learning.gp.coevolution import cores
 from learning.retrieval.ranking import Points, score
+from learning.types import UNLABELLED
 
 COLLECTIONS = ("corel1k", "ucmerced", "grocery")
 LABELS = 10
@@ -59,10 +60,10 @@ class Case:
     def split(self, seed: int, labels: int = LABELS) -> Split:
         return make_split(self.rows, self.truth, labels, seed)
 
-    def fit(self, method: str | Recipe, split: Split, seed: int) -> Searcher:
+    def fit(self, method: str | Config, split: Split, seed: int) -> Searcher:
         return prepare(method, split, seed, self.features.names)
 
-    def figures(self, method: str | Recipe, seed: int) -> np.ndarray:
+    def figures(self, method: str | Config, seed: int) -> np.ndarray:
         return measure(self.fitted(method, seed), self.split(seed)).mean(axis=0)
 
 
@@ -81,16 +82,14 @@ def methods(case: Case, seed: int) -> Figures:
 def ablation(case: Case, seed: int) -> Figures:
     """Accuracy / mAP"""
     alone = replace(DEFAULT, kernel=False, trees=int(case.truth.max()))  # a tree for each class
-    recipes: dict[str, str | Recipe] = {
+    configs: dict[str, str | Config] = {
         "everything": "cfs-em",
         "no trees": replace(DEFAULT, trees=0),
-        "no discriminant leaves": replace(DEFAULT, directions=False),
         "no kernel discriminant": alone,
-        "neither discriminant": replace(alone, directions=False),
-        "no EM": replace(DEFAULT, rounds=1, climb=replace(DEFAULT.climb, steps=0)),
+        "no EM": replace(DEFAULT, rounds=1, em=replace(DEFAULT.em, steps=0)),
     }
-    for name, recipe in recipes.items():
-        yield name, case.figures(recipe, seed)[::2]
+    for name, config in configs.items():
+        yield name, case.figures(config, seed)[::2]
 
 
 def copies(case: Case, seed: int) -> Figures:
@@ -131,14 +130,14 @@ def third(case: Case, seed: int) -> Figures:
         searcher = case.fit(method, split, seed)
         precisions = measure(searcher, split)[:, 2]
         yield f"mAP, {method}", (precisions[known].mean(), precisions[~known].mean())
-    null = searcher.model.predict(searcher.queries.codes)[0] < 0
+    null = searcher.model.predict(searcher.queries.posteriors)[0] < 0
     yield "no prediction", (null[known].mean(), null[~known].mean())
 
 
 def predictions(case: Case, seed: int) -> Figures:
     """With every class labelled"""
     model, _, queries, _ = case.fitted("cfs-em", seed)
-    guesses, confidences = model.predict(queries.codes)
+    guesses, confidences = model.predict(queries.posteriors)
     correct, given = guesses == case.split(seed).query_truth, guesses >= 0
     yield "stated / observed accuracy", (confidences[given].mean(), correct[given].mean())
     yield "calibration error", (calibration_error(confidences[given], correct[given]),)

@@ -33,13 +33,12 @@ def labelling_order(split: Split, budget: int) -> Any:
 def accuracy(split: Split, labelled: Any, seed: int) -> float:
     """The default learner's, on the queries. A class with a single label cannot be taught."""
     sizes = np.bincount(split.truth[labelled])
-    labels: list[str | None] = [None] * len(split.truth)
-    for row in labelled[sizes[split.truth[labelled]] > 1]:
-        labels[row] = str(split.truth[row])
+    labels, taught = np.full(len(split.truth), -1), labelled[sizes[split.truth[labelled]] > 1]
+    labels[taught] = split.truth[taught]
     names = [str(column) for column in range(split.collection.shape[1])]
     model = train(split.collection, labels, names, seed=seed).model
     guesses = model.probabilities(model.encode(split.queries)).argmax(axis=1)
-    return float(np.mean(np.array(model.classes, int)[guesses] == split.query_truth))
+    return float(np.mean(np.array(model.class_ids)[guesses] == split.query_truth))
 
 
 def savings(collections: dict[str, Photos], seeds: int, shares: list[int]) -> None:

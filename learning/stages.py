@@ -4,48 +4,42 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learning.core.gaussians import Floats
 from learning.discriminant.projection import Projection
 from learning.gp.trees import Trees, run_all
+from learning.types import Floats
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Standardises each column, after taming its tails if there is a `knee`."""
+    """Standardises each column, and with `arcsinh` tames its tails."""
 
     centre: Floats
     gain: Floats
-    knee: bool = False
+    arcsinh: bool = False
 
     def transform(self, rows: Floats) -> Floats:
         scaled: Floats = (rows - self.centre) * self.gain
-        return np.arcsinh(scaled, out=scaled) if self.knee else scaled
+        return np.arcsinh(scaled, out=scaled) if self.arcsinh else scaled
 
 
 @dataclass(frozen=True)
 class Operators:
-    """Composite operators, whose leaves are the features and then any discriminant directions."""
+    """Composite operators, whose leaves are the features."""
 
     trees: Trees
-    directions: Projection | None = None
+    extra_leaves: Projection | None = None  # only models converted from format 1 have them
     limits: Floats | None = None  # (2, d): outputs are mapped from this range into -1..1
     append: bool = False  # pass the features on too, before the outputs
 
     def transform(self, rows: Floats) -> Floats:
-        if self.directions is None:
-            return self.from_leaves(rows, rows)
-        return self.from_leaves(rows, np.concatenate([rows, self.directions.transform(rows)], 1))
-
-    def from_leaves(self, rows: Floats, leaves: Floats) -> Floats:
-        outputs = self.run(leaves)
-        return np.concatenate([rows, outputs], axis=1) if self.append else outputs
-
-    def run(self, leaves: Floats) -> Floats:
+        leaves = np.hstack([rows, self.extra_leaves.transform(rows)]) if self.extra_leaves else rows
+        if self.trees.max() >= leaves.shape[1]:  # the compiled code checks no index
+            raise ValueError("a tree uses a feature that the rows lack")
         outputs = run_all(self.trees, np.ascontiguousarray(leaves.T, np.float32)).T
-        if self.limits is None:
-            return outputs
-        low, high = self.limits
-        return np.asarray((2 * np.clip(outputs, low, high) - low - high) / (high - low))
+        if self.limits is not None:
+            low, high = self.limits
+            outputs = (2 * np.clip(outputs, low, high) - low - high) / (high - low)
+        return np.hstack([rows, outputs]) if self.append else outputs
 
 
 @dataclass(frozen=True)
@@ -67,38 +61,38 @@ class Views:
         out[..., -1] = lengths / -2
         return out
 
-    def anchors(self, embedded: Floats, sharpness: float) -> Floats:
-        """(V, k + 2, M), such that `embed(rows) @ anchors` is the log of each view's kernel."""
+    def landmarks(self, embedded: Floats, sharpness: float) -> Floats:
+        """(V, k + 2, M), such that `embed(rows) @ landmarks` is the log of each view's kernel."""
         out = np.ascontiguousarray(embedded.transpose(0, 2, 1)) * np.float32(sharpness)
         out[:, [-2, -1]] = out[:, [-1, -2]]
         out[:, -2] += np.log(self.shares)[:, None]
         return out
 
 
-def kernel_values(embedded: Floats, anchors: Floats) -> Floats:
+def kernel_values(embedded: Floats, landmarks: Floats) -> Floats:
     """The views' kernels, summed: (V, n, k + 2), (V, k + 2, M) -> (n, M)."""
-    out = np.empty((embedded.shape[1], anchors.shape[2]), np.float32)
+    out = np.empty((embedded.shape[1], landmarks.shape[2]), np.float32)
     for start in range(0, len(out), 64):  # few enough rows to stay in the cache
-        logs = embedded[:, start : start + 64] @ anchors
+        logs = embedded[:, start : start + 64] @ landmarks
         np.exp(logs, out=logs).sum(axis=0, out=out[start : start + 64])
     return out
 
 
 @dataclass(frozen=True)
-class Discriminant:
+class KernelDiscriminant:
     """One kernel discriminant direction for each class."""
 
     views: Views
-    anchors: Floats  # (V, k + 2, M)
+    landmarks: Floats  # (V, k + 2, M)
     directions: Floats  # (M, d)
 
     def transform(self, rows: Floats) -> Floats:
         return self.inspect(rows)[0]
 
     def inspect(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Also how familiar each row is: the log of its kernel value with the nearest anchor."""
-        values = kernel_values(self.views.embed(rows), self.anchors)
+        """Also how familiar each row is: the log of its kernel value with the nearest landmark."""
+        values = kernel_values(self.views.embed(rows), self.landmarks)
         return values @ self.directions, np.log(values.max(axis=1) + 1e-30)
 
 
-Stage = Scaling | Operators | Discriminant | Projection
+Stage = Scaling | Operators | KernelDiscriminant | Projection

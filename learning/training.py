@@ -1,6 +1,5 @@
 """Descriptors and a few labels in; a model, its held-out report and a verdict out."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,32 +8,18 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from learning.cfs_em.loop import (
-    RECIPES,
-    UNLABELLED,
-    Checkpoint,
-    Recipe,
-    checkpoints,
-    measure_background,
-)
-from learning.core.gaussians import Floats
-from learning.evaluation import cross_validation
-from learning.evaluation.cross_validation import (
-    Integers,
-    Progress,
-    Validated,
-    checksums,
-    make_plan,
-    validate,
-)
+from learning.cfs_em.loop import CONFIGS, Checkpoint, Config, checkpoints, measure_background
+from learning.core.folds import class_ranks
+from learning.evaluation.cross_validation import Validated, checksums, make_plan, validate
 from learning.evaluation.report import confusion, judge
 from learning.gp.trees import describe
 from learning.methods import Method, check_labels
-from learning.model import Classifier, Memory, Model
-from learning.retrieval.ranking import copy_reach
+from learning.model import Classifier, HeldOut, Model
+from learning.retrieval.ranking import duplicate_radius
 from learning.stages import Operators
+from learning.types import UNLABELLED, Floats, Integers, Progress
 
-MAX_UNLABELLED = cross_validation.MAX_UNLABELLED  # more than this many are not looked at
+MAX_LABELLED, MAX_UNLABELLED = 12_000, 5_000
 
 
 @dataclass(frozen=True)
@@ -48,45 +33,61 @@ def silent(share: float, message: str) -> None:
     """The progress callback that does nothing."""
 
 
+def sample_rows(class_ids: Integers, seed: int) -> Integers:
+    """The rows to train on, ascending: classes in proportion, but at least ten rows of each."""
+    class_ids = np.asarray(class_ids, np.intp)
+    ranks, sizes = class_ranks(class_ids, np.random.default_rng(seed).random(len(class_ids)))
+    labelled = class_ids != UNLABELLED
+    quotas = np.maximum(MAX_LABELLED * sizes / max(labelled.sum(), 1), 10)
+    return np.flatnonzero(ranks < np.where(labelled, quotas, MAX_UNLABELLED))
+
+
 def train(
     descriptors: Floats,
-    labels: Sequence[str | None],
+    class_ids: Integers,
     feature_names: Sequence[str],
     *,
-    method: Method | Recipe = "cfs-em",
+    method: Method | Config = "cfs-em",
     seed: int = 0,
     active: Model | None = None,
     progress: Progress = silent,
 ) -> Trained:
-    """`None` marks an unlabelled row. `progress` gets a share and a message; it may raise."""
-    counts = Counter(label for label in labels if label is not None)
-    check_labels(counts)
-    names = tuple(sorted(counts))
-    places: dict[str | None, int] = {name: index for index, name in enumerate(names)}
-    classes = np.array([places.get(label, UNLABELLED) for label in labels])
-    rows = np.asarray(descriptors, np.float32)
+    """Learn from every row given, so choose them with `sample_rows`. An id of -1 is unlabelled."""
+    ids, classes = number_classes(np.asarray(class_ids))
+    rows, labelled = np.asarray(descriptors, np.float32), classes != UNLABELLED
     progress(0.0, "Starting")
     fitted = fit(rows, classes, method, seed, progress)
-    sums = checksums(rows[classes != UNLABELLED]), checksums(rows[fitted.tested])
-    memory = Memory(*sums, fitted.answers.astype(np.float16))
+    tested, truth = rows[fitted.tested], classes[fitted.tested]
+    held_out = HeldOut(checksums(rows[labelled]), checksums(tested), fitted.answers.astype("f2"))
     name = method if isinstance(method, str) else "cfs-em"
     with threadpool_limits(1):
-        model = Model(name, names, fitted.classifier, copy_reach(rows), memory)
-        scores, objection = judge(model, active, rows[fitted.tested], classes[fitted.tested])
+        model = Model(
+            name, tuple(ids.tolist()), fitted.classifier, duplicate_radius(rows), held_out
+        )
+        scores, objection = judge(model, active, tested, ids[truth])
+    operators = [stage for stage in model.classifier.stages if isinstance(stage, Operators)]
     report = {
-        "classes": list(names),
-        "labelled": counts.total(),
-        "unlabelled": min(len(rows) - counts.total(), MAX_UNLABELLED),
+        "classes": ids.tolist(),
+        "labelled": int(labelled.sum()),
+        "unlabelled": int((~labelled).sum()),
         "scores": scores,
-        "confusion": confusion(fitted.answers, classes[fitted.tested]),
+        "confusion": confusion(fitted.answers, truth),
         "rounds": fitted.rounds,
-        "operators": _formulas(model, feature_names),
+        "operators": [describe(tree, feature_names) for each in operators for tree in each.trees],
     }
     return Trained(model, report, objection)
 
 
+def number_classes(labels: Integers) -> tuple[Integers, Integers]:
+    """The distinct labels, and each row's index among them or -1. Raises TooFewLabels."""
+    classes, known = np.full(len(labels), UNLABELLED), labels != UNLABELLED
+    distinct, classes[known] = np.unique(labels[known], return_inverse=True)
+    check_labels(dict(zip(map(str, distinct), np.bincount(classes[known]), strict=True)))
+    return distinct, classes
+
+
 def fit(
-    rows: Floats, classes: Integers, method: Method | Recipe, seed: int, progress: Progress = silent
+    rows: Floats, classes: Integers, method: Method | Config, seed: int, progress: Progress = silent
 ) -> Validated:
     """Fit and cross-validate a method on classes 0..C-1, where -1 is unlabelled."""
     if len(rows) != len(classes) or not np.isfinite(rows).all():
@@ -95,12 +96,12 @@ def fit(
     if method in ("dem", "kdem"):
         learner = partial(_discriminant_em, kernel=method == "kdem", seed=seed)
         return validate(learner, 1, rows, classes, plan, progress)
-    recipe = RECIPES[method] if isinstance(method, str) else method
+    config = CONFIGS[method] if isinstance(method, str) else method
     # Once for all folds: a calibration found without a background would not suit a model with one.
     with threadpool_limits(1):
-        background = measure_background(rows[plan.used], classes[plan.used], recipe)
-    learner = partial(checkpoints, recipe=recipe, seed=seed, background=background)
-    return validate(learner, recipe.stages, rows, classes, plan, progress)
+        background = measure_background(rows[plan.used], classes[plan.used], config)
+    learner = partial(checkpoints, config=config, seed=seed, background=background)
+    return validate(learner, config.stages, rows, classes, plan, progress)
 
 
 def _discriminant_em(
@@ -109,13 +110,7 @@ def _discriminant_em(
     from learning.discriminant.dem import DEM, KDEM  # scikit-learn takes a second to import
 
     fitted = (KDEM if kernel else DEM)(random_state=seed).fit(rows, classes)
-    owners = np.eye(len(fitted.classes_))
-    yield Checkpoint(1, "em", Classifier((fitted.projection_,), fitted.gaussians_, owners))
-
-
-def _formulas(model: Model, feature_names: Sequence[str]) -> list[dict[str, Any]]:
-    clusters = range(1, model.classifier.owners.shape[1] - len(model.classes) + 1)
-    directions = [*model.classes, *(f"other {number}" for number in clusters)]
-    names = [*feature_names, *(f"like[{name}]" for name in directions)]
-    stages = [stage for stage in model.classifier.stages if isinstance(stage, Operators)]
-    return [describe(tree, names) for stage in stages for tree in stage.trees]
+    component_classes = np.eye(len(fitted.classes_))
+    yield Checkpoint(
+        1, "em", Classifier((fitted.projection_,), fitted.gaussians_, component_classes)
+    )

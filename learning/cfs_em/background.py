@@ -7,11 +7,10 @@ labels lie to each other. An excess of images far from all labels measures the b
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from learning.core.gaussians import Floats
 from learning.core.kernels import squared_distances
+from learning.types import Floats, Integers
 
 _MAX_CLUSTERS = 24
 _RISK = 0.01  # of seeing a background where there is none, at each cut that is tried
@@ -21,7 +20,7 @@ _LONGEST_RUN = 12
 _MAX_LABELLED, _MAX_UNLABELLED = 600, 1500
 
 
-def background_share(looks: Floats, classes: NDArray[np.intp]) -> float:
+def background_share(looks: Floats, classes: Integers) -> float:
     """The share of the unlabelled rows that is of no known class, or 0 without clear evidence."""
     labelled, unlabelled = _sample(classes)
     if len(unlabelled) < 10:
@@ -33,8 +32,8 @@ def background_share(looks: Floats, classes: NDArray[np.intp]) -> float:
 
 
 def label_background(
-    looks: Floats, classes: NDArray[np.intp], share: float, rng: np.random.Generator
-) -> NDArray[np.intp]:
+    looks: Floats, classes: Integers, share: float, rng: np.random.Generator
+) -> Integers:
     """`classes`, with some images of each background cluster given a new class."""
     count = classes.max() + 1
     labelled, unlabelled = _sample(classes)
@@ -52,7 +51,7 @@ def label_background(
     return extended
 
 
-def _sample(classes: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _sample(classes: Integers) -> tuple[Integers, Integers]:
     """The first labelled and unlabelled rows; rows should be in random order."""
     enough = max(_MAX_LABELLED, 5 * (classes.max() + 1))
     return np.flatnonzero(classes >= 0)[:enough], np.flatnonzero(classes < 0)[:_MAX_UNLABELLED]
@@ -67,7 +66,7 @@ def _neighbour_ranks(looks: Floats) -> Floats:
     return ranks
 
 
-def _closeness(ranks: Floats, classes: NDArray[np.intp]) -> Floats:
+def _closeness(ranks: Floats, classes: Integers) -> Floats:
     """How early one class's labels come among each row's neighbours. Labelled rows are first."""
     labels, others = ranks[:, : len(classes)], ranks[:, len(classes) :]
     weights = 1 / (labels + 0.6 * len(ranks) / len(classes))
@@ -79,7 +78,7 @@ def _closeness(ranks: Floats, classes: NDArray[np.intp]) -> Floats:
     return np.asarray(((weights * (labels >= run)) @ members / usual).max(axis=1))
 
 
-def _reach_of_labels(ranks: Floats, classes: NDArray[np.intp]) -> Floats:
+def _reach_of_labels(ranks: Floats, classes: Integers) -> Floats:
     """In proportion to how many images each label speaks for, judged by those between its fellows.
 
     If one class has nearly all the images, only its few labels are evidence.
@@ -105,7 +104,7 @@ def _least_share(labelled: Floats, weights: Floats, unlabelled: Floats, risk: fl
     return float(np.clip(((below - by_chance) / (1 - by_chance)).max(), 0, 0.98))
 
 
-def _k_means(points: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+def _k_means(points: Floats, count: int, rng: np.random.Generator) -> Integers:
     """Each point's cluster, from a random start; a cluster may end up empty."""
     centres = points[rng.choice(len(points), count, replace=False)]
     for _ in range(15):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from learning.cfs_em.spaces import Space
-from learning.core.gaussians import Floats, Gaussians, fit_gaussians, softmax
+from learning.core.gaussians import Gaussians, fit_gaussians, softmax
+from learning.types import Floats
 
 _SETTLED = 1e-3  # mean change of a row's memberships at which the climb ends
 _MAX_OWN_COVARIANCES = 100_000  # components x dimensions² beyond which all share one covariance
@@ -14,7 +15,7 @@ _BIMODAL = 0.8  # share of the variance between the halves: 0.64 if normal, 0.75
 
 
 @dataclass(frozen=True)
-class Climb:
+class EMConfig:
     """Settings of EM; the defaults are the paper's maximum likelihood."""
 
     steps: int = 30
@@ -28,28 +29,32 @@ class Climb:
     split: bool = False  # whether a class may have several Gaussians
 
 
-def maximize(points: Floats, memberships: Floats, settings: Climb) -> tuple[Gaussians, Floats]:
+def maximize(points: Floats, memberships: Floats, settings: EMConfig) -> tuple[Gaussians, Floats]:
     """The M-step: the Gaussians, and the (K, C) matrix of the class that each belongs to."""
     seen = memberships.any(axis=1)
     points, memberships = points[seen], memberships[seen]
-    owners = np.eye(memberships.shape[1])
+    component_classes = np.eye(memberships.shape[1])
     if settings.firm:
         memberships = memberships**8
         memberships /= memberships.sum(axis=1, keepdims=True)
     if settings.split:
         parts = [_modes(points, column) for column in memberships.T]
-        owners = owners.repeat([len(part) for part in parts], axis=0)
+        component_classes = component_classes.repeat([len(part) for part in parts], axis=0)
         memberships = np.concatenate(parts).T
     shared = fit_gaussians(points, memberships, 1, settings.ridge, settings.sphere)
-    if len(owners) * points.shape[1] ** 2 > _MAX_OWN_COVARIANCES:
-        return shared, owners
+    if len(component_classes) * points.shape[1] ** 2 > _MAX_OWN_COVARIANCES:
+        return shared, component_classes
     if settings.enough < 1:
-        agreement = (shared.posteriors(points) @ owners * (memberships @ owners)).sum(axis=1)
+        agreement = (
+            shared.posteriors(points) @ component_classes * (memberships @ component_classes)
+        ).sum(axis=1)
         if agreement.mean() > settings.enough:
-            return shared, owners
+            return shared, component_classes
     prior = settings.prior * points.shape[1]
     pooling = np.maximum(settings.pooling, prior / (prior + memberships.sum(axis=0) + 1e-9))
-    return fit_gaussians(points, memberships, pooling, settings.ridge, settings.sphere), owners
+    return fit_gaussians(
+        points, memberships, pooling, settings.ridge, settings.sphere
+    ), component_classes
 
 
 def _modes(points: Floats, weights: Floats) -> list[Floats]:
@@ -72,14 +77,14 @@ def _modes(points: Floats, weights: Floats) -> list[Floats]:
     return _modes(points, weights * side) + _modes(points, weights * ~side)
 
 
-def expect(points: Floats, memberships: Floats, known: Floats, settings: Climb) -> Floats:
+def expect(points: Floats, memberships: Floats, known: Floats, settings: EMConfig) -> Floats:
     """An M-step and then an E-step: new memberships, with the rows of `known` clamped."""
-    gaussians, owners = maximize(points, memberships, settings)
-    guesses = softmax(gaussians.log_joint(points) * settings.sharpness) @ owners
+    gaussians, component_classes = maximize(points, memberships, settings)
+    guesses = softmax(gaussians.log_joint(points) * settings.sharpness) @ component_classes
     return np.where(known.any(axis=1, keepdims=True), known, guesses)
 
 
-def climb(space: Space, memberships: Floats, known: Floats, settings: Climb) -> Floats:
+def run_em(space: Space, memberships: Floats, known: Floats, settings: EMConfig) -> Floats:
     """Alternate the steps until the memberships (n, C) settle; a row of zeros takes no part yet."""
     for _ in range(settings.steps):
         before = memberships

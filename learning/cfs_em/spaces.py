@@ -3,13 +3,12 @@
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from learning.core.gaussians import Floats
 from learning.core.ridge import Ridge, class_targets, lower_root, solve_lower
-from learning.stages import Discriminant, Stage, Views, kernel_values
+from learning.stages import KernelDiscriminant, Stage, Views, kernel_values
+from learning.types import Floats, Mask
 
-_ANCHORS = 1024  # the most images that a query is compared with
+_MAX_LANDMARKS = 1024  # the most images that a query is compared with
 _SHARPNESS = 0.7  # of the kernel, which is exp(-0.7) for unrelated images
 _JITTER = 2e-3
 _LABEL_WEIGHT, _GUESS_WEIGHT = 20.0, 3.0  # in the regression, against a ridge of 1
@@ -41,18 +40,18 @@ class FixedSpace:
 class KernelSpace:
     """A kernel discriminant: one ridge regression of each class's membership on kernel values.
 
-    The anchors are the first labelled rows and then the first others.
+    The landmarks are the first labelled rows and then the first others.
     """
 
-    def __init__(self, rows: Floats, views: Views, labelled: NDArray[np.bool_]) -> None:
+    def __init__(self, rows: Floats, views: Views, labelled: Mask) -> None:
         self.views, self.labelled = views, labelled
-        order = np.argsort(~labelled, kind="stable")[:_ANCHORS]
+        order = np.argsort(~labelled, kind="stable")[:_MAX_LANDMARKS]
         embedded = views.embed(rows)
-        self.anchors = views.anchors(embedded[:, order], _SHARPNESS)
-        values = kernel_values(embedded, self.anchors)
+        self.landmarks = views.landmarks(embedded[:, order], _SHARPNESS)
+        values = kernel_values(embedded, self.landmarks)
         self.root = lower_root(values[order], _JITTER)
         self.features = solve_lower(self.root, values.T).T
-        # The root is triangular, so the first features are those of the first anchors alone.
+        # The root is triangular, so the first features are those of the first landmarks alone.
         width = labelled[order].sum()
         self.taught = Ridge(self.features[:, :width], labelled * np.float32(_LABEL_WEIGHT))
         self._guessed: Ridge | None = None
@@ -77,8 +76,8 @@ class KernelSpace:
         weights[: len(self.taught.root)] += _TETHER * self.taught.coefficients(targets)
         used = len(weights)
         directions = solve_lower(self.root[:used, :used], weights, "T")
-        arrays = map(np.ascontiguousarray, (self.anchors[..., :used], directions))
-        return (Discriminant(self.views, *arrays),)
+        arrays = map(np.ascontiguousarray, (self.landmarks[..., :used], directions))
+        return (KernelDiscriminant(self.views, *arrays),)
 
 
 def _steadying(points: Floats, memberships: Floats) -> Floats:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from learning.core.gaussians import Floats
 from learning.core.kernels import squared_distances
 from learning.core.ridge import lower_root, solve_lower
 from learning.core.scatter import scatters, shrink
 from learning.stages import Views
+from learning.types import Floats
 
 # Neighbouring columns come from one descriptor, such as colour or texture. A kernel on each third
 # lets a class be known by one of them alone.

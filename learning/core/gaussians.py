@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from learning.types import Floats
 
 _TINY = 1e-12
 
@@ -54,7 +52,7 @@ class Gaussians:
 
 
 def softmax(logits: Floats) -> Floats:
-    """Rows of log-odds as probabilities."""
+    """Integers of log-odds as probabilities."""
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 

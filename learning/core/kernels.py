@@ -1,11 +1,10 @@
 """Distances and the kernels built on them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from learning.types import Floats
 
 
 def squared_distances(rows: Floats, vectors: Floats) -> Floats:

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from learning.core.gaussians import Floats
-from learning.discriminant.projection import Projection
+from learning.types import Floats
 
 
 class Ridge:
@@ -26,14 +25,6 @@ class Ridge:
     def coefficients(self, targets: Floats) -> Floats:
         """(k, C)."""
         return solve_lower(self.root, self.basis.T @ (self.weights * targets), "T")
-
-
-def linear_directions(rows: Floats, memberships: Floats) -> tuple[Projection, Floats]:
-    """A linear discriminant direction for each class, and the rows' leave-one-out values on it."""
-    centre, targets = rows.mean(axis=0), class_targets(memberships)
-    weight = 1 / (float(rows.var(axis=0).sum()) + 1e-9)
-    ridge = Ridge(rows - centre, np.asarray(weight * memberships.any(axis=1), np.float32))
-    return Projection(centre, ridge.coefficients(targets)), ridge.held_out(targets)
 
 
 def class_targets(memberships: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from learning.core.kernels import Floats
+from learning.types import Floats
 
 
 class Scatters(NamedTuple):

@@ -3,16 +3,17 @@
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from learning.core.kernels import Floats, Kernel
+from learning.core.kernels import Kernel
 from learning.discriminant.biased import fit_bda, remoteness
-from learning.discriminant.mda import FOLDS, UNLABELLED, candidate_kernels
+from learning.discriminant.mda import FOLDS, candidate_kernels
 from learning.discriminant.projection import Basis, Projection
-from learning.discriminant.validation import Integers, deal_folds
+from learning.discriminant.validation import deal_folds
+from learning.types import UNLABELLED, Floats, Integers
 
 _SHRINKAGES = (0.1, 0.5, 0.01)
 _MAX_VECTORS = 400
@@ -56,7 +57,7 @@ class BDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
     def decision_function(self, X: ArrayLike) -> Floats:
         return np.asarray(self.radius_ - np.linalg.norm(self.transform(X), axis=1))
 
-    def predict(self, X: ArrayLike) -> NDArray[np.intp]:
+    def predict(self, X: ArrayLike) -> Integers:
         return (self.decision_function(X) > 0).astype(np.intp)
 
     def _kernels(self, rows: Floats) -> list[Kernel | None]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from learning.core.kernels import Floats
 from learning.core.scatter import scatters, solve
 from learning.discriminant.projection import Basis, Projection, expand
+from learning.types import Floats
 
 
 def fit_bda(

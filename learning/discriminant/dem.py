@@ -5,16 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from learning.core.gaussians import softmax
-from learning.core.kernels import Floats
-from learning.discriminant.mda import (
-    KMDA,
-    MDA,
-    UNLABELLED,
-    Setting,
-    fit_classifier,
-    tuning_rows,
-)
-from learning.discriminant.validation import Integers, calibrate, deal_folds
+from learning.discriminant.mda import KMDA, MDA, Setting, fit_classifier, tuning_rows
+from learning.discriminant.validation import calibrate, deal_folds
+from learning.types import UNLABELLED, Floats, Integers
 
 _ROUNDS = 4
 _WEIGHTS = (0.3, 1.0)  # of an unlabelled row, against a labelled one
@@ -30,28 +23,28 @@ class DEM(MDA):
     """
 
     def _memberships(
-        self, features: Floats, codes: Integers, setting: Setting, rng: np.random.Generator
+        self, features: Floats, classes: Integers, setting: Setting, rng: np.random.Generator
     ) -> tuple[Floats, float]:
         self.unlabelled_weight_, self.n_iter_ = 0.0, 0
-        if np.count_nonzero(codes == UNLABELLED) < 2:
-            return super()._memberships(features, codes, setting, rng)
+        if np.count_nonzero(classes == UNLABELLED) < 2:
+            return super()._memberships(features, classes, setting, rng)
         self.unlabelled_weight_, self.n_iter_, temperature = self._schedule(
-            features, codes, setting, rng
+            features, classes, setting, rng
         )
         *_, memberships = self._rounds(
-            features, codes, setting, self.unlabelled_weight_, self.n_iter_
+            features, classes, setting, self.unlabelled_weight_, self.n_iter_
         )
         return memberships, temperature
 
     def _rounds(
-        self, features: Floats, codes: Integers, setting: Setting, weight: float, rounds: int
+        self, features: Floats, classes: Integers, setting: Setting, weight: float, rounds: int
     ) -> Iterator[Floats]:
         """The memberships after 0, 1, ... `rounds` E-steps; the labels stay clamped.
 
         Each half of the unlabelled rows is scored by a model that saw none of that half's guesses,
         or the projection would only confirm them.
         """
-        memberships, unlabelled = self._one_hot(codes), np.flatnonzero(codes == UNLABELLED)
+        memberships, unlabelled = self._one_hot(classes), np.flatnonzero(classes == UNLABELLED)
         yield memberships
         for _ in range(rounds):
             memberships = memberships.copy()
@@ -66,18 +59,18 @@ class DEM(MDA):
             yield memberships
 
     def _schedule(
-        self, features: Floats, codes: Integers, setting: Setting, rng: np.random.Generator
+        self, features: Floats, classes: Integers, setting: Setting, rng: np.random.Generator
     ) -> tuple[float, int, float]:
         """The unlabelled weight, number of rounds and temperature that held-out labels favour."""
-        labelled = tuning_rows(codes, rng)
-        unlabelled = rng.permutation(np.flatnonzero(codes == UNLABELLED))[:_MAX_TUNING_UNLABELLED]
-        folds = deal_folds(codes[labelled], _FOLDS, rng)
+        labelled = tuning_rows(classes, rng)
+        unlabelled = rng.permutation(np.flatnonzero(classes == UNLABELLED))[:_MAX_TUNING_UNLABELLED]
+        folds = deal_folds(classes[labelled], _FOLDS, rng)
         shape = len(labelled), len(self.classes_)
         distances: dict[tuple[float, int], Floats] = {}
         for fold in np.unique(folds):
             held, rest = folds == fold, np.concatenate([labelled[folds != fold], unlabelled])
             for weight in _WEIGHTS:
-                history = self._rounds(features[rest], codes[rest], setting, weight, _ROUNDS)
+                history = self._rounds(features[rest], classes[rest], setting, weight, _ROUNDS)
                 for done, memberships in enumerate(history):
                     projection, gaussians = fit_classifier(
                         features[rest], memberships, setting.shrinkage, 1.0
@@ -86,8 +79,8 @@ class DEM(MDA):
                     trial[held] = gaussians.distances(
                         projection.transform(features[labelled[held]])
                     )
-        log_priors = np.log(self._one_hot(codes[labelled]).mean(axis=0) + 1e-12)
-        scores = {key: calibrate(d, log_priors, codes[labelled]) for key, d in distances.items()}
+        log_priors = np.log(self._one_hot(classes[labelled]).mean(axis=0) + 1e-12)
+        scores = {key: calibrate(d, log_priors, classes[labelled]) for key, d in distances.items()}
         weight, rounds = min(scores, key=lambda key: scores[key].loss)
         return weight, rounds, scores[weight, rounds].temperature
 

@@ -1,13 +1,11 @@
 """A kernel for picture descriptors that adapts itself to the rows at hand, without labels."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from learning.core.kernels import Floats, mean_squared_distance, squared_distances
+from learning.core.kernels import mean_squared_distance, squared_distances
 from learning.core.scatter import shrink
-
-Rows = NDArray[np.intp]
+from learning.types import Floats, Integers
 
 _SLICES = 10
 _SHRINKAGE = 0.15
@@ -15,13 +13,13 @@ _SHARPNESS = 1.4  # two unrelated rows get about exp(-1.4)
 _WHOLE_SHARE = 0.25
 
 
-def spaced(size: int, count: int) -> Rows:
+def spaced(size: int, count: int) -> Integers:
     """At most `count` evenly spaced numbers below `size`: a sample that needs no seed."""
     count = min(count, size)
     return np.asarray((2 * np.arange(count) + 1) * size // (2 * max(count, 1)), np.intp)
 
 
-def neighbours(rows: Floats, count: int, of: Rows | None = None) -> Rows:
+def neighbours(rows: Floats, count: int, of: Integers | None = None) -> Integers:
     """The (count, n) nearest other rows of each row, or of those in `of`; the nearest first."""
     own = np.arange(len(rows)) if of is None else of
     distances = squared_distances(rows if of is None else rows[of], rows)
@@ -32,7 +30,7 @@ def neighbours(rows: Floats, count: int, of: Rows | None = None) -> Rows:
     return np.array(found[1:])
 
 
-def likeness(rows: Floats, vectors: Rows, gaps: Floats, typical: Rows) -> Floats:
+def likeness(rows: Floats, vectors: Integers, gaps: Floats, typical: Integers) -> Floats:
     """Kernel values (n, M), from 0 to 1, of (n, D) rows against those numbered in `vectors`.
 
     One RBF kernel on the whole row, plus one on each run of neighbouring columns. A run is roughly

@@ -13,13 +13,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from learning.core.gaussians import Gaussians, fit_gaussians
-from learning.core.kernels import Floats, Kernel, mean_squared_distance, squared_distances
+from learning.core.kernels import Kernel, mean_squared_distance, squared_distances
 from learning.core.scatter import scatters, solve
 from learning.discriminant.projection import Basis, Projection, coordinates, fit_mda
-from learning.discriminant.validation import Calibration, Integers, calibrate, deal_folds
+from learning.discriminant.validation import Calibration, calibrate, deal_folds
 from learning.discriminant.vectors import by_iteration, by_pca
+from learning.types import UNLABELLED, Floats, Integers
 
-UNLABELLED = -1
 FOLDS = 5
 WIDTHS = (4.0, 1.0, 0.5, 0.25, 0.1)  # times the mean squared distance
 
@@ -54,7 +54,7 @@ def fit_classifier(
 class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Multiple discriminant analysis, with one Gaussian a class in the projected space.
 
-    Rows labelled -1 are unlabelled. A `shrinkage` of None is chosen from the labelled rows.
+    Integers labelled -1 are unlabelled. A `shrinkage` of None is chosen from the labelled rows.
     After `fit`: `classes_`, `shrinkage_`, `projection_`, `gaussians_`, and `memberships_` (n, C).
     """
 
@@ -66,14 +66,14 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
         rows, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(labels)
         known = labels != UNLABELLED
-        codes = np.full(len(rows), UNLABELLED)
-        self.classes_, codes[known] = np.unique(labels[known], return_inverse=True)
+        classes = np.full(len(rows), UNLABELLED)
+        self.classes_, classes[known] = np.unique(labels[known], return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("more than one class must be labelled (-1 means unlabelled)")
         rng = np.random.default_rng(self.random_state)
-        setting = self._tune(rows, codes, rng)
+        setting = self._tune(rows, classes, rng)
         features = coordinates(rows, setting.basis)
-        self.memberships_, temperature = self._memberships(features, codes, setting, rng)
+        self.memberships_, temperature = self._memberships(features, classes, setting, rng)
         self.shrinkage_ = setting.shrinkage
         projection, self.gaussians_ = fit_classifier(
             features, self.memberships_, self.shrinkage_, temperature
@@ -93,27 +93,27 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def _one_hot(self, codes: Integers) -> Floats:
-        return np.asarray(codes[:, None] == np.arange(len(self.classes_)), np.float64)
+    def _one_hot(self, classes: Integers) -> Floats:
+        return np.asarray(classes[:, None] == np.arange(len(self.classes_)), np.float64)
 
     def _memberships(
-        self, features: Floats, codes: Integers, setting: Setting, rng: np.random.Generator
+        self, features: Floats, classes: Integers, setting: Setting, rng: np.random.Generator
     ) -> tuple[Floats, float]:
         """The memberships to fit to, and the temperature that suits them."""
-        return self._one_hot(codes), setting.calibration.temperature
+        return self._one_hot(classes), setting.calibration.temperature
 
     def _bases(
-        self, rows: Floats, codes: Integers, rng: np.random.Generator
+        self, rows: Floats, classes: Integers, rng: np.random.Generator
     ) -> Iterator[Basis | None]:
         yield None
 
-    def _tune(self, rows: Floats, codes: Integers, rng: np.random.Generator) -> Setting:
-        sample = tuning_rows(codes, rng)
+    def _tune(self, rows: Floats, classes: Integers, rng: np.random.Generator) -> Setting:
+        sample = tuning_rows(classes, rng)
         # One dealing of few rows is too noisy to choose by, and more of them cost little.
         repeats = int(np.clip(1000 // len(sample), 1, 4))
-        folds = np.array([deal_folds(codes[sample], FOLDS, rng) for _ in range(repeats)])
-        validate = partial(self._validate, rows[sample], codes[sample], folds)
-        best = min(map(validate, self._bases(rows, codes, rng)), key=_loss)
+        folds = np.array([deal_folds(classes[sample], FOLDS, rng) for _ in range(repeats)])
+        validate = partial(self._validate, rows[sample], classes[sample], folds)
+        best = min(map(validate, self._bases(rows, classes, rng)), key=_loss)
         return self._refine(best, rows[sample], validate, rng)
 
     def _refine(
@@ -122,10 +122,10 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
         return setting
 
     def _validate(
-        self, rows: Floats, codes: Integers, folds: Integers, basis: Basis | None
+        self, rows: Floats, classes: Integers, folds: Integers, basis: Basis | None
     ) -> Setting:
         """The best shrinkage for this basis, over (repeats, n) dealings into folds."""
-        features, memberships = coordinates(rows, basis), self._one_hot(codes)
+        features, memberships = coordinates(rows, basis), self._one_hot(classes)
         # With fewer rows than columns, a slight ridge can only win by luck.
         tried = [each for each in _SHRINKAGES if each >= 0.1 or len(rows) >= features.shape[1]]
         shrinkages = tried if self.shrinkage is None else [self.shrinkage]
@@ -138,7 +138,7 @@ class MDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
                 directions, _ = solve(between_root, within, shrinkage)
                 points = (features[held] - mean) @ directions
                 trial[repeat, held] = squared_distances(points, centres @ directions)
-        log_priors, truth = np.log(memberships.mean(axis=0) + 1e-12), np.tile(codes, len(folds))
+        log_priors, truth = np.log(memberships.mean(axis=0) + 1e-12), np.tile(classes, len(folds))
         settings = (
             Setting(calibrate(np.concatenate(trial), log_priors, truth), shrinkage, basis)
             for trial, shrinkage in zip(distances, shrinkages, strict=True)
@@ -150,9 +150,9 @@ def _loss(setting: Setting) -> float:
     return setting.calibration.loss
 
 
-def tuning_rows(codes: Integers, rng: np.random.Generator) -> Integers:
+def tuning_rows(classes: Integers, rng: np.random.Generator) -> Integers:
     """The labelled rows, or a sample of them large enough to choose a setting by."""
-    return rng.permutation(np.flatnonzero(codes != UNLABELLED))[:_MAX_TUNING_ROWS]
+    return rng.permutation(np.flatnonzero(classes != UNLABELLED))[:_MAX_TUNING_ROWS]
 
 
 class KMDA(MDA):
@@ -177,12 +177,12 @@ class KMDA(MDA):
         self.width = width
         self.degree = degree
 
-    def _bases(self, rows: Floats, codes: Integers, rng: np.random.Generator) -> Iterator[Basis]:
+    def _bases(self, rows: Floats, classes: Integers, rng: np.random.Generator) -> Iterator[Basis]:
         if self.selection not in ("pca", "iterative"):
             raise ValueError(f"selection must be 'pca' or 'iterative', not {self.selection!r}")
-        labelled_first = np.lexsort((rng.random(len(rows)), codes == UNLABELLED))
+        labelled_first = np.lexsort((rng.random(len(rows)), classes == UNLABELLED))
         # Unlabelled rows only fill the places that labelled ones leave.
-        enough = min(np.count_nonzero(codes != UNLABELLED), _MAX_CANDIDATE_VECTORS)
+        enough = min(np.count_nonzero(classes != UNLABELLED), _MAX_CANDIDATE_VECTORS)
         candidates = rows[labelled_first[: max(enough, self.n_vectors)]]
         for kernel in candidate_kernels(rows, self.width, self.degree):
             if self.selection == "pca":

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from learning.core.kernels import Floats, Kernel
+from learning.core.kernels import Kernel
 from learning.core.scatter import scatters, solve
+from learning.types import Floats
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Projection:
     mean: Floats
     directions: Floats
     basis: Basis | None = None
+
+    @property
+    def width(self) -> int:
+        """D, the length of a row."""
+        return len(self.mean) if self.basis is None else int(self.basis.vectors.shape[1])
 
     def transform(self, rows: Floats) -> Floats:
         """(n, D) -> (n, d)."""

@@ -3,35 +3,32 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from learning.core.gaussians import softmax
-from learning.core.kernels import Floats
-
-Integers = NDArray[np.intp]
+from learning.types import Floats, Integers, Mask
 
 
-def deal_folds(codes: Integers, folds: int, rng: np.random.Generator) -> Integers:
+def deal_folds(classes: Integers, folds: int, rng: np.random.Generator) -> Integers:
     """A fold for each row, so that every class is spread as evenly as its size allows."""
-    dealt = np.empty(len(codes), np.intp)
-    dealt[np.lexsort((rng.random(len(codes)), codes))] = np.arange(len(codes)) % folds
+    dealt = np.empty(len(classes), np.intp)
+    dealt[np.lexsort((rng.random(len(classes)), classes))] = np.arange(len(classes)) % folds
     return dealt
 
 
 class Calibration(NamedTuple):
     loss: float
     temperature: float
-    correct: NDArray[np.bool_]  # (n,)
+    correct: Mask  # (n,)
 
 
-def calibrate(distances: Floats, log_priors: Floats, codes: Integers) -> Calibration:
+def calibrate(distances: Floats, log_priors: Floats, classes: Integers) -> Calibration:
     """The variance factor that best turns held-out squared distances (n, C) into posteriors.
 
     The loss is the Brier score: smoother than the error rate, and not ruled by one wrong label.
     """
     from scipy.optimize import minimize_scalar  # slow to import, and most processes never fit
 
-    truth = np.eye(distances.shape[1])[codes]
+    truth = np.eye(distances.shape[1])[classes]
     excess = distances - distances.min(axis=1, keepdims=True)
     unit = float(excess.mean()) + 1e-12
 
@@ -42,4 +39,4 @@ def calibrate(distances: Floats, log_priors: Floats, codes: Integers) -> Calibra
     best = minimize_scalar(loss, bounds=(-6, 2), method="bounded", options={"xatol": 0.05})
     temperature = unit * float(np.exp(best.x))
     guesses = (log_priors - excess / (2 * temperature)).argmax(axis=1)
-    return Calibration(float(best.fun), temperature, guesses == codes)
+    return Calibration(float(best.fun), temperature, guesses == classes)

@@ -3,16 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from learning.core.kernels import Floats, Kernel
-
-Rows = NDArray[np.intp]
+from learning.core.kernels import Kernel
+from learning.types import Floats, Integers
 
 _PATIENCE = 5  # fruitless draws
 
 
-def by_pca(rows: Floats, kernel: Kernel, count: int) -> Rows:
+def by_pca(rows: Floats, kernel: Kernel, count: int) -> Integers:
     """For each leading component of the kernel matrix, the unused row that loads on it most."""
     if count >= len(rows):
         return np.arange(len(rows))
@@ -25,8 +23,8 @@ def by_pca(rows: Floats, kernel: Kernel, count: int) -> Rows:
 
 
 def by_iteration(
-    start: Rows, judge: Callable[[Rows], tuple[float, Rows]], rng: np.random.Generator
-) -> Rows:
+    start: Integers, judge: Callable[[Integers], tuple[float, Integers]], rng: np.random.Generator
+) -> Integers:
     """Redraw the vectors from the correctly classified rows for as long as the loss falls.
 
     `judge` gives the loss of a classifier on the given vectors, and the rows that it gets right.

@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
-from learning.cfs_em.loop import UNLABELLED
-from learning.core.gaussians import Floats, softmax
+from learning.core.gaussians import softmax
 from learning.core.kernels import Kernel, mean_squared_distance
-from learning.evaluation.cross_validation import Integers, calibrate
+from learning.evaluation.cross_validation import calibrate
+from learning.types import UNLABELLED, Floats, Integers
 
 # Given the collection's rows and classes, and some other rows: those rows' class log-odds.
 Peer = Callable[[Floats, Integers, Floats], Floats]

@@ -11,18 +11,15 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 from threadpoolctl import threadpool_limits
 
-from learning.cfs_em.loop import UNLABELLED, Checkpoint
-from learning.core.gaussians import Floats
+from learning.cfs_em.loop import Checkpoint
+from learning.core.folds import class_ranks, stratified_folds
 from learning.evaluation.metrics import shortfall
 from learning.gp.coevolution import cores
 from learning.model import Classifier
+from learning.types import UNLABELLED, Floats, Integers, Progress
 
-Integers = NDArray[np.intp]
 Learner = Callable[[Floats, Integers], Iterator[Checkpoint]]
-Progress = Callable[[float, str], None]
 
-MAX_LABELLED = 12_000
-MAX_UNLABELLED = 5_000
 _MAX_TESTED = 1_200
 _FOLDS = 5
 _SHARPNESSES = np.geomspace(0.003, 10, 48)
@@ -32,15 +29,14 @@ _NEVER_STRANGE = np.log(0.72)
 
 class Plan(NamedTuple):
     used: Integers  # the rows to learn from, shuffled
-    tested: Integers  # the rows to hold out, fold after fold
-    folds: Integers  # the fold of each
+    folds: list[Integers]  # the rows that each fold holds out
 
 
 class Trial(NamedTuple):
     """One checkpoint's calibrated answers for the held-out rows."""
 
     sharpness: float
-    strange: float
+    novelty_threshold: float
     answers: Floats  # (tested, C); what a row lacks to 1 is "no known class"
     merits: Floats  # (tested,): minus the Brier score
 
@@ -68,8 +64,8 @@ def validate(
     progress: Progress,
 ) -> Validated:
     """Run a learner of so many `stages` on all labels and on each fold, side by side."""
-    used, tested, folds = plan
-    held = [tested[folds == fold] for fold in range(folds.max() + 1)]
+    used, held = plan
+    tested = np.concatenate(held)
     subsets = [used, *(used[~np.isin(used, rows_out)] for rows_out in held)]
     runs = [learner(rows[subset], classes[subset]) for subset in subsets]
     history: list[tuple[Checkpoint, Trial]] = []
@@ -95,45 +91,48 @@ def validate(
         for index, (checkpoint, trial) in enumerate(history)
     ]
     checkpoint, trial = history[chosen]
-    classifier = replace(checkpoint.classifier, sharpness=trial.sharpness, strange=trial.strange)
+    classifier = replace(
+        checkpoint.classifier,
+        inverse_temperature=trial.sharpness,
+        novelty_threshold=trial.novelty_threshold,
+    )
     return Validated(classifier, tested, trial.answers, rounds)
 
 
 def make_plan(rows: Floats, classes: Integers, seed: int) -> Plan:
-    """Sample in proportion where there are too many rows, but keep some of every class."""
+    """Hold out classes in proportion where there are many labels, but some of every class."""
     rng = np.random.default_rng(seed)
     labelled = np.flatnonzero(classes != UNLABELLED)
     # By checksum, so that the next training holds out much the same images.
     labelled = labelled[np.lexsort((checksums(rows[labelled]), classes[labelled]))]
-    counts = np.bincount(classes[labelled])
-    sizes = counts[classes[labelled]]
-    ranks = np.arange(len(labelled)) - (counts.cumsum() - counts)[classes[labelled]]
-    shares = sizes / len(labelled)
-    kept = ranks < np.maximum(shares * MAX_LABELLED, 10)
-    tested = (ranks < np.maximum(shares * _MAX_TESTED, 2)) & (sizes >= 2)
-    fold_count = int(np.clip(round(_FOLDS * tested.sum() / kept.sum()), 2, tested.sum()))
-    folds = (np.arange(tested.sum()) + rng.integers(fold_count)) % fold_count
-    unlabelled = rng.permutation(np.flatnonzero(classes == UNLABELLED))[:MAX_UNLABELLED]
-    used = rng.permutation(np.concatenate([labelled[kept], unlabelled]))
+    ranks, sizes = class_ranks(classes[labelled], np.arange(len(labelled)))
+    held = (ranks < np.maximum(sizes / len(labelled) * _MAX_TESTED, 2)) & (sizes >= 2)
+    count = int(np.clip(round(_FOLDS * held.mean()), 2, held.sum()))
+    tested = labelled[held]
+    folds = (stratified_folds(classes[tested], count, ranks[held]) + rng.integers(count)) % count
+    unlabelled = rng.permutation(np.flatnonzero(classes == UNLABELLED))
+    used = rng.permutation(np.concatenate([labelled, unlabelled]))
     # Classes take turns, so that any first part of the rows holds them all.
-    used[classes[used] != UNLABELLED] = labelled[kept][np.argsort(ranks[kept], kind="stable")]
-    by_fold = np.argsort(folds, kind="stable")
-    return Plan(used, labelled[tested][by_fold], folds[by_fold])
+    used[classes[used] != UNLABELLED] = labelled[np.argsort(ranks, kind="stable")]
+    return Plan(used, [tested[folds == fold] for fold in range(count)])
 
 
 def _try(folds: list[tuple[Classifier, Floats]], truth: Integers, count: int) -> Trial:
     """Score each fold's held-out rows, at the sharpness that is best calibrated over all folds."""
     evidence = [(classifier, *classifier.evidence(rows)) for classifier, rows in folds]
 
-    def answer(sharpness: float, strange: float = -100) -> Floats:
-        tuned = [replace(c, sharpness=sharpness, strange=strange).weigh(*e) for c, *e in evidence]
+    def answer(sharpness: float, novelty_threshold: float = -100) -> Floats:
+        tuned = [
+            replace(c, inverse_temperature=sharpness, novelty_threshold=novelty_threshold).weigh(*e)
+            for c, *e in evidence
+        ]
         return np.concatenate([memberships[:, :count] for memberships in tuned])
 
     sharpness = calibrate(answer, truth)
-    strange = _strange(np.concatenate([familiarity for *_, familiarity in evidence]))
-    answers = answer(sharpness, strange)
+    novelty_threshold = _strange(np.concatenate([familiarity for *_, familiarity in evidence]))
+    answers = answer(sharpness, novelty_threshold)
     errors = among_known(answers) - np.eye(count)[truth]
-    return Trial(sharpness, strange, answers, -(errors**2).sum(axis=1))
+    return Trial(sharpness, novelty_threshold, answers, -(errors**2).sum(axis=1))
 
 
 def _strange(familiarity: Floats) -> float:

@@ -1,23 +1,22 @@
 """Measures of ranking and of calibration."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from learning.core.gaussians import Floats
+from learning.types import Floats, Mask
 
 
-def ranked_hits(scores: Floats, relevant: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def ranked_hits(scores: Floats, relevant: Mask) -> Mask:
     """Whether each result is relevant, best first; a row is a query."""
     return np.take_along_axis(relevant, np.argsort(-scores, axis=-1, kind="stable"), axis=-1)
 
 
-def average_precision(hits: NDArray[np.bool_]) -> Floats:
+def average_precision(hits: Mask) -> Floats:
     """Of each query, over its whole ranking; 0 if nothing is relevant."""
     precisions = hits.cumsum(axis=-1) / np.arange(1, hits.shape[-1] + 1)
     return np.asarray((precisions * hits).sum(axis=-1) / np.maximum(hits.sum(axis=-1), 1))
 
 
-def calibration_error(confidences: Floats, correct: NDArray[np.bool_]) -> float:
+def calibration_error(confidences: Floats, correct: Mask) -> float:
     """The mean gap between stated and observed accuracy, over ten bins of confidence."""
     bins = np.minimum(confidences * 10, 9).astype(np.intp)
     return float(np.abs(np.bincount(bins, confidences - correct)).sum() / len(correct))

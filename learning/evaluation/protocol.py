@@ -8,15 +8,14 @@ from typing import NamedTuple, cast, get_args
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from learning.cfs_em.loop import UNLABELLED, Recipe
-from learning.core.gaussians import Floats
+from learning.cfs_em.loop import Config
 from learning.core.kernels import squared_distances
 from learning.evaluation.baselines import PEERS, tuned_probabilities
-from learning.evaluation.cross_validation import Integers, Progress
 from learning.evaluation.metrics import average_precision, ranked_hits
 from learning.methods import Method, TooFewLabels
-from learning.retrieval.ranking import Points, Ranker, copy_reach, score
-from learning.training import silent, train
+from learning.retrieval.ranking import Points, Ranker, duplicate_radius, score
+from learning.training import sample_rows, silent, train
+from learning.types import UNLABELLED, Floats, Integers, Progress
 
 NO_LEARNING = "no-learning"
 METHODS = (NO_LEARNING, *get_args(Method), *PEERS)
@@ -46,7 +45,8 @@ class Split(NamedTuple):
 class _Rule(NamedTuple):
     """Gives a peer the ranking rule of our models."""
 
-    reach: float
+    duplicate_radius: float
+    class_ids: tuple[int, ...] = ()
 
 
 class Searcher(NamedTuple):
@@ -110,27 +110,30 @@ def make_split(rows: Floats, truth: Integers, labels_per_class: int, seed: int) 
 
 
 def prepare(
-    method: str | Recipe, split: Split, seed: int, feature_names: Sequence[str]
+    method: str | Config, split: Split, seed: int, feature_names: Sequence[str]
 ) -> Searcher:
     """Fit a method to the collection alone. With no learning, the nearest label classifies."""
-    model: Ranker = _Rule(copy_reach(split.collection))
+    model: Ranker = _Rule(duplicate_radius(split.collection))
     labelled = split.classes != UNLABELLED
     everything = np.concatenate([split.collection, split.queries])
     if method == NO_LEARNING:
-        codes = everything[:, :0]
+        posteriors = everything[:, :0]
         nearest = squared_distances(split.queries, split.collection[labelled]).argmin(axis=1)
         guesses = split.classes[labelled][nearest]
     else:
         if isinstance(method, str) and method in PEERS:
             with threadpool_limits(1):  # the problems are too small to gain from threads
-                codes = tuned_probabilities(method, split.collection, split.classes, everything)
+                posteriors = tuned_probabilities(
+                    method, split.collection, split.classes, everything
+                )
         else:
-            ours = cast(Method | Recipe, method)
-            labels = [None if c == UNLABELLED else f"{c:06}" for c in split.classes]
-            model = train(split.collection, labels, feature_names, method=ours, seed=seed).model
-            codes = model.encode(everything)
-        guesses = codes[len(split.collection) :, : split.classes.max() + 1].argmax(axis=1)
-    inside, outside = np.split(codes.astype(np.float32), [len(split.collection)])
+            ours = cast(Method | Config, method)
+            used = sample_rows(split.classes, seed)
+            rows, classes = split.collection[used], split.classes[used]
+            model = train(rows, classes, feature_names, method=ours, seed=seed).model
+            posteriors = model.encode(everything)
+        guesses = posteriors[len(split.collection) :, : split.classes.max() + 1].argmax(axis=1)
+    inside, outside = np.split(posteriors.astype(np.float32), [len(split.collection)])
     return Searcher(
         model, Points(split.collection, inside), Points(split.queries, outside), guesses
     )

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from learning.core.gaussians import Floats
 from learning.gp.fitness import Partners, Sample, fix_partners, score_trees
 from learning.gp.trees import ROOT, Columns, Trees, run_all, subtree_size
 from learning.gp.variation import Menu, breed, grow
+from learning.types import Floats, Integers
 
 _WORK_A_THREAD = 100_000  # candidates x rows x classes below which waking a thread costs more
 
 
 @dataclass(frozen=True)
-class Evolution:
+class GPConfig:
     """Settings of a run; the defaults are the paper's for Corel-1200."""
 
     population: int = 50
@@ -35,9 +35,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def make_sample(
-    leaves: Floats, classes: NDArray[np.intp], weights: Floats, pooling: float
-) -> Sample:
+def make_sample(leaves: Floats, classes: Integers, weights: Floats, pooling: float) -> Sample:
     """Arrange leaves (n, L) with a class and a positive weight each for the fitness kernel."""
     order = np.argsort(classes, kind="stable")
     starts = np.unique(classes[order], return_index=True)[1]
@@ -55,7 +53,7 @@ class Coevolution:
     """One run of the paper's Algorithm 1. `threads` changes its speed, never its result."""
 
     def __init__(
-        self, sample: Sample, settings: Evolution, seed: int, threads: int | None = None
+        self, sample: Sample, settings: GPConfig, seed: int, threads: int | None = None
     ) -> None:
         self.sample, self.settings = sample, settings
         self.state = np.random.SeedSequence(seed).generate_state(1, np.uint64).astype(np.uint64)

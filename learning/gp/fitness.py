@@ -10,8 +10,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from learning.core.gaussians import Floats
 from learning.gp.trees import Columns, Trees, run
+from learning.types import Floats
 
 RIDGE = 1e-4  # added to every variance; columns are standardised first
 _FAST = {"reassoc", "contract", "nsz", "arcp", "nnan", "ninf"}  # trees cannot yield NaN or inf

@@ -5,7 +5,8 @@ A node >= 0 is a leaf: the index of a feature. A negative node packs an operator
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
+
+from learning.types import Floats32
 
 ADD, SUB, MUL, DIV, MAX2, MIN2, SQRT, LOG, ADDC, SUBC, MULC, DIVC = range(12)
 NAMES = "ADD SUB MUL DIV MAX2 MIN2 SQRT LOG ADDC SUBC MULC DIVC".split()  # noqa: SIM905
@@ -36,9 +37,7 @@ def arity(node: int) -> int:
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def apply(
-    node: int, a: NDArray[np.float32], b: NDArray[np.float32], out: NDArray[np.float32]
-) -> None:
+def apply(node: int, a: Floats32, b: Floats32, out: Floats32) -> None:
     """Run an inner node over whole columns; a unary operator ignores `b`."""
     operator, constant = unpack(node)
     c = np.float32(constant)

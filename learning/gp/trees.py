@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from learning.gp import operators
 from learning.gp.operators import apply, arity
+from learning.types import Floats32
 
 Trees = NDArray[np.int32]
-Columns = NDArray[np.float32]  # one feature a row, so that an operator runs over contiguous memory
+Columns = Floats32  # one feature a row, so that an operator runs over contiguous memory
 
 ROOT: Any = np.int64(0)  # a plain 0 would make numba compile each callee once more
 

@@ -10,10 +10,11 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from learning.core.gaussians import softmax
-from learning.core.kernels import Floats, Kernel, mean_squared_distance
-from learning.discriminant.likeness import Rows, likeness, neighbours, spaced
+from learning.core.kernels import Kernel, mean_squared_distance
+from learning.discriminant.likeness import likeness, neighbours, spaced
 from learning.discriminant.validation import calibrate
 from learning.retrieval.ranking import Points
+from learning.types import Floats, Integers
 
 _VECTORS = 400  # labelled images that the others are compared with
 _SAMPLE = 400  # images that the kernel is fitted to
@@ -35,7 +36,7 @@ class Suspect(NamedTuple):
 class _Likeness:
     """The kernel of `likeness`, fitted once. `classes` are those of the last rows, if trusted."""
 
-    def __init__(self, rows: Floats, classes: Rows) -> None:
+    def __init__(self, rows: Floats, classes: Integers) -> None:
         self.rows, self.sample = rows, spaced(len(rows), _SAMPLE)
         self.gaps = rows[self.sample] - rows[neighbours(rows, 3, of=self.sample)].mean(axis=0)
         if len(classes):
@@ -44,13 +45,13 @@ class _Likeness:
             within = taught[some] - means[classes[some]]
             self.gaps = np.concatenate([self.gaps, *[within] * _WITHIN_WEIGHT])
 
-    def __call__(self, these: Rows, vectors: Rows) -> Floats:
+    def __call__(self, these: Integers, vectors: Integers) -> Floats:
         used, places = np.unique(np.concatenate([these, vectors, self.sample]), return_inverse=True)
         these, vectors, typical = np.split(places, np.cumsum([len(these), len(vectors)]))
         return likeness(self.rows[used], vectors, self.gaps, typical)[these]
 
 
-def suggest(labelled: Points, labels: Sequence[str], pool: Points, count: int) -> Rows:
+def suggest(labelled: Points, labels: Sequence[str], pool: Points, count: int) -> Integers:
     """The rows of `pool` to label next, best first; with no labels, representatives of clusters."""
     size = len(pool.descriptors)
     if size < 2:
@@ -99,14 +100,14 @@ def suspects(labelled: Points, labels: Sequence[str], count: int) -> list[Suspec
     ]
 
 
-def _vectors(classes: Rows) -> Rows:
+def _vectors(classes: Integers) -> Integers:
     """Labelled rows, taken from each class in turn, so that a rare class keeps all of its own."""
     order = np.argsort(classes, kind="stable")
     turn = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
     return order[np.argsort(turn, kind="stable")[:_VECTORS]]
 
 
-def _votes(values: Floats, vectors: Rows, classes: Rows, ridge: float) -> Floats:
+def _votes(values: Floats, vectors: Integers, classes: Integers, ridge: float) -> Floats:
     """Kernel ridge regression of class membership, (n, C), on kernel `values` against `vectors`.
 
     The last rows are the labelled ones, and each gets the vote that it would without its own label.
@@ -128,7 +129,7 @@ def _urgency(votes: Floats) -> Floats:
     return np.asarray(np.exp(-_DOUBT * margins) + 1e-6)
 
 
-def _most_informative(covariance: Floats, weights: Floats, count: int) -> Rows:
+def _most_informative(covariance: Floats, weights: Floats, count: int) -> Integers:
     """Greedily, the rows whose labels would most cut a Gaussian process's weighted variance.
 
     The rows of `covariance` before those that `weights` covers are labelled already.

@@ -6,14 +6,14 @@ draws up a shortlist, and one fitted to the shortlist puts it in order.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
-from learning.core.kernels import Floats, Kernel, mean_squared_distance
+from learning.core.kernels import Kernel, mean_squared_distance
 from learning.core.scatter import scatters, solve
-from learning.discriminant.likeness import Rows, likeness, neighbours, spaced
+from learning.discriminant.likeness import likeness, neighbours, spaced
 from learning.model import Model
 from learning.retrieval.ranking import Points, score
+from learning.types import Floats, Floats32, Integers, Mask
 
 _SHORTLIST = 300
 _BACKGROUND = 60  # candidates that stand for all the others
@@ -27,7 +27,7 @@ _MODEL_WEIGHT = 0.2
 
 def score_feedback(
     model: Model | None, positives: Points, negatives: Points, candidates: Points
-) -> NDArray[np.float32]:
+) -> Floats32:
     """How relevant each candidate is, from 0 to 1. One positive alone is an ordinary search."""
     liked, unmarked = len(positives.descriptors), len(candidates.descriptors)
     marked = liked + len(negatives.descriptors)
@@ -37,7 +37,7 @@ def score_feedback(
         return score(model, _select(positives, np.arange(1)), candidates)
     groups = [group for group in (positives, negatives, candidates) if len(group.descriptors)]
     points = Points(*map(np.concatenate, zip(*groups, strict=True)))
-    points = points._replace(codes=_class_features(model, points.codes, liked))
+    points = points._replace(posteriors=_class_features(model, points.posteriors, liked))
     memberships = np.zeros((marked + unmarked, 2))
     memberships[:liked, 0] = memberships[liked:marked, 1] = 1
     memberships[marked:, 1] = _UNMARKED_WEIGHT / unmarked
@@ -47,7 +47,7 @@ def score_feedback(
     return scores[marked:]
 
 
-def _rerank(points: Points, memberships: Floats, scores: NDArray[np.float32], marked: int) -> None:
+def _rerank(points: Points, memberships: Floats, scores: Floats32, marked: int) -> None:
     """Score the best candidates again, in place, and keep all the others below them."""
     order = marked + np.argsort(-scores[marked:], kind="stable")
     shortlist, background = order[:_SHORTLIST], order[spaced(len(order), _BACKGROUND)]
@@ -64,11 +64,11 @@ def _rerank(points: Points, memberships: Floats, scores: NDArray[np.float32], ma
     scores[shortlist] = refined
 
 
-def _class_features(model: Model | None, codes: Floats, liked: int) -> NDArray[np.float32]:
+def _class_features(model: Model | None, posteriors: Floats, liked: int) -> Floats32:
     """What the model adds to the kernel: nothing, unless the positives are of one known class."""
-    if model is None or not codes.size:
-        return np.empty((len(codes), 0), np.float32)
-    probabilities = model.probabilities(codes)
+    if model is None or not posteriors.size:
+        return np.empty((len(posteriors), 0), np.float32)
+    probabilities = model.probabilities(posteriors)
     agreement = probabilities[:liked].mean(axis=0).max()
     return np.asarray(np.sqrt(_MODEL_WEIGHT * agreement**4 * probabilities), np.float32)
 
@@ -76,22 +76,26 @@ def _class_features(model: Model | None, codes: Floats, liked: int) -> NDArray[n
 def _rough(points: Points, memberships: Floats, marked: int) -> Floats:
     rows = points.descriptors
     kernel = Kernel(mean_squared_distance(rows[spaced(len(rows), 200)]) / 2.5)
-    return _discriminate(kernel(rows, rows[:marked]), points.codes, memberships, np.arange(marked))
+    return _discriminate(
+        kernel(rows, rows[:marked]), points.posteriors, memberships, np.arange(marked)
+    )
 
 
-def _fine(points: Points, memberships: Floats, is_vector: NDArray[np.bool_], marked: int) -> Floats:
+def _fine(points: Points, memberships: Floats, is_vector: Mask, marked: int) -> Floats:
     rows, vectors = points.descriptors, np.flatnonzero(is_vector)
     near = neighbours(rows, _NEIGHBOURS)
     typical = vectors[marked:] if len(vectors) - marked == _BACKGROUND else vectors
     features = likeness(rows, vectors, rows - rows[near[:3]].mean(axis=0), typical)
-    values = _discriminate(features, points.codes, memberships, vectors)
+    values = _discriminate(features, points.posteriors, memberships, vectors)
     smoothing = _SMOOTHING * min(len(rows) / _SHORTLIST, 1)  # among few, neighbours are strangers
     return np.asarray((1 - smoothing) * values + smoothing * values[near].mean(axis=0))
 
 
-def _discriminate(features: Floats, codes: Floats, memberships: Floats, vectors: Rows) -> Floats:
+def _discriminate(
+    features: Floats, posteriors: Floats, memberships: Floats, vectors: Integers
+) -> Floats:
     """Each row's place along the Fisher direction, from the unwanted mean (0) to the wanted (1)."""
-    features = features + codes @ codes[vectors].T
+    features = features + posteriors @ posteriors[vectors].T
     _, between_root, within = scatters(features, memberships)
     roughness = _RIDGE / memberships.sum() * features[vectors]
     directions, _ = solve(between_root, within + roughness, shrinkage=1e-4)
@@ -100,9 +104,9 @@ def _discriminate(features: Floats, codes: Floats, memberships: Floats, vectors:
     return np.asarray((values - unwanted) / (wanted - unwanted or np.inf))
 
 
-def _squash(values: Floats) -> NDArray[np.float32]:
+def _squash(values: Floats) -> Floats32:
     return np.asarray(expit(4 * values - 2), np.float32)
 
 
-def _select(points: Points, rows: Rows) -> Points:
-    return Points(points.descriptors[rows], points.codes[rows])
+def _select(points: Points, rows: Integers) -> Points:
+    return Points(points.descriptors[rows], points.posteriors[rows])

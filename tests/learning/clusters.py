@@ -15,7 +15,7 @@ def clusters(sizes, noise=0.5, seed=0, width=WIDTH):
 
 
 def first_labels(truth, count, classes=None):
-    """Labels for the first `count` rows of each class below `classes`, and None for the rest."""
+    """Class ids for the first `count` rows of each class below `classes`, and -1 for the rest."""
     ranks = np.arange(len(truth)) - np.searchsorted(truth, truth)
     known = (ranks < count) & (truth < (classes or len(truth)))
-    return [f"c{c:03}" if given else None for c, given in zip(truth, known, strict=True)]
+    return np.where(known, truth, -1)

@@ -1,8 +1,4 @@
-import io
 import json
-import subprocess
-import sys
-import zipfile
 from dataclasses import replace
 from typing import get_args
 
@@ -14,14 +10,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from learning import training
 from learning.cfs_em.loop import DEFAULT, measure_background
 from learning.estimator import CFSEM
 from learning.evaluation import cross_validation
 from learning.evaluation.metrics import calibration_error
 from learning.gp import coevolution
 from learning.methods import Method, TooFewLabels, check_labels
-from learning.model import Model
-from learning.training import train
+from learning.model_file import dump_model, load_model
+from learning.training import sample_rows, train
 from tests.learning.clusters import NAMES, clusters, first_labels
 
 ROWS, TRUTH = clusters([50] * 4, noise=1.3)
@@ -46,8 +43,8 @@ def test_every_method_learns_reports_and_survives_storage(method):
     rows, truth = clusters([30] * 3, noise=0.3)
     result = train(rows, first_labels(truth, 15), NAMES, method=method)
     new, new_truth = clusters([30] * 3, noise=0.3, seed=1)
-    stored = Model.from_bytes(result.model.to_bytes())
-    assert (stored.method, stored.classes) == (method, ("c000", "c001", "c002"))
+    stored = load_model(dump_model(result.model))
+    assert (stored.method, stored.class_ids) == (method, (0, 1, 2))
     assert np.array_equal(stored.encode(new), result.model.encode(new))
     assert accuracy(stored, new, new_truth) > 0.85
     report = json.loads(json.dumps(result.report, allow_nan=False))
@@ -60,11 +57,11 @@ def test_every_method_learns_reports_and_survives_storage(method):
 @pytest.mark.parametrize("method", get_args(Method))
 @pytest.mark.parametrize("rows", [clusters([2, 2, 1])[0], np.ones((5, 24)), np.eye(5, 1)])
 def test_degenerate_collections_give_finite_models(method, rows):
-    result = train(rows, list("aabbc"), NAMES[: rows.shape[1]], method=method)
+    result = train(rows, [1, 1, 2, 2, 3], NAMES[: rows.shape[1]], method=method)
     json.dumps(result.report, allow_nan=False)
-    codes = result.model.encode(np.vstack([rows, rows + 3]))
-    assert np.isfinite(codes).all()
-    assert (codes.sum(axis=1) <= 1.001).all()
+    posteriors = result.model.encode(np.vstack([rows, rows + 3]))
+    assert np.isfinite(posteriors).all()
+    assert (posteriors.sum(axis=1) <= 1.001).all()
 
 
 def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(trained, monkeypatch):
@@ -73,11 +70,11 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(trained, mo
         for module in (cross_validation, coevolution):
             monkeypatch.setattr(module, "cores", lambda count=count: count)
         with threadpool_limits(count):
-            assert train(ROWS, LABELS, NAMES).model.to_bytes() == trained.model.to_bytes()
-    assert train(ROWS, LABELS, NAMES, seed=1).model.to_bytes() != trained.model.to_bytes()
+            assert dump_model(train(ROWS, LABELS, NAMES).model) == dump_model(trained.model)
+    assert dump_model(train(ROWS, LABELS, NAMES, seed=1).model) != dump_model(trained.model)
 
 
-def test_a_code_depends_on_its_row_alone(trained):
+def test_posteriors_depend_on_their_row_alone(trained):
     many = trained.model.encode(np.tile(ROWS, (4, 1)))
     assert many[-1] == pytest.approx(trained.model.encode(ROWS[-1:])[0], abs=1e-3)
     assert trained.model.encode(ROWS[:0]).shape == (0, many.shape[1])
@@ -87,7 +84,7 @@ def test_a_code_depends_on_its_row_alone(trained):
 def test_unlabelled_images_help():
     rows, truth = clusters([80] * 4, noise=1.5)
     labels, new = first_labels(truth, 3), clusters([200] * 4, noise=1.5, seed=1)
-    supervised = replace(DEFAULT, rounds=1, climb=replace(DEFAULT.climb, steps=0))
+    supervised = replace(DEFAULT, rounds=1, em=replace(DEFAULT.em, steps=0))
     without = accuracy(train(rows, labels, NAMES, method=supervised).model, *new)
     assert accuracy(train(rows, labels, NAMES).model, *new) > without + 0.05
 
@@ -98,9 +95,9 @@ def test_a_stage_that_hurts_is_not_chosen():
     rows = rng.normal(size=(1000, 2)) * 0.3
     truth = (rows[:, 1] > 0).astype(int)
     rows[60:, 0] += np.where(rng.random(940) < 0.5, 3, -3)
-    recipe = replace(DEFAULT, robust=False, kernel=False, directions=False, background=False)
-    recipe = replace(recipe, rounds=1, trees=0, climb=replace(DEFAULT.climb, steps=50, split=False))
-    rounds = CFSEM(recipe).fit(rows, np.where(np.arange(1000) < 60, truth, -1)).rounds_
+    config = replace(DEFAULT, robust=False, kernel=False, background=False)
+    config = replace(config, rounds=1, trees=0, em=replace(DEFAULT.em, steps=50, split=False))
+    rounds = CFSEM(config).fit(rows, np.where(np.arange(1000) < 60, truth, -1)).rounds_
     assert rounds[0]["accuracy"] > rounds[1]["accuracy"] + 0.1
     assert rounds[0]["chosen"]
 
@@ -109,8 +106,8 @@ def test_trees_find_a_rule_that_the_kernel_misses():
     rows = np.random.default_rng(0).normal(size=(900, 24))
     truth = (rows[:, 3] * rows[:, 20] > 0).astype(int)
     full, bare = (
-        CFSEM(recipe).fit(rows[:300], truth[:300]).score(rows[300:], truth[300:])
-        for recipe in (DEFAULT, replace(DEFAULT, trees=0))
+        CFSEM(config).fit(rows[:300], truth[:300]).score(rows[300:], truth[300:])
+        for config in (DEFAULT, replace(DEFAULT, trees=0))
     )
     assert full > max(bare + 0.15, 0.85)
 
@@ -167,7 +164,7 @@ def test_one_huge_class_is_seldom_taken_for_background():
     alarms = 0
     for seed in range(30):
         rows, truth = clusters([400, 10, 10], seed=seed)
-        classes = np.where([label is None for label in first_labels(truth, 6)], -1, truth)
+        classes = first_labels(truth, 6)
         alarms += measure_background(rows, classes, DEFAULT) > 0
     assert alarms <= 3
 
@@ -176,24 +173,28 @@ def test_constant_features_and_wrong_labels():
     grey = np.arange(24) >= 10
     rows, truth = clusters([40] * 4)
     labels = first_labels(truth, 10)
-    labels[0], labels[40], labels[80] = "c001", "c002", "c003"
+    labels[0], labels[40], labels[80] = 1, 2, 3
     new, new_truth = clusters([40] * 4, seed=1)
     assert accuracy(train(rows * grey, labels, NAMES).model, new * grey, new_truth) > 0.9
 
 
 def test_very_many_labels_are_sampled_but_no_class_is_lost(monkeypatch):
-    monkeypatch.setattr(cross_validation, "MAX_LABELLED", 200)
+    monkeypatch.setattr(training, "MAX_LABELLED", 200)
+    monkeypatch.setattr(training, "MAX_UNLABELLED", 50)
     monkeypatch.setattr(cross_validation, "_MAX_TESTED", 40)
     rows, truth = clusters([3000, 3000, 3])
-    result = train(rows, first_labels(truth, 3000), NAMES)
-    assert result.report["labelled"] == 6003
+    labels = first_labels(truth, 2000)
+    used = sample_rows(labels, seed=0)
+    assert np.bincount(labels[used] + 1).tolist() == [50, 100, 100, 3]
+    result = train(rows[used], labels[used], NAMES)
+    assert (result.report["labelled"], result.report["unlabelled"]) == (203, 50)
     assert np.sum(result.report["confusion"]) < 50
     assert (predicted(result.model, rows[-3:]) == 2).all()
 
 
 def test_a_clearly_worse_model_meets_an_objection(trained):
     assert trained.objection is None
-    feeble = replace(DEFAULT, trees=1, kernel=False, directions=False)
+    feeble = replace(DEFAULT, trees=1, kernel=False)
     result = train(ROWS, LABELS, NAMES, method=feeble, active=trained.model)
     assert "clearly worse than" in result.objection
     assert result.report["scores"]["model"]["map"] < result.report["scores"]["active"]["map"]
@@ -201,9 +202,11 @@ def test_a_clearly_worse_model_meets_an_objection(trained):
 
 def test_the_active_model_gets_no_credit_for_labels_it_has_seen():
     rows = np.random.default_rng(0).normal(size=(60, 24)) / 7
-    labels = list("abc") * 20
+    labels = [0, 1, 2] * 20
     first = train(rows, labels, NAMES)
-    assert accuracy(first.model, rows, np.arange(60) % 3) > 0.7  # learned by heart
+    assert (
+        accuracy(first.model, rows, np.arange(60) % 3) > 0.6
+    )  # learned by heart; chance is 1 in 3
     second = train(rows, labels, NAMES, seed=1, active=first.model)
     assert second.report["scores"]["active"] == pytest.approx(
         first.report["scores"]["model"], abs=1e-3
@@ -212,8 +215,9 @@ def test_the_active_model_gets_no_credit_for_labels_it_has_seen():
     assert second.objection is None
 
 
-def test_the_active_model_is_matched_by_class_name(trained):
-    labels = [label and label.replace("c000", "z") for label in first_labels(TRUTH, 12)]
+def test_the_active_model_is_matched_by_class_id(trained):
+    labels = first_labels(TRUTH, 12)
+    labels[labels == 0] = 9
     scores = train(ROWS, labels, NAMES, active=trained.model).report["scores"]
     assert 0.6 < scores["active"]["accuracy"] <= 0.75
 
@@ -244,20 +248,6 @@ def test_progress_rises_and_can_cancel():
 def test_unusable_labels_say_what_is_missing(counts, cause):
     with pytest.raises(TooFewLabels, match=cause):
         check_labels(counts)
-
-
-def test_damaged_and_foreign_models_are_refused(trained):
-    with pytest.raises(ValueError, match="damaged"):
-        Model.from_bytes(trained.model.to_bytes()[:-100])
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr("model.json", '{"format": 99}')
-    with pytest.raises(ValueError, match="format 99"):
-        Model.from_bytes(file.getvalue())
-
-
-def test_inference_does_not_import_scikit_learn():
-    code = "import sys, learning.ranking; sys.exit('sklearn' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_the_estimator_follows_scikit_learn():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from learning.cfs_em.em import Climb, climb, maximize
+from learning.cfs_em.em import EMConfig, maximize, run_em
 from learning.cfs_em.spaces import FixedSpace
 from learning.cfs_em.whitening import fit_views
 from learning.core.gaussians import fit_gaussians
@@ -28,7 +28,7 @@ def test_em_climbs_and_keeps_the_labels_clamped():
     known[0] = 0, 1  # wrong, and must stay so
     memberships, likelihoods = known, []
     for _ in range(15):
-        memberships = climb(FixedSpace(rows), memberships, known, Climb(steps=1, ridge=0))
+        memberships = run_em(FixedSpace(rows), memberships, known, EMConfig(steps=1, ridge=0))
         joint = fit_gaussians(rows, memberships, ridge=0).log_joint(rows)
         each = np.where(known.any(1), (joint * known).sum(1), np.logaddexp.reduce(joint, axis=1))
         likelihoods.append(each.sum())
@@ -40,15 +40,15 @@ def test_em_climbs_and_keeps_the_labels_clamped():
 
 def test_only_a_class_of_two_humps_gets_two_gaussians():
     rows, truth = clusters([80, 80, 80], noise=0.1, width=4)
-    gaussians, owners = maximize(rows, np.eye(2)[truth % 2], Climb(split=True))
-    assert owners.sum(axis=0).tolist() == [2, 1]
-    assert ((gaussians.posteriors(rows) @ owners).argmax(axis=1) == truth % 2).all()
+    gaussians, component_classes = maximize(rows, np.eye(2)[truth % 2], EMConfig(split=True))
+    assert component_classes.sum(axis=0).tolist() == [2, 1]
+    assert ((gaussians.posteriors(rows) @ component_classes).argmax(axis=1) == truth % 2).all()
 
 
 @pytest.mark.parametrize(("noise", "covariances"), [(0.1, 1), (2, 3)])
 def test_classes_share_a_covariance_unless_they_overlap(noise, covariances):
     rows, truth = clusters([80, 80, 80], noise=noise, width=4)
-    gaussians, _ = maximize(rows, np.eye(3)[truth], Climb(enough=0.99))
+    gaussians, _ = maximize(rows, np.eye(3)[truth], EMConfig(enough=0.99))
     assert len(gaussians.whiteners) == covariances
 
 
@@ -69,6 +69,6 @@ def test_the_kernel_is_a_weighted_sum_of_gaussians():
     embedded = views.embed(rows)
     squares = ((embedded[:, :, None, :-2] - embedded[:, None, :, :-2]) ** 2).sum(axis=3)
     expected = np.tensordot(views.shares, np.exp(-0.7 * squares / 2), 1)
-    assert kernel_values(embedded, views.anchors(embedded, 0.7)) == pytest.approx(
+    assert kernel_values(embedded, views.landmarks(embedded, 0.7)) == pytest.approx(
         expected, abs=1e-5
     )

@@ -6,7 +6,7 @@ import pytest
 from learning.core.gaussians import fit_gaussians
 from learning.gp import coevolution, variation
 from learning.gp import operators as op
-from learning.gp.coevolution import Coevolution, Evolution, make_sample
+from learning.gp.coevolution import Coevolution, GPConfig, make_sample
 from learning.gp.fitness import RIDGE, fix_partners, score_trees
 from learning.gp.trees import ROOT, describe, from_leaves, run_all, subtree_size
 from tests.learning.clusters import clusters
@@ -136,7 +136,7 @@ def test_a_constant_is_no_better_than_chance():
 def test_evolution_finds_a_product_that_no_feature_shows():
     rows = np.random.default_rng(0).normal(size=(400, 6))
     truth = (rows[:, 1] * rows[:, 4] > 0).astype(int)
-    settings = Evolution(generations=30, mutation_rate=0.5, smooth=True, pooling=1, parsimony=0.002)
+    settings = GPConfig(generations=30, mutation_rate=0.5, smooth=True, pooling=1, parsimony=0.002)
     trees = Coevolution(make_sample(rows, truth, np.ones(400), 1), settings, seed=0).run(1)
     values = run_all(trees, np.ascontiguousarray(rows.T, np.float32)).T
     guesses = fit_gaussians(values, np.eye(2)[truth], 1).posteriors(values).argmax(axis=1)
@@ -145,7 +145,7 @@ def test_evolution_finds_a_product_that_no_feature_shows():
 
 def test_evolution_stops_at_the_threshold():
     rows, truth = clusters([20, 20], noise=0.01)
-    run = Coevolution(make_sample(rows, truth, np.ones(40), 0), Evolution(), seed=0)
+    run = Coevolution(make_sample(rows, truth, np.ones(40), 0), GPConfig(), seed=0)
     run.run(2)
     assert run.candidates == 3 * 50
 
@@ -155,7 +155,7 @@ def test_the_seed_decides_the_trees_whatever_the_threads(monkeypatch):
     rows, truth = clusters([30] * 4, noise=3)
     sample = make_sample(rows, truth, np.ones(120), 0.5)
     one, three, other = (
-        Coevolution(sample, Evolution(smooth=True), seed, threads).run(3)
+        Coevolution(sample, GPConfig(smooth=True), seed, threads).run(3)
         for seed, threads in ((0, 1), (0, 3), (1, 1))
     )
     assert np.array_equal(one, three)

@@ -72,7 +72,7 @@ def test_candidates_that_are_all_copies_of_a_positive_score_high(size):
 
 
 def taught(rows, classes):
-    model = train(rows, [str(c) for c in classes], list(map(str, rows[0])), method="dem").model
+    model = train(rows, classes, list(map(str, rows[0])), method="dem").model
     return model, Points(rows, model.encode(rows))
 
 
@@ -106,6 +106,6 @@ def test_feedback_beats_an_svm_on_photographs(shared_data):
 
 
 def test_the_request_path_does_not_import_scikit_learn():
-    imports = "from learning.retrieval import active_learning, feedback"
+    imports = "from learning.retrieval import active_learning, feedback; import learning.model_file"
     code = f"import sys; {imports}; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[3], check=True)

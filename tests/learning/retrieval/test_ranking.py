@@ -16,8 +16,8 @@ def model():
     return train(rows, first_labels(truth, 10), NAMES).model
 
 
-def on_a_line(places, codes):
-    return Points(np.float32(places)[:, None], np.float32(codes))
+def on_a_line(places, posteriors):
+    return Points(np.float32(places)[:, None], np.float32(posteriors))
 
 
 def test_the_class_comes_first_then_the_look_but_a_copy_before_both(model):
@@ -28,9 +28,9 @@ def test_the_class_comes_first_then_the_look_but_a_copy_before_both(model):
 
 
 def test_no_class_demotes_a_candidate_that_stands_out(model):
-    query, codes = on_a_line([0], [[1, 0]]), [[0, 1], *[[1, 0]] * 4]
-    assert score(model, query, on_a_line([0.5, 0.7, 0.7, 0.7, 0.7], codes)).argmax() == 0
-    assert score(model, query, on_a_line([0.68, 0.7, 0.7, 0.7, 0.7], codes)).argmin() == 0
+    query, posteriors = on_a_line([0], [[1, 0]]), [[0, 1], *[[1, 0]] * 4]
+    assert score(model, query, on_a_line([0.5, 0.7, 0.7, 0.7, 0.7], posteriors)).argmax() == 0
+    assert score(model, query, on_a_line([0.68, 0.7, 0.7, 0.7, 0.7], posteriors)).argmin() == 0
 
 
 def test_appearance_and_unknown_queries_rank_by_distance(model):
