@@ -28,6 +28,7 @@ class Collection:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self._pools: dict[object, Executor] = {}
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         url = settings.database_url
         self.database = Database(
@@ -39,7 +40,7 @@ class Collection:
     def blobs(self) -> Blobs:
         if not self.settings.s3_url:
             return FolderBlobs(self.settings.data_dir)
-        with _extra("s3"):
+        with needs_extra("s3"):
             from app.store.bucket import BucketBlobs
         return BucketBlobs(self.settings)
 
@@ -53,7 +54,7 @@ class Collection:
 
             snapshots = FolderSnapshots(self.database, self.settings.data_dir / "index")
         else:
-            with _extra("postgres"):
+            with needs_extra("postgres"):
                 from app.index.pgvector_snapshots import TableSnapshots
             snapshots = TableSnapshots(self.database)
         return Index(self.database, snapshots, self.settings.exact_limit)
@@ -64,35 +65,28 @@ class Collection:
 
         return Selections()
 
-    @cached_property
-    def extractors(self) -> Executor:
-        """Where pictures are decoded in bulk. Its size bounds the memory that this takes."""
-        threads = ThreadPoolExecutor(self.settings.threads, "extract")
-        if not self.settings.dask_scheduler:
-            return threads
-        with _extra("cluster"):
-            from app.ingest.dask_executor import Cluster
-        return Cluster(self.settings.dask_scheduler, nearby=threads)
+    def pool(self, make: Callable[[Settings], Executor]) -> Executor:
+        """The executor that `make` gives, made once and shut down with the collection."""
+        return self._pools.get(make) or self._pools.setdefault(make, make(self.settings))
 
     def wait_for(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Map a task that mostly waits on a disk or a network, a few items at a time."""
         shares = chunks(items, len(items) // WAITERS + 1)
-        done = self._waiters.map(lambda share: list(map(task, share)), shares)
+        done = self.pool(_waiters).map(lambda share: list(map(task, share)), shares)
         return [result for share in done for result in share]
 
-    @cached_property
-    def _waiters(self) -> Executor:
-        return ThreadPoolExecutor(2 * WAITERS, "wait")
-
     def close(self) -> None:
-        for name in ("extractors", "_waiters"):
-            if pool := self.__dict__.pop(name, None):
-                pool.shutdown(cancel_futures=True)
+        while self._pools:
+            self._pools.popitem()[1].shutdown(cancel_futures=True)
         self.database.engine.dispose()
 
 
+def _waiters(_: Settings) -> Executor:
+    return ThreadPoolExecutor(2 * WAITERS, "wait")
+
+
 @contextmanager
-def _extra(name: str) -> Iterator[None]:
+def needs_extra(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from app.errors import Invalid, NotFound, Unavailable
-from app.ingest.extract import Extraction, extract_all
+from app.ingest.extract import extract_on
 from app.ingest.pipeline import batches
 from app.ingest.scan.read import read_file
 from app.ingest.scan.roots import resolved
@@ -92,7 +92,7 @@ def _describe(
     """The class and the descriptor of each picture in a sub-folder."""
     if not os.path.isdir(top := resolved(folder)):
         raise NotFound(f"{folder} is not a folder.")
-    stamps = walk(top, resolved(settings.data_dir), None).files
+    stamps = walk(top, resolved(settings.data_dir), None).stamps
     paths = sorted(path for path in stamps if os.path.dirname(path) != top)
     described, done = [], 0
     with ThreadPoolExecutor(settings.threads) as pool:
@@ -100,11 +100,7 @@ def _describe(
             progress(done / len(paths), "Describing pictures")
             read = pool.map(partial(read_file, settings.max_file_mb), batch)
             files = {readable(os.path.relpath(f.path, top)): f.data for f in read if f.digest}
-            outcomes = extract_all(pool, features, settings.max_pixels, files)
-            described += [
-                (name.partition(os.sep)[0], outcome.descriptor)
-                for name, outcome in outcomes.items()
-                if isinstance(outcome, Extraction)
-            ]
+            pictures = extract_on(pool, features, settings.max_pixels, files).pictures
+            described += [(name.split(os.sep)[0], p.descriptor) for name, p in pictures.items()]
             done += len(batch)
     return described

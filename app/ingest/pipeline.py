@@ -1,23 +1,40 @@
-"""Taking pictures in, for uploads and scans alike: slow work first, then one short transaction."""
+"""Taking pictures in: `prepare` does the slow work, and `commit` is one short transaction."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TypeVar
-
-from sqlalchemy import Connection, insert
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple, TypeVar
 
 from app.collection import Collection
 from app.ingest.extract import Extraction, extract_all
 from app.observability import timed
-from app.store.database import State, read_state
-from app.store.models import encode_rest
-from app.store.pictures import find_pictures
-from app.store.tables import descriptors, pictures
+from app.store.blob_leases import any_leased, lease_blobs
+from app.store.database import Connection, State, read_state
+from app.store.guesses import encode_rest
+from app.store.pictures import find_pictures, insert_descriptors, insert_pictures
 
 BATCH_FILES = 256
 BATCH_BYTES = 96 << 20
 
 T = TypeVar("T")
+
+
+class Prepared(NamedTuple):
+    """Files whose new pictures are extracted and whose blobs are stored. Keys are digests."""
+
+    files: Mapping[str, bytes]
+    keep_originals: bool
+    state: State  # from before the work began
+    pictures: dict[str, Extraction]
+    failures: dict[str, str]
+
+
+class Transaction(NamedTuple):
+    """An open write, in which each prepared file has either a stored picture or a failure."""
+
+    connection: Connection
+    state: State
+    picture_ids: dict[str, int]
+    failures: dict[str, str]
 
 
 def batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
@@ -34,65 +51,66 @@ def batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]
         yield batch
 
 
-class Intake:
-    """Making one decodes the files, given by digest, that are new, and stores their blobs."""
+def prepare(
+    collection: Collection,
+    files: Mapping[str, bytes],
+    *,
+    keep_originals: bool,
+    earlier: Prepared | None = None,
+) -> Prepared:
+    """Extract the files that are new and store the blobs. What `earlier` extracted is reused."""
+    with collection.database.read() as connection:
+        state = read_state(connection)
+        known = find_pictures(connection, files, state.features)
+    reused = earlier.pictures if earlier and earlier.state.features == state.features else {}
+    new = {d: data for d, data in files.items() if d not in known and d not in reused}
+    pictures, failures = extract_all(collection, state.features, new)
+    pictures |= reused
 
-    def __init__(self, collection: Collection, files: Mapping[str, bytes], *, keep: bool) -> None:
-        self._collection, self._files, self._keep = collection, files, keep
-        self._extracted: dict[str, Extraction | str] = {}
-        with collection.database.read() as connection:
-            self._state = read_state(connection)
-            known = find_pictures(connection, files, self._state.features)
-        self._prepare(known)
+    def store_blobs(digest: str) -> None:
+        if digest in pictures:
+            collection.blobs.put("thumbnails", digest, pictures[digest].thumbnail)
+        if keep_originals and digest not in failures:
+            collection.blobs.put("originals", digest, files[digest])
 
-    @contextmanager
-    def commit(self) -> Iterator[tuple[Connection, State, dict[str, int | str]]]:
-        """A write in which each digest has a picture's id, or the reason why it is no picture."""
-        database = self._collection.database
-        with timed("store"), database.write() as (connection, state):
-            known = find_pictures(connection, self._files, state.features)
-            if switched := state.features != self._state.features:
-                self._extracted.clear()
-            # A delete or a change of feature set may have undone some of the preparation.
-            if switched or state.purged_revision > self._state.revision:
-                self._state = state
-                self._prepare(known)
-            outcomes = self._insert(connection, known)
-            encode_rest(database, connection, state.model_id)
-            yield connection, state, outcomes
+    collection.wait_for(store_blobs, list(files))
+    return Prepared(files, keep_originals, state, pictures, failures)
 
-    def _prepare(self, known: Mapping[str, tuple[int, bool]]) -> None:
-        collection = self._collection
-        described = {digest for digest, (_, ready) in known.items() if ready}
-        new = {
-            digest: data
-            for digest, data in self._files.items()
-            if digest not in described and digest not in self._extracted
-        }
-        self._extracted |= extract_all(
-            collection.extractors, self._state.features, collection.settings.max_pixels, new
-        )
-        collection.wait_for(self._store_blobs, list(self._files))
 
-    def _store_blobs(self, digest: str) -> None:
-        extraction = self._extracted.get(digest)
-        if isinstance(extraction, Extraction):
-            self._collection.blobs.put("thumbnails", digest, extraction.thumbnail)
-        if self._keep and not isinstance(extraction, str):
-            self._collection.blobs.put("originals", digest, self._files[digest])
+@contextmanager
+def commit(collection: Collection, batch: Prepared) -> Iterator[Transaction]:
+    """Store the batch's pictures, in a write to which the caller adds their images.
 
-    def _insert(
-        self, connection: Connection, known: Mapping[str, tuple[int, bool]]
-    ) -> dict[str, int | str]:
-        ids = {digest: picture_id for digest, (picture_id, _) in known.items()}
-        good = {d: each for d, each in self._extracted.items() if isinstance(each, Extraction)}
-        if new := [{"digest": d, **each.columns} for d, each in good.items() if d not in ids]:
-            adding = insert(pictures).returning(pictures.c.digest, pictures.c.id)
-            ids |= dict(connection.execute(adding, new).all())
-        if rows := [
-            {"picture_id": ids[digest], "features": self._state.features, "vector": each.descriptor}
-            for digest, each in good.items()
-            if not known.get(digest, (0, False))[1]
-        ]:
-            connection.execute(insert(descriptors), rows)
-        return {**ids, **{d: each for d, each in self._extracted.items() if isinstance(each, str)}}
+    If a delete or a change of feature set has undone some of the preparation, this leaves the
+    lock and prepares again. It then holds the blobs' lease, so that deletes cannot starve it.
+    """
+    database, files, leased = collection.database, batch.files, False
+    with ExitStack() as lease:
+        while True:
+            with timed("store"), database.write() as (connection, state):
+                if _still_holds(connection, state, batch, leased=leased):
+                    insert_pictures(connection, {d: p.facts for d, p in batch.pictures.items()})
+                    vectors = {d: p.descriptor for d, p in batch.pictures.items()}
+                    insert_descriptors(connection, state.features, vectors)
+                    encode_rest(database, connection, state)
+                    ids = find_pictures(
+                        connection, files.keys() - batch.failures.keys(), state.features
+                    )
+                    yield Transaction(connection, state, ids, batch.failures)
+                    return
+            if not leased:
+                lease.enter_context(lease_blobs(database, files, erasing=False))
+                leased = True
+            batch = prepare(collection, files, keep_originals=batch.keep_originals, earlier=batch)
+
+
+def _still_holds(connection: Connection, state: State, batch: Prepared, *, leased: bool) -> bool:
+    if not batch.files:
+        return True
+    if state.features != batch.state.features:
+        return False
+    if not leased:
+        purged = state.purged_revision > batch.state.revision
+        return not purged and not any_leased(connection, batch.files)
+    known = batch.files.keys() - batch.pictures.keys() - batch.failures.keys()
+    return len(find_pictures(connection, known, state.features)) == len(known)

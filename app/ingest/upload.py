@@ -5,17 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, select
-
 from app.collection import Collection
 from app.errors import Invalid, TooLarge
-from app.ingest.pipeline import Intake, batches
-from app.store.database import State
+from app.ingest.pipeline import Transaction, batches, commit, prepare
 from app.store.images import insert_images, update_images
+from app.store.labels import labels_of, set_labels
 from app.store.metadata import Metadata, check_metadata, index_metadata
 from app.store.pictures import digest_of, drop_pictures, erase_blobs
-from app.store.tables import images
 from app.store.text import MAX_KEY, MAX_NAME, checked, clean_label, name_columns
+from app.store.uploads import Identity, UploadedImage, find_uploads
 
 
 @dataclass
@@ -56,77 +54,73 @@ def upload(collection: Collection, uploads: Sequence[Upload]) -> list[Receipt]:
     for batch in batches(uploads, lambda each: each.size):
         files = [each.read() for each in batch]
         digests = [digest_of(data) for data in files]
-        intake = Intake(collection, dict(zip(digests, files, strict=True)), keep=True)
-        with intake.commit() as (connection, state, outcomes):
-            recorded, freed = _record(connection, state, batch, [outcomes[d] for d in digests])
+        prepared = prepare(collection, dict(zip(digests, files, strict=True)), keep_originals=True)
+        with commit(collection, prepared) as transaction:
+            recorded, freed = _record(transaction, list(zip(batch, digests, strict=True)))
         erase_blobs(collection.database, collection.blobs, freed)
         receipts += recorded
     return receipts
 
 
-Identity = str | int  # the caller's key or, without one, the picture's id
-
-
-def _record(
-    connection: Connection, state: State, batch: list[Upload], outcomes: list[int | str]
-) -> tuple[list[Receipt], list[str]]:
+def _record(write: Transaction, batch: list[tuple[Upload, str]]) -> tuple[list[Receipt], list[str]]:
     """Write the batch's images. Gives the receipts, and the digests of the pictures replaced."""
-    good = [(each, p) for each, p in zip(batch, outcomes, strict=True) if isinstance(p, int)]
-    rows = _existing(connection, good)
-    created = _create(connection, state, [(e, p) for e, p in good if (e.key or p) not in rows])
-    rows |= created
-    receipts, replaced = [], []
-    for each, outcome in zip(batch, outcomes, strict=True):
-        if isinstance(outcome, str):
-            receipts.append(Receipt(None, each.name, "failed", outcome))
+    connection, state, picture_ids, failures = write
+    # The first upload of each image: one picture may come twice without a key.
+    first: dict[Identity, tuple[Upload, int]] = {}
+    for each, digest in batch:
+        if picture_id := picture_ids.get(digest):
+            first.setdefault(each.key or picture_id, (each, picture_id))
+    stored = find_uploads(connection, first)
+    labels = labels_of(connection, [image.id for image in stored.values()])
+    created = _create(write, {key: each for key, each in first.items() if key not in stored})
+    stored |= created
+    receipts, replaced, relabelled = [], [], {}
+    for each, digest in batch:
+        if digest in failures:
+            receipts.append(Receipt(None, each.name, "failed", failures[digest]))
             continue
-        row = rows[each.key or outcome]
-        receipts.append(receipt := Receipt(row["id"], each.name, "exists"))
-        if created.pop(each.key or outcome, None):
-            receipt.status = "created"
-        elif changes := _changes(row, each, outcome):
+        image = stored[identity := each.key or picture_ids[digest]]
+        receipts.append(receipt := Receipt(image.id, each.name, "exists"))
+        if each.label and [each.label] != labels.get(image.id):
             receipt.status = "updated"
-            replaced += [row["picture_id"]] * ("picture_id" in changes)
-            row |= changes
-            update_images(connection, state, {row["id"]: changes})
-            index_metadata(connection, {row["id"]: row["metadata"]})
+            relabelled[image.id] = labels[image.id] = [each.label]
+        if created.pop(identity, None):
+            receipt.status = "created"
+        elif changes := _changes(image, each, picture_ids[digest]):
+            receipt.status = "updated"
+            replaced += [image.picture_id] * ("picture_id" in changes)
+            update_images(connection, state, {image.id: changes})
+            if "metadata" in changes:
+                index_metadata(connection, {image.id: each.metadata})
+                stored[identity] = image._replace(metadata=each.metadata)
+    set_labels(connection, state, relabelled)
     return receipts, drop_pictures(connection, state, replaced)
 
 
 def _create(
-    connection: Connection, state: State, uploads: list[tuple[Upload, int]]
-) -> dict[Identity, dict[str, Any]]:
-    rows: dict[Identity, dict[str, Any]] = {}
-    for each, picture_id in uploads:
-        rows.setdefault(each.key or picture_id, _row(each, picture_id))
-    ids = insert_images(connection, state, list(rows.values()))
-    for row, image_id in zip(rows.values(), ids, strict=True):
-        row["id"] = image_id
-    index_metadata(connection, {r["id"]: r["metadata"] for r in rows.values() if r["metadata"]})
-    return rows
-
-
-def _existing(
-    connection: Connection, uploads: list[tuple[Upload, int]]
-) -> dict[Identity, dict[str, Any]]:
-    keyed = images.c.key.in_([each.key for each, _ in uploads if each.key])
-    same = images.c.picture_id.in_([picture_id for each, picture_id in uploads if not each.key])
-    unkeyed = same & images.c.uploaded & images.c.key.is_(None)
-    return {
-        row.key or row.picture_id: row._asdict()
-        for condition in (keyed, unkeyed)
-        for row in connection.execute(select(images).where(condition))
+    write: Transaction, uploads: dict[Identity, tuple[Upload, int]]
+) -> dict[Identity, UploadedImage]:
+    rows = [
+        {"picture_id": picture_id, "uploaded": True, "key": each.key, "metadata": each.metadata}
+        | name_columns(each.name)
+        for each, picture_id in uploads.values()
+    ]
+    ids = insert_images(write.connection, write.state, rows)
+    created = {
+        identity: UploadedImage(image_id, picture_id, each.name, each.metadata)
+        for image_id, (identity, (each, picture_id)) in zip(ids, uploads.items(), strict=True)
     }
+    index_metadata(write.connection, {i.id: i.metadata for i in created.values() if i.metadata})
+    return created
 
 
-def _row(each: Upload, picture_id: int) -> dict[str, Any]:
-    given = {"label": each.label, "key": each.key, "metadata": each.metadata}
-    return {"picture_id": picture_id, "uploaded": True, **name_columns(each.name), **given}
-
-
-def _changes(row: dict[str, Any], each: Upload, picture_id: int) -> dict[str, Any]:
-    """What sending it again alters. What the caller leaves out stays, and so does a plain name."""
-    wanted = _row(each, picture_id)
-    if each.key is None:
-        wanted = {"label": each.label, "metadata": each.metadata}
-    return {name: new for name, new in wanted.items() if new is not None and new != row[name]}
+def _changes(image: UploadedImage, each: Upload, picture_id: int) -> dict[str, Any]:
+    """What sending it again alters. Omitted metadata stays, and so does a name without a key."""
+    changes: dict[str, Any] = {}
+    if each.key and each.name != image.name:
+        changes |= name_columns(each.name)
+    if picture_id != image.picture_id:
+        changes["picture_id"] = picture_id
+    if each.metadata not in (None, image.metadata):
+        changes["metadata"] = each.metadata
+    return changes

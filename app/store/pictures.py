@@ -1,20 +1,30 @@
-"""Pictures: the distinct contents behind images."""
+"""Pictures, the distinct contents behind images, and the erasure of their blobs."""
 
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, and_, delete, exists, select, update
+from sqlalchemy import Connection, and_, delete, exists, insert, select
 from sqlalchemy.exc import OperationalError
 
 from app.errors import Unavailable
+from app.store.blob_leases import lease_blobs, note_purge
 from app.store.blobs import Blobs
 from app.store.database import Database, State, chunks
-from app.store.tables import collection, descriptors, guesses, images, models, pictures
+from app.store.tables import descriptors, guesses, images, models, pictures
 
 log = logging.getLogger(__name__)
 _SHOWN = exists().where(images.c.picture_id == pictures.c.id)
 _UPLOADED = _SHOWN.where(images.c.uploaded)
+
+
+class PictureFacts(NamedTuple):
+    media_type: str
+    size: int
+    width: int
+    height: int
+    fingerprint: int
 
 
 def digest_of(data: bytes) -> str:
@@ -22,25 +32,38 @@ def digest_of(data: bytes) -> str:
 
 
 def find_pictures(
-    connection: Connection, digests: Iterable[str], features: str
-) -> dict[str, tuple[int, bool]]:
-    """The id of each stored picture, and whether `features` describe it already."""
-    described = and_(descriptors.c.picture_id == pictures.c.id, descriptors.c.features == features)
-    query = select(pictures.c.digest, pictures.c.id, exists().where(described))
+    connection: Connection, digests: Iterable[str], features: str, *, described: bool = True
+) -> dict[str, int]:
+    """By digest, the ids of the stored pictures that `features` describe, or else do not."""
+    own = and_(descriptors.c.picture_id == pictures.c.id, descriptors.c.features == features)
+    query = select(pictures.c.digest, pictures.c.id)
+    query = query.where(exists().where(own) if described else ~exists().where(own))
     return {
-        digest: (picture_id, ready)
+        digest: picture_id
         for chunk in chunks(list(digests))
-        for digest, picture_id, ready in connection.execute(
-            query.where(pictures.c.digest.in_(chunk))
-        )
+        for digest, picture_id in connection.execute(query.where(pictures.c.digest.in_(chunk)))
     }
+
+
+def insert_pictures(connection: Connection, facts: Mapping[str, PictureFacts]) -> None:
+    """Add those of the pictures, given by digest, that are not stored yet."""
+    stored = set(connection.scalars(select(pictures.c.digest).where(pictures.c.digest.in_(facts))))
+    if rows := [{"digest": d, **each._asdict()} for d, each in facts.items() if d not in stored]:
+        connection.execute(insert(pictures), rows)
+
+
+def insert_descriptors(connection: Connection, features: str, vectors: Mapping[str, bytes]) -> None:
+    """Add packed vectors by digest, except for pictures that are gone or described already."""
+    ids = find_pictures(connection, vectors, features, described=False)
+    if rows := [{"picture_id": ids[d], "vector": v} for d, v in vectors.items() if d in ids]:
+        connection.execute(insert(descriptors).values(features=features), rows)
 
 
 def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None]) -> list[str]:
     """Within a write, drop those of the pictures that no image shows any more.
 
     Gives the digests for `erase_blobs`. That comes after the commit, so that a crash in between
-    leaves a stray file and never a picture without its file.
+    leaves an unused file and never a picture without its file.
     """
     digests: list[str] = []
     for chunk in chunks(sorted({each for each in ids if each})):
@@ -51,27 +74,23 @@ def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None
         # Naming the models lets the primary key find the rows.
         any_model = guesses.c.model_id.in_(select(models.c.id))
         connection.execute(delete(guesses).where(any_model, guesses.c.picture_id.in_(gone)))
-        _warn_intakes(connection, state)
+        note_purge(connection, state)
     return digests
 
 
 def erase_blobs(database: Database, blobs: Blobs, digests: Sequence[str]) -> None:
     """Delete the files that no image needs. The change that freed them stands if this fails."""
     query = select(pictures.c.digest, _UPLOADED)
-    for chunk in chunks(digests, 100):
+    for chunk in chunks(digests, 200):
         try:
-            with database.write() as (connection, state):
-                _warn_intakes(connection, state)
-                needed = dict(connection.execute(query.where(pictures.c.digest.in_(chunk))).all())
+            with lease_blobs(database, chunk, erasing=True):
+                with database.read() as connection:
+                    rows = connection.execute(query.where(pictures.c.digest.in_(chunk)))
+                    uploaded = dict(rows.all())
                 for digest in chunk:
-                    if not needed.get(digest):
+                    if not uploaded.get(digest):
                         blobs.delete("originals", digest)
-                    if digest not in needed:
+                    if digest not in uploaded:
                         blobs.delete("thumbnails", digest)
         except (OSError, OperationalError, Unavailable) as error:
             log.warning("Files of deleted images may be left over: %s", error)
-
-
-def _warn_intakes(connection: Connection, state: State) -> None:
-    """Make each intake under way check its work again."""
-    connection.execute(update(collection).values(purged_revision=state.revision))

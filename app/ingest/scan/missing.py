@@ -2,50 +2,60 @@
 
 from typing import Any
 
+from app.collection import Collection
 from app.errors import Conflict
-from app.ingest.scan.diff import Survey
+from app.ingest.scan.diff import Diff, Outcome
 from app.store.database import chunks
-from app.store.images import ERASED, AnyRow, rows_by, update_images
+from app.store.images import ERASED, update_images
 from app.store.pictures import drop_pictures, erase_blobs
-from app.store.tables import Presence, images
+from app.store.scans import ScannedImage, images_by_id
+from app.store.tables import Presence
 from app.store.text import readable
 
 NOTHING_REMOVED = "Nothing was removed: if it is gone for good, use `lookalike forget`."
 
 
-def departure(row: AnyRow) -> dict[str, Any]:
-    """What changes when an image's file is gone. Only a deleted one is not waited for."""
-    if row.presence == Presence.DELETED:
+def check_mounted(changes: Diff, outcome: Outcome) -> dict[bytes, str]:
+    """Refuse a folder that has lost every picture at once. Gives the absent drives inside it."""
+    listing = changes.listing
+    mounts = {mount for i, mount in changes.unmounted.items() if i not in outcome.matched}
+    lost = mounts or any(i.path not in listing.stamps for i in _missing(changes, outcome).values())
+    if listing.top in listing.unseen or (lost and not changes.unchanged + outcome.counts.total()):
+        cause = listing.problems.get(listing.top, "holds none of its pictures")
+        raise Conflict(f"{readable(listing.top)} {cause}. {NOTHING_REMOVED}")
+    return dict.fromkeys(mounts, f"the drive is not mounted, or is empty. {NOTHING_REMOVED}")
+
+
+def remove_missing(collection: Collection, changes: Diff, outcome: Outcome) -> int:
+    """Gives the number of images that have left the results."""
+    missing, removed = _missing(changes, outcome), 0
+    for ids in chunks(list(missing)):
+        with collection.database.write() as (connection, state):
+            now = images_by_id(connection, ids).values()
+            # Another scan may have found some of them in the meantime.
+            gone = [
+                i for i in now if (i.path, i.stamp) == (missing[i.id].path, missing[i.id].stamp)
+            ]
+            columns = {image.id: without_file(image) for image in gone}
+            for image in gone:
+                # A broken file may be half written, and is the same image once it is whole.
+                if image.path in changes.listing.stamps:
+                    columns[image.id].pop("stamp", None)
+            update_images(connection, state, columns)
+            deleted = [image.picture_id for image in gone if image.presence == Presence.DELETED]
+            freed = drop_pictures(connection, state, deleted)
+        erase_blobs(collection.database, collection.blobs, freed)
+        removed += sum(image.presence == Presence.PRESENT for image in gone)
+    return removed
+
+
+def without_file(image: ScannedImage) -> dict[str, Any]:
+    """The columns that change when an image's file is gone. Only a deleted one cannot return."""
+    if image.presence == Presence.DELETED:
         return {**ERASED, "path": None}
     return {"presence": Presence.MISSING, "stamp": None}
 
 
-def remove_adrift(survey: Survey) -> None:
-    collection, files = survey.collection, survey.listing.files
-    adrift = {i: row for i, row in survey.adrift.items() if row.presence != Presence.MISSING}
-    _refuse_if_unmounted(survey, lost=any(row.path not in files for row in adrift.values()))
-    for ids in chunks(list(adrift)):
-        with collection.database.write() as (connection, state):
-            now = rows_by(connection, images.c.id, ids)
-            # Another scan may have found some of them in the meantime.
-            rows = [r for i, r in now.items() if (r.path, r.stamp) == adrift[i][:2]]
-            changes = {row.id: departure(row) for row in rows}
-            for row in rows:
-                # A broken file may be half written, and is the same image once it is whole.
-                if row.path in files:
-                    changes[row.id].pop("stamp", None)
-            update_images(connection, state, changes)
-            deleted = [row.picture_id for row in rows if row.presence == Presence.DELETED]
-            freed = drop_pictures(connection, state, deleted)
-        erase_blobs(collection.database, collection.blobs, freed)
-        survey.counts["removed"] += sum(row.presence == Presence.PRESENT for row in rows)
-
-
-def _refuse_if_unmounted(survey: Survey, *, lost: bool) -> None:
-    """An unmounted drive looks like a folder that has lost every picture at once."""
-    found = survey.counts.total() - survey.counts["skipped"]
-    if survey.target in survey.listing.unseen or ((lost or survey.unmounted) and not found):
-        cause = survey.listing.problems.get(survey.target, "holds none of its pictures")
-        raise Conflict(f"{readable(survey.target)} {cause}. {NOTHING_REMOVED}")
-    for mount in set(survey.unmounted.values()):
-        survey.refuse(mount, f"the drive is not mounted, or is empty. {NOTHING_REMOVED}")
+def _missing(changes: Diff, outcome: Outcome) -> dict[int, ScannedImage]:
+    left = (image for i, image in changes.unmatched.items() if i not in outcome.matched)
+    return {image.id: image for image in left if image.presence != Presence.MISSING}

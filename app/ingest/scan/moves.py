@@ -1,4 +1,4 @@
-"""Images whose file has left its path, and which of the files just read each one has become."""
+"""Move detection: images whose file has left its path, and the new file that each has become."""
 
 import os
 from collections import defaultdict
@@ -6,80 +6,68 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import select
-
-from app.ingest.scan.diff import Survey
-from app.ingest.scan.roots import list_roots, resolved
-from app.ingest.scan.walk import SEPARATOR, inside, mount_of
-from app.store.tables import Presence, images, pictures
+from app.collection import Collection
+from app.ingest.scan.diff import Diff
+from app.ingest.scan.roots import resolved
+from app.ingest.scan.walk import inside
+from app.store.scans import SEPARATOR, ScannedImage, images_showing, read_roots
+from app.store.tables import Presence
 
 # Of several copies, a file becomes the one whose path ends most like its own, up to this depth.
 DEEPEST = 8
 
 
-class Stray(NamedTuple):
-    presence: int  # first, so that of equal claims a present image's wins, and then the oldest
-    id: int
+class MoveSource(NamedTuple):
+    image: ScannedImage
     digest: str
-    path: bytes | None
     name: str
     certain: bool  # if not, its drive may only be unmounted, so the file's name must agree too
 
 
-class Strays:
-    """Found by content, outside any write, since a drive may be slow to answer."""
-
-    def __init__(self, survey: Survey) -> None:
-        self.of: dict[str, list[Stray]] = {}
-        self._survey = survey
-        self._met: set[str] = set()
-        self._roots = [root.path for root in list_roots(survey.collection)]
-        # A root that was moved may have left a link behind.
-        self._relinked = {root for root in self._roots if resolved(root) != root}
-        self._is_away = cache(_is_away)
-
-    def look_for(self, digests: Iterable[str]) -> None:
-        query = select(*images.c["id", "path", "name", "stamp", "presence"], pictures.c.digest)
-        query = query.join_from(pictures, images).where(~images.c.uploaded)
-        unmet = {digest for digest in digests if digest not in self._met}
-        self._met |= unmet
-        with self._survey.collection.database.read() as connection:
-            rows = connection.execute(query.where(pictures.c.digest.in_(unmet))).all()
-        for row in rows:
-            certain = row.presence == Presence.MISSING or row.id in self._survey.adrift
-            if certain or self._has_left(row.path):
-                certain = certain or not any(map(self._is_away, self._anchors(row.path, row.stamp)))
-                stray = Stray(row.presence, row.id, row.digest, row.path, row.name, certain)
-                self.of.setdefault(row.digest, []).append(stray)
-
-    def _has_left(self, path: bytes) -> bool:
-        if path in self._survey.listing.files:
-            return False
-        try:
-            os.lstat(path)
-        except OSError as error:
-            return not isinstance(error, PermissionError)
-        return any(inside(path, root) for root in self._relinked)
-
-    def _anchors(self, path: bytes, stamp: str) -> list[bytes]:
-        return [mount_of(path, stamp), *(root for root in self._roots if inside(path, root))]
+def find_sources(
+    collection: Collection, changes: Diff, digests: set[str]
+) -> dict[str, list[MoveSource]]:
+    """For each digest, the images that may have moved. Call it outside a write: drives are slow."""
+    with collection.database.read() as connection:
+        rows = images_showing(connection, digests)
+        roots = [root.path for root in read_roots(connection)] if rows else []
+    # A root that was moved may have left a link behind.
+    relinked = [root for root in roots if resolved(root) != root]
+    is_away = cache(_is_away)
+    sources: dict[str, list[MoveSource]] = {digest: [] for digest in digests}
+    for image, digest, name in rows:
+        if image.presence == Presence.MISSING or image.id in changes.unmatched:
+            sources[digest].append(MoveSource(image, digest, name, certain=True))
+        elif image.path not in changes.listing.stamps and _has_left(image.path, relinked):
+            above = [image.mount, *(root for root in roots if inside(image.path, root))]
+            sources[digest].append(MoveSource(image, digest, name, not any(map(is_away, above))))
+    return sources
 
 
-def pair(files: Mapping[bytes, str], strays: Iterable[Stray]) -> dict[bytes, int]:
-    """For each file, given with its digest, the id of the stray that it is, if any."""
-    pairs: dict[bytes, int] = {}
-    left = sorted(strays, reverse=True)
+def match_moves(files: Mapping[bytes, str], sources: Iterable[MoveSource]) -> dict[bytes, int]:
+    """For each file, given with its digest, the id of the image that has moved there, if any."""
+    moves: dict[bytes, int] = {}
+    # Of equal claims a present image's wins, and then the oldest.
+    left = sorted(sources, key=lambda each: (each.image.presence, each.image.id), reverse=True)
     for depth in range(DEEPEST, -1, -1) if left else ():
         alike = defaultdict(list)
-        for stray in left:
-            if depth or stray.certain:
-                alike[stray.digest, _ending(stray.path or b"", depth)].append(stray.id)
+        for image, digest, _, certain in left:
+            if depth or certain:
+                alike[digest, _ending(image.path or b"", depth)].append(image.id)
         for path, digest in files.items():
-            if path not in pairs and (ids := alike.get((digest, _ending(path, depth)))):
-                pairs[path] = ids.pop()
-        taken = set(pairs.values())
-        left = [stray for stray in left if stray.id not in taken]
-    return pairs
+            if path not in moves and (ids := alike.get((digest, _ending(path, depth)))):
+                moves[path] = ids.pop()
+        taken = set(moves.values())
+        left = [each for each in left if each.image.id not in taken]
+    return moves
+
+
+def _has_left(path: bytes, relinked: list[bytes]) -> bool:
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return any(inside(path, root) for root in relinked)
 
 
 def _ending(path: bytes, depth: int) -> tuple[bytes, ...]:

@@ -2,13 +2,13 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 from app.collection import Collection
-from app.ingest.pipeline import Intake, batches
+from app.ingest.pipeline import Prepared, batches, prepare
 from app.ingest.scan.walk import size_of, unreadable
 from app.store.pictures import digest_of
 from features.image.decode import is_picture
@@ -44,18 +44,19 @@ def read_file(max_mb: int, path: bytes) -> File:
 
 
 def read_batches(
-    collection: Collection, paths: Sequence[bytes], stamps: dict[bytes, str]
-) -> Iterator[tuple[list[File], Intake]]:
+    collection: Collection, paths: Sequence[bytes], stamps: Mapping[bytes, str]
+) -> Iterator[tuple[list[File], Prepared]]:
     """The files in order, in batches that are decoded and ready to commit."""
 
-    def prepare(batch: list[bytes]) -> tuple[list[File], Intake]:
+    def read(batch: list[bytes]) -> tuple[list[File], Prepared]:
         files = collection.wait_for(partial(read_file, collection.settings.max_file_mb), batch)
-        return files, Intake(collection, {f.digest: f.data for f in files if f.digest}, keep=False)
+        contents = {file.digest: file.data for file in files if file.digest}
+        return files, prepare(collection, contents, keep_originals=False)
 
     with ThreadPoolExecutor(BATCHES_AHEAD) as pool:
-        ahead: deque[Future[tuple[list[File], Intake]]] = deque()
+        ahead: deque[Future[tuple[list[File], Prepared]]] = deque()
         for batch in batches(paths, lambda path: size_of(stamps[path])):
-            ahead.append(pool.submit(prepare, batch))
+            ahead.append(pool.submit(read, batch))
             if len(ahead) > BATCHES_AHEAD:
                 yield ahead.popleft().result()
         while ahead:

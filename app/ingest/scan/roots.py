@@ -2,40 +2,23 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
-
-from sqlalchemy import Column, ColumnElement, and_, delete, exists, insert, or_, select, update
 
 from app.collection import Collection
 from app.errors import Invalid, NotFound
-from app.ingest.scan.walk import SEPARATOR, inside
+from app.ingest.scan.walk import inside
+from app.store import scans
 from app.store.images import update_images
-from app.store.tables import Presence, images, present, rejects, roots
+from app.store.scans import Root
 from app.store.text import name_columns, readable
-
-
-class Root(NamedTuple):
-    path: bytes
-    trusted: bool
-
-    def name(self, path: bytes) -> str:
-        return readable(path[len(self.path) :].lstrip(SEPARATOR).replace(SEPARATOR, b"/"))
 
 
 def resolved(path: Path | str | bytes) -> bytes:
     return os.path.realpath(os.fsencode(os.path.expanduser(path)))
 
 
-def under(column: Column[bytes], folder: bytes) -> ColumnElement[bool]:
-    """`inside`, as one range of an index."""
-    start = folder.rstrip(SEPARATOR)
-    after = start + bytes([SEPARATOR[0] + 1])
-    return and_(column >= start, column < after, or_(column == start, column >= start + SEPARATOR))
-
-
 def list_roots(collection: Collection) -> list[Root]:
     with collection.database.read() as connection:
-        return [Root(*row) for row in connection.execute(select(roots).order_by(roots.c.path))]
+        return scans.read_roots(connection)
 
 
 def allowed_folders(collection: Collection) -> list[bytes]:
@@ -66,14 +49,10 @@ def root_for(collection: Collection, target: bytes, *, trusted: bool) -> Root:
         return Root(os.path.dirname(target), trusted)
     root = Root(target, trusted)
     with collection.database.write() as (connection, state):
-        connection.execute(delete(roots).where(under(roots.c.path, target)))
-        connection.execute(insert(roots).values(root._asdict()))
-        earlier = connection.execute(
-            select(*images.c["id", "path"]).where(under(images.c.path, target))
-        )
-        update_images(
-            connection, state, {row.id: name_columns(root.name(row.path)) for row in earlier}
-        )
+        scans.delete_roots(connection, target)
+        scans.insert_root(connection, root)
+        earlier = scans.images_under(connection, target)
+        update_images(connection, state, {i.id: name_columns(root.name(i.path)) for i in earlier})
     return root
 
 
@@ -82,8 +61,8 @@ def drop_abandoned_roots(collection: Collection) -> None:
     for root in list_roots(collection):
         if not os.path.exists(root.path) or resolved(root.path) != root.path:
             with collection.database.write(revise=False) as (connection, _):
-                abandoned = ~exists().where(present, under(images.c.path, root.path))
-                connection.execute(delete(roots).where(roots.c.path == root.path, abandoned))
+                if not scans.any_present(connection, root.path):
+                    scans.delete_roots(connection, root.path)
 
 
 def forget(collection: Collection, path: Path) -> int:
@@ -92,13 +71,9 @@ def forget(collection: Collection, path: Path) -> int:
     # A root that has since become a link, and a link in a root, are stored as they are spelt.
     spelt = os.fsencode(os.path.abspath(path.expanduser()))
     with collection.database.write() as (connection, state):
-        if connection.scalar(select(exists().where(present, under(images.c.path, spelt)))):
+        if scans.any_present(connection, spelt):
             target = spelt
-        stamp = {"revision": state.revision, "content_revision": state.revision}
-        hiding = update(images).where(present, under(images.c.path, target))
-        count = connection.execute(hiding.values(presence=Presence.MISSING, **stamp)).rowcount
-        connection.execute(delete(rejects).where(under(rejects.c.path, target)))
-        dropped = connection.execute(delete(roots).where(under(roots.c.path, target))).rowcount
-        if not count and not dropped:
+        count = scans.mark_missing(connection, state, target)
+        if not scans.delete_roots(connection, target) and not count:
             raise NotFound(f"Nothing was scanned in {readable(target)}.")
     return count

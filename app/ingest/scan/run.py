@@ -1,20 +1,20 @@
-"""A scan: compare a folder with what is stored, and bring the store up to date."""
+"""A scan: walk a folder, diff it with the store, read, reconcile, and remove what is missing."""
 
 import os
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 
-from sqlalchemy import select
-
 from app.collection import Collection
-from app.ingest.scan.diff import make_survey
-from app.ingest.scan.missing import remove_adrift
-from app.ingest.scan.roots import drop_abandoned_roots, resolved, root_for, under
-from app.ingest.scan.walk import SEPARATOR
+from app.ingest.scan.diff import Outcome, diff
+from app.ingest.scan.missing import check_mounted, remove_missing
+from app.ingest.scan.roots import allowed_folders, drop_abandoned_roots, resolved, root_for
+from app.ingest.scan.walk import walk
 from app.progress import Progress, silent
 from app.store.database import chunks
-from app.store.images import update_images
-from app.store.tables import images, present
+from app.store.labels import labels_of, set_labels
+from app.store.scans import SEPARATOR, delete_rejects, images_by_id, images_under, rejects_under
+from app.store.tables import Presence
 from app.store.text import MAX_LABEL, clean_label, readable
 
 
@@ -46,20 +46,35 @@ def scan(
     progress: Progress = silent,
 ) -> ScanReport:
     """Index a folder or a file. Links lead anywhere only if the operator named it (`trusted`)."""
-    target = resolved(path)
+    database, settings, target = collection.database, collection.settings, resolved(path)
     root = root_for(collection, target, trusted=trusted)
-    survey = make_survey(collection, target, root, progress)
-    if survey.new or survey.touched:
+    # Rows first, so that what another scan adds during the walk is not taken for missing.
+    with database.read() as connection:
+        stored, rejects = images_under(connection, target), rejects_under(connection, target)
+    links_within = None if root.trusted else allowed_folders(collection)
+    listing = walk(target, resolved(settings.data_dir), links_within, progress)
+    # A rejected file gets another try when this changes.
+    decoder = f"{settings.max_pixels}:{settings.max_file_mb}:{bool(find_spec('pillow_heif'))}"
+    changes = diff(listing, stored, rejects, decoder)
+    for paths in chunks(changes.outdated_rejects):
+        with database.write(revise=False) as (connection, _):
+            delete_rejects(connection, paths)
+    outcome = Outcome()
+    if changes.new or changes.modified:
         # The decoders are slow to import, and most re-scans have nothing for them.
-        from app.ingest.scan.reconcile import Placer
+        from app.ingest.scan.reconcile import reconcile
 
-        Placer(survey).take_in(progress)
+        outcome = reconcile(collection, root, changes, decoder, progress)
         drop_abandoned_roots(collection)
-    remove_adrift(survey)
+    unmounted = check_mounted(changes, outcome)
+    counts = outcome.counts.copy()
+    counts.update(unchanged=changes.unchanged, removed=remove_missing(collection, changes, outcome))
     if label_folders:
         _label_by_folder(collection, target)
-    failures = [Failure(readable(p), why) for p, why in sorted(survey.listing.problems.items())]
-    return ScanReport(readable(target), **survey.counts, failed=len(failures), failures=failures)
+    problems = listing.problems | changes.rejected | outcome.rejected | unmounted
+    failures = [Failure(readable(path), why) for path, why in sorted(problems.items()) if why]
+    counts.update(failed=len(failures), skipped=len(problems) - len(failures))
+    return ScanReport(readable(target), **counts, failures=failures)
 
 
 def _label_by_folder(collection: Collection, target: bytes) -> None:
@@ -68,19 +83,17 @@ def _label_by_folder(collection: Collection, target: bytes) -> None:
     If there are no such folders, the scanned folder is itself the class.
     """
     folder = target if os.path.isdir(target) else os.path.dirname(target)
-    query = select(*images.c["id", "path", "label"]).where(present, under(images.c.path, target))
-    names, flat = {}, True
     with collection.database.read() as connection:
-        for image_id, path, label in connection.execute(query):
-            first, nested, _ = path[len(folder) :].lstrip(SEPARATOR).partition(SEPARATOR)
-            flat &= not nested
-            if label is None:
-                names[image_id] = nested and first
-    own = os.path.basename(folder) if flat else b""
-    labels = {name: clean_label(readable(name or own)[:MAX_LABEL]) for name in set(names.values())}
-    for ids in chunks([image_id for image_id, name in names.items() if labels[name]]):
+        stored = [i for i in images_under(connection, target) if i.presence == Presence.PRESENT]
+        labelled = labels_of(connection, [image.id for image in stored])
+    parts = {i.id: i.path[len(folder) :].lstrip(SEPARATOR).partition(SEPARATOR) for i in stored}
+    names = {image_id: nested and first for image_id, (first, nested, _) in parts.items()}
+    own = b"" if any(names.values()) else os.path.basename(folder)
+    cleaned = {name: clean_label(readable(name or own)[:MAX_LABEL]) for name in set(names.values())}
+    labels = {i: [label] for i in names if i not in labelled and (label := cleaned[names[i]])}
+    for ids in chunks(list(labels)):
         with collection.database.write() as (connection, state):
-            blank = connection.scalars(
-                select(images.c.id).where(images.c.id.in_(ids), present, images.c.label.is_(None))
-            )
-            update_images(connection, state, {i: {"label": labels[names[i]]} for i in blank})
+            now = images_by_id(connection, ids).values()
+            blank = {i.id for i in now if i.presence == Presence.PRESENT}
+            blank -= labels_of(connection, ids).keys()
+            set_labels(connection, state, {i: labels[i] for i in ids if i in blank})

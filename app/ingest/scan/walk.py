@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from app.progress import Progress, silent
+from app.store.scans import SEPARATOR
 
-SEPARATOR = os.fsencode(os.sep)
 # Thumbnail caches, recycle bins and snapshots of Synology, QNAP, Windows and macOS.
 HOUSEKEEPING = {
     b"@eadir",
@@ -29,19 +29,20 @@ HOUSEKEEPING = {
 
 @dataclass
 class Listing:
-    files: dict[bytes, str] = field(default_factory=dict)  # each one's stamp
+    top: bytes
+    top_mount: bytes
+    stamps: dict[bytes, str] = field(default_factory=dict)  # each file's size and times
+    mounts: dict[bytes, bytes] = field(default_factory=dict)  # where each file's drive is mounted
     problems: dict[bytes, str] = field(default_factory=dict)
     unseen: set[bytes] = field(default_factory=set)  # what is at or below these may still exist
-    mounts: set[bytes] = field(default_factory=set)  # of the top, and of drives that hold files
 
     def add_file(self, path: bytes, status: os.stat_result, mount: bytes) -> None:
         if not stat.S_ISREG(status.st_mode):
             self.problems[path] = "not a regular file, but a pipe, socket or device"
             return
         # The change time gives away swapped files, and edits that keep the size and the date.
-        times = f"{status.st_mtime_ns:x}:{status.st_ctime_ns:x}"
-        self.files[path] = f"{status.st_size}:{times}:{len(mount)}"
-        self.mounts.add(mount)
+        self.stamps[path] = f"{status.st_size}:{status.st_mtime_ns:x}:{status.st_ctime_ns:x}"
+        self.mounts[path] = mount
 
     def add_error(self, path: bytes, error: OSError) -> None:
         dangling = isinstance(error, FileNotFoundError) and os.path.islink(path)
@@ -58,7 +59,7 @@ class Listing:
         return bool(self.unseen)
 
 
-class _Place(NamedTuple):
+class _Entry(NamedTuple):
     path: bytes
     real: bytes
     device: int | None  # its parent's
@@ -73,11 +74,6 @@ def size_of(stamp: str) -> int:
     return int(stamp.partition(":")[0])
 
 
-def mount_of(path: bytes, stamp: str) -> bytes:
-    """Where the file's drive was mounted when it got this stamp."""
-    return path[: int(stamp.rpartition(":")[2])]
-
-
 def unreadable(error: OSError) -> str:
     return f"cannot be read: {error.strerror}"
 
@@ -89,11 +85,10 @@ def walk(
 
     Links are followed, each folder once; given `links_within`, only into those folders.
     """
-    listing, visited = Listing(), set()
+    listing, visited = Listing(top, _mount_above(top)), set()
     # By identity, since a container may see our folder under two paths.
     our_status = os.stat(ours) if os.path.exists(ours) else None
-    listing.mounts.add(mount := _mount_above(top))
-    pending, linked = [_Place(top, top, None, mount)], list[_Place]()
+    pending, linked = [_Entry(top, top, None, listing.top_mount)], list[_Entry]()
     while pending or linked:
         # Real folders first, so that a file is known by its own path and not by a link's.
         path, real, device, mount = (pending or linked).pop()
@@ -105,15 +100,15 @@ def walk(
             elif real not in visited and not (our_status and os.path.samestat(status, our_status)):
                 visited.add(real)
                 mount = mount if device in (None, status.st_dev) else path
-                for link in _list(listing, _Place(path, real, status.st_dev, mount), pending):
-                    if _may_follow(listing, link, top, ours, links_within):
+                for link in _list(listing, _Entry(path, real, status.st_dev, mount), pending):
+                    if _may_follow(listing, link, ours, links_within):
                         linked.append(link)
         except OSError as error:
             listing.add_error(path, error)
     return listing
 
 
-def _list(listing: Listing, folder: _Place, pending: list[_Place]) -> list[_Place]:
+def _list(listing: Listing, folder: _Entry, pending: list[_Entry]) -> list[_Entry]:
     """Note the folder's files, add its sub-folders to `pending`, and give its links."""
     with os.scandir(folder.path) as entries:
         visible = [e for e in entries if e.name[:1] != b"." and e.name.lower() not in HOUSEKEEPING]
@@ -133,13 +128,13 @@ def _list(listing: Listing, folder: _Place, pending: list[_Place]) -> list[_Plac
 
 
 def _may_follow(
-    listing: Listing, link: _Place, top: bytes, ours: bytes, within: Sequence[bytes] | None
+    listing: Listing, link: _Entry, ours: bytes, within: Sequence[bytes] | None
 ) -> bool:
     if within is not None and not any(inside(link.real, folder) for folder in within):
         listing.problems[link.path] = "the link leads out of the folders that may be scanned"
         listing.unseen.add(link.path)
         return False
-    return not inside(top, link.real) and not inside(link.real, ours)
+    return not inside(listing.top, link.real) and not inside(link.real, ours)
 
 
 def _mount_above(path: bytes) -> bytes:

@@ -84,7 +84,7 @@ def test_files_are_indexed_in_place_and_a_rescan_reads_nothing(api, add, photos,
     assert image["name"] == "boxes/1.jpg"
     assert api.get(f"/images/{image['id']}/file").content == draw("boxes", 1)
     revision = api.collection.database.state().revision
-    monkeypatch.delattr(reconcile, "Placer")
+    monkeypatch.delattr(reconcile, "reconcile")
     assert add(photos) == {"unchanged": 6, "failed": 1, "skipped": 1}
     assert api.collection.database.state().revision == revision
     api.ok("DELETE", f"/images/{image['id']}")

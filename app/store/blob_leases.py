@@ -1,0 +1,67 @@
+"""Leases on digests, which keep a blob from being erased and stored at the same time.
+
+Whoever erases blobs holds their lease, and raises `purged_revision` on release. A writer that
+meets neither sign at its commit knows that its blobs are there. One that does takes the lease
+itself and stores them again. So no blob is touched under the write lock.
+"""
+
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Connection, delete, exists, insert, select, update
+
+from app.store.database import Database, State
+from app.store.tables import blob_removals as leases
+from app.store.tables import collection
+
+LEASE_SECONDS = 60.0
+
+
+@contextmanager
+def lease_blobs(database: Database, digests: Collection[str], *, erasing: bool) -> Iterator[None]:
+    """Wait for the digests' lease, and hold it. If this process dies, the lease lapses."""
+    these, done = leases.c.digest.in_(digests), threading.Event()
+
+    def heartbeat() -> None:
+        while not done.wait(LEASE_SECONDS / 6):
+            with database.write(revise=False) as (connection, _):
+                renewal = update(leases).where(these)
+                connection.execute(renewal.values(leased_until=time.time() + LEASE_SECONDS))
+
+    while not _acquire(database, digests):
+        time.sleep(0.1)
+    threading.Thread(target=heartbeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        with database.write(revise=erasing) as (connection, state):
+            connection.execute(delete(leases).where(these))
+            if erasing:
+                note_purge(connection, state)
+
+
+def any_leased(connection: Connection, digests: Collection[str], after: float = 0) -> bool:
+    """By default a lapsed lease counts too, since its holder may have erased something."""
+    held = exists().where(leases.c.digest.in_(digests), leases.c.leased_until > after)
+    return bool(connection.scalar(select(held)))
+
+
+def note_purge(connection: Connection, state: State) -> None:
+    """Tell each writer under way that what it has prepared may be gone."""
+    connection.execute(update(collection).values(purged_revision=state.revision))
+
+
+def _acquire(database: Database, digests: Collection[str]) -> bool:
+    with database.write() as (connection, state):
+        if any_leased(connection, digests, after=time.time()):
+            connection.rollback()  # waiting changes nothing
+            return False
+        lapsed = delete(leases).where(leases.c.digest.in_(digests))
+        if connection.execute(lapsed).rowcount:
+            note_purge(connection, state)
+        taking = insert(leases).values(leased_until=time.time() + LEASE_SECONDS)
+        connection.execute(taking, [{"digest": digest} for digest in digests])
+    return True

@@ -1,0 +1,110 @@
+"""What scans remember: their roots, each image's file, and the files that gave no picture."""
+
+import os
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, cast
+
+from sqlalchemy import Column, ColumnElement, Connection, delete, exists, insert, select, update
+
+from app.store.database import State, chunks
+from app.store.tables import Presence, images, pictures, present, rejects, roots
+from app.store.text import readable
+
+SEPARATOR = os.fsencode(os.sep)
+
+
+class Root(NamedTuple):
+    path: bytes
+    trusted: bool
+
+    def name(self, path: bytes) -> str:
+        return readable(path[len(self.path) :].lstrip(SEPARATOR).replace(SEPARATOR, b"/"))
+
+
+class ScannedImage(NamedTuple):
+    id: int
+    path: bytes
+    stamp: str | None  # None once its file is known to be gone
+    mount: bytes
+    presence: int
+    picture_id: int
+
+
+class Reject(NamedTuple):
+    path: bytes
+    stamp: str
+    decoder: str
+    reason: str | None  # None if the file never claimed to be a picture
+
+
+_SCANNED = select(*images.c[ScannedImage._fields])
+
+
+def images_under(connection: Connection, folder: bytes) -> Sequence[ScannedImage]:
+    rows = connection.execute(_SCANNED.where(_under(images.c.path, folder))).all()
+    return cast(Sequence[ScannedImage], rows)  # a copy would slow every re-scan
+
+
+def images_by_id(connection: Connection, ids: Sequence[int]) -> dict[int, ScannedImage]:
+    queries = (_SCANNED.where(images.c.id.in_(chunk)) for chunk in chunks(ids))
+    return {row.id: ScannedImage(*row) for query in queries for row in connection.execute(query)}
+
+
+def images_by_path(connection: Connection, paths: Sequence[bytes]) -> dict[bytes, ScannedImage]:
+    queries = (_SCANNED.where(images.c.path.in_(chunk)) for chunk in chunks(paths))
+    return {row.path: ScannedImage(*row) for query in queries for row in connection.execute(query)}
+
+
+def images_showing(
+    connection: Connection, digests: Collection[str]
+) -> list[tuple[ScannedImage, str, str]]:
+    """The scanned images of these pictures, each with its digest and its name."""
+    query = _SCANNED.add_columns(pictures.c.digest, images.c.name).join_from(pictures, images)
+    rows = connection.execute(query.where(pictures.c.digest.in_(digests), ~images.c.uploaded))
+    return [(ScannedImage(*row[:-2]), row.digest, row.name) for row in rows]
+
+
+def any_present(connection: Connection, folder: bytes) -> bool:
+    return bool(connection.scalar(select(exists().where(present, _under(images.c.path, folder)))))
+
+
+def mark_missing(connection: Connection, state: State, folder: bytes) -> int:
+    """Take a folder's images out of the results, drop its rejects, and count the images."""
+    connection.execute(delete(rejects).where(_under(rejects.c.path, folder)))
+    stamp = {"revision": state.revision, "content_revision": state.revision}
+    hiding = update(images).where(present, _under(images.c.path, folder))
+    return connection.execute(hiding.values(presence=Presence.MISSING, **stamp)).rowcount
+
+
+def read_roots(connection: Connection) -> list[Root]:
+    return [Root(*row) for row in connection.execute(select(roots).order_by(roots.c.path))]
+
+
+def insert_root(connection: Connection, root: Root) -> None:
+    connection.execute(insert(roots).values(root._asdict()))
+
+
+def delete_roots(connection: Connection, folder: bytes) -> int:
+    return connection.execute(delete(roots).where(_under(roots.c.path, folder))).rowcount
+
+
+def rejects_under(connection: Connection, folder: bytes) -> list[Reject]:
+    query = select(*rejects.c[Reject._fields]).where(_under(rejects.c.path, folder))
+    return [Reject(*row) for row in connection.execute(query)]
+
+
+def save_rejects(connection: Connection, rows: Sequence[Reject]) -> None:
+    if rows:
+        delete_rejects(connection, [row.path for row in rows])
+        connection.execute(insert(rejects), [row._asdict() for row in rows])
+
+
+def delete_rejects(connection: Connection, paths: Sequence[bytes]) -> None:
+    connection.execute(delete(rejects).where(rejects.c.path.in_(paths)))
+
+
+def _under(column: Column[bytes], folder: bytes) -> ColumnElement[bool]:
+    """The paths at or below `folder`, as one range of an index."""
+    start = folder.rstrip(SEPARATOR)
+    in_range = (column >= start) & (column < start + bytes([SEPARATOR[0] + 1]))
+    return in_range & ((column == start) | (column >= start + SEPARATOR))
