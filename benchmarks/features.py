@@ -51,7 +51,7 @@ def report_cost(name: str, files: list[bytes]) -> None:
         "decode": (decode, files),
         **{each: (load(identify(each)).describe, [[p] for p in pictures]) for each in SETS},
         "thumbnail": (thumbnail, pictures),
-        "fingerprint": (fingerprint, pictures),
+        "pHash": (fingerprint, pictures),
     }
     # The best of several turns, which also leaves out loading the kernels.
     best = np.min([[cpu_milliseconds(*step) for step in steps.values()] for _ in range(7)], axis=0)

@@ -1,4 +1,4 @@
-"""Colour: the moments of hue, saturation and value, and a palette with each colour's coherence."""
+"""Colour moments (Stricker and Orengo, 1995) and the autocorrelogram (Huang et al., 1997)."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ COLORS = (
     ),
 )
 BORDER_NAMES = tuple(f"{color}_border" for color in COLORS)
-COHERENCE_NAMES = tuple(f"{color}_coherence" for color in COLORS)
+CORRELOGRAM_NAMES = tuple(f"{color}_coherence" for color in COLORS)
 
 
 def hsv_moments(hsv: Bytes) -> Floats:
@@ -65,18 +65,19 @@ def _moments(pixels: Bytes, out: Floats) -> None:
         out[2 * channel + 1] = np.sqrt(squares * len(pixels) - total * total) / (255 * len(pixels))
 
 
-def palette(hsv: Bytes) -> Floats:
-    """(2, colours), square-rooted: each colour's share of borders, and how much it forms patches.
+def autocorrelogram(hsv: Bytes) -> Floats:
+    """(2, colours), square-rooted: the histogram of borders, and the autocorrelogram at distance 1.
 
-    The second is the autocorrelogram at distance 1. A border is two neighbours of unlike colours.
+    A border is two neighbours of unlike colours, as in BIC (Stehling, Nascimento and Falcão, 2002).
     """
     result = np.zeros((2, len(COLORS)), np.float32)
-    _palette(hsv, np.empty(hsv.shape[:2], np.uint8), np.zeros((len(COLORS), 3), np.int32), result)
+    quantized, counts = np.empty(hsv.shape[:2], np.uint8), np.zeros((len(COLORS), 3), np.int32)
+    _count_neighbours(hsv, quantized, counts, result)
     return result
 
 
 @kernel
-def _palette(hsv: Bytes, colors: Bytes, counts: Integers, out: Floats) -> None:
+def _count_neighbours(hsv: Bytes, colors: Bytes, counts: Integers, out: Floats) -> None:
     for y in range(hsv.shape[0]):
         for x in range(hsv.shape[1]):
             saturation, value = hsv[y, x, 1], hsv[y, x, 2]

@@ -1,4 +1,4 @@
-"""Twenty local traits of colour, texture, structure and place, on a grid over the picture."""
+"""Twenty feature maps of colour, contrast, structure and position, on a grid over the picture."""
 
 import cv2
 import numpy as np
@@ -28,30 +28,30 @@ STRUCTURE = (
     "upright",
     "aligned",
 )
-# Their covariance with the other traits is the layout: what lies low, and what lies at the rim.
-PLACE = ("low", "rim")
-NAMES = (*COLOR, *CONTRAST, *STRUCTURE, *PLACE)
+# Their covariance with the other maps is the layout: what lies low, and what lies at the rim.
+POSITION = ("low", "rim")
+NAMES = (*COLOR, *CONTRAST, *STRUCTURE, *POSITION)
 
 _Y, _X = np.meshgrid(np.linspace(-1, 1, GRID), np.linspace(-1, 1, GRID), indexing="ij")
-_PLACES = np.array([_Y, 2 * np.hypot(_X, _Y)], np.float32).reshape(len(PLACE), -1)
+_POSITION_MAPS = np.array([_Y, 2 * np.hypot(_X, _Y)], np.float32).reshape(len(POSITION), -1)
 # Multiplying by this on both sides averages each cell with those up to three away.
-_WINDOW = cv2.blur(np.eye(GRID, dtype=np.float32), (1, 7))
+_BOX_FILTER = cv2.blur(np.eye(GRID, dtype=np.float32), (1, 7))
 _F = np.float32  # a bare Python number would turn a kernel's arithmetic into float64
 
 
-def trait_maps(planes: Planes) -> Floats:
-    """(traits, cells), each trait scaled to vary by roughly 1 within a photograph."""
+def compute(planes: Planes) -> Floats:
+    """(maps, cells), each map scaled to vary by roughly 1 within a photograph."""
     colors = np.empty((2, *planes.rgb.shape[:2]), np.float32)
     _opponent_colors(planes.rgb.ravel(), colors[0].ravel(), colors[1].ravel())
     pooled = np.empty((4, d.CHANNELS, GRID, GRID), np.float32)
-    for plane, out in zip((*planes.levels[:2], *colors), pooled, strict=True):
+    for plane, out in zip((*planes.pyramid[:2], *colors), pooled, strict=True):
         pool_derivatives(plane, out)
-    around = _WINDOW @ pooled[:2, : d.DOWN] @ _WINDOW.T
+    smoothed = _BOX_FILTER @ pooled[:2, : d.DY] @ _BOX_FILTER.T
     maps = np.empty((len(NAMES), GRID * GRID), np.float32)
     cells = pooled.reshape(4, d.CHANNELS, -1)
     _color_and_contrast(cells, maps)
-    _structure(cells, around.reshape(2, d.DOWN, -1), maps[len(COLOR) + len(CONTRAST) :])
-    maps[-len(PLACE) :] = _PLACES
+    _structure(cells, smoothed.reshape(2, d.DY, -1), maps[len(COLOR) + len(CONTRAST) :])
+    maps[-len(POSITION) :] = _POSITION_MAPS
     return maps
 
 
@@ -73,14 +73,14 @@ def _color_and_contrast(cells: Floats, out: Floats) -> None:
         for i in range(len(tint)):
             out[1 + row, i] = tint[i] / (_F(3) * np.sqrt(abs(tint[i]) + _F(2)))
     strengths = (
-        red[d.SLOPE],
-        yellow[d.SLOPE],
-        fine[d.SLOPE],
-        coarse[d.SLOPE],
+        red[d.MAGNITUDE],
+        yellow[d.MAGNITUDE],
+        fine[d.MAGNITUDE],
+        coarse[d.MAGNITUDE],
         fine[d.DARK],
         fine[d.LIGHT],
         coarse[d.LIGHT],
-        fine[d.BEND],
+        fine[d.CURVATURE],
     )
     for row, strength in enumerate(strengths):
         gain = _F(2 if row < 2 else 1)  # colour edges are the weaker
@@ -91,22 +91,27 @@ def _color_and_contrast(cells: Floats, out: Floats) -> None:
 
 
 @kernel
-def _structure(cells: Floats, around: Floats, out: Floats) -> None:
-    """Ratios to the slope, which tell the edges' arrangement whatever their contrast."""
+def _structure(cells: Floats, smoothed: Floats, out: Floats) -> None:
+    """Orientation coherence (Kass and Witkin, 1987): the edges' arrangement, at any contrast."""
     fine, coarse, count = cells[0], cells[1], out.shape[1]
-    agreements = ((fine, d.COS2), (around[1], d.COS2), (around[0], d.COS4), (around[1], d.COS4))
-    for row, (pooled, channel) in enumerate(agreements):
+    harmonics = (
+        (fine, d.COS2),
+        (smoothed[1], d.COS2),
+        (smoothed[0], d.COS4),
+        (smoothed[1], d.COS4),
+    )
+    for row, (pooled, channel) in enumerate(harmonics):
         gain, x, y = _F(3 if row < 2 else 4), pooled[channel], pooled[channel + 1]
         for i in range(count):
             length = np.sqrt(x[i] * x[i] + y[i] * y[i])
-            out[row, i] = gain * length / (pooled[d.SLOPE, i] + _F(0.5))
+            out[row, i] = gain * length / (pooled[d.MAGNITUDE, i] + _F(0.5))
     cosine = sine = _F(0)  # the grid that the whole picture's edges follow, if there is one
     for i in range(count):
         cosine += fine[d.COS4, i]
         sine += fine[d.SIN4, i]
-        out[4, i] = _F(2) * coarse[d.DOWN, i] / (coarse[d.SLOPE, i] + _F(1))
+        out[4, i] = _F(2) * coarse[d.DY, i] / (coarse[d.MAGNITUDE, i] + _F(1))
     norm = _F(np.sqrt(cosine * cosine + sine * sine) + 0.1 * count)
     for i in range(count):
-        gain = _F(2) / (fine[d.SLOPE, i] + _F(0.5))
+        gain = _F(2) / (fine[d.MAGNITUDE, i] + _F(0.5))
         out[5, i] = gain * fine[d.COS2, i]
         out[6, i] = gain * (fine[d.COS4, i] * cosine + fine[d.SIN4, i] * sine) / norm

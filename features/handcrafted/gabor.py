@@ -1,4 +1,4 @@
-"""Gabor texture after Manjunath and Ma: the mean and deviation of each filter's magnitude.
+"""Gabor texture (Manjunath and Ma, 1996): the mean and deviation of each filter's magnitude.
 
 With four orientations, their formulas give a round envelope when the scales are 2.24 apart.
 That ratio is used here, because a round envelope makes every filter separable.
@@ -29,12 +29,12 @@ _PAIRS = np.array([(0, 0), (0, 1), (0, 2), (1, 0), (2, 0), (3, 3), (4, 4), (3, 4
 
 
 def _taps(frequency: float) -> Floats:
-    """The envelope, then its products with the cosine and sine of a straight and a slanted wave."""
+    """The envelope, then its products with the cosine and sine of an axial and a diagonal wave."""
     x = np.arange(-BORDER, BORDER + 1)
     bandwidth = _SINE * frequency / math.sqrt(2 * math.log(2))
     envelope = np.exp(-2 * (np.pi * bandwidth * x) ** 2)
-    straight, slanted = 2 * np.pi * frequency * x, math.sqrt(2) * np.pi * frequency * x
-    waves = [np.ones(_TAPS), np.cos(straight), np.sin(straight), np.cos(slanted), np.sin(slanted)]
+    axial, diagonal = 2 * np.pi * frequency * x, math.sqrt(2) * np.pi * frequency * x
+    waves = [np.ones(_TAPS), np.cos(axial), np.sin(axial), np.cos(diagonal), np.sin(diagonal)]
     return np.asarray(waves * envelope / envelope.sum(), np.float32)
 
 
@@ -44,32 +44,31 @@ _BANK = [_taps(frequency) for frequency in FREQUENCIES]
 def gabor_moments(planes: Planes) -> Floats:
     """The 16 numbers of `NAMES`, in grey levels."""
     moments = np.zeros((len(_BANK), 2, len(ANGLES)), np.float32)
-    for level, taps, out in zip(planes.levels, _BANK, moments, strict=False):
+    for level, taps, out in zip(planes.pyramid, _BANK, moments, strict=False):
         width = level.shape[1]
-        _measure(
+        _moments(
             level, taps, np.empty((5, width), np.float32), np.empty((9, width), np.float32), out
         )
     return moments.ravel()
 
 
 @kernel
-def _measure(level: Floats, taps: Floats, lines: Floats, parts: Floats, out: Floats) -> None:
+def _moments(level: Floats, taps: Floats, lines: Floats, parts: Floats, out: Floats) -> None:
     rows, width = (level.shape[0] - 2 * BORDER) // ROW_STEP, level.shape[1] - 2 * BORDER
-    straight_leak = slanted_leak = np.float32(
-        0
-    )  # each filter's response to flat grey, taken off below
+    # Each filter's DC response, to flat grey, which is taken off below.
+    axial_dc = diagonal_dc = np.float32(0)
     for tap in range(_TAPS):
-        straight_leak += taps[1, tap]
-        slanted_leak += taps[3, tap]
-    slanted_leak *= slanted_leak
+        axial_dc += taps[1, tap]
+        diagonal_dc += taps[3, tap]
+    diagonal_dc *= diagonal_dc
     for row in range(rows):
         _convolve(level[row * ROW_STEP :], taps, lines, parts)
         for x in range(width):
-            flat = parts[0, x] * straight_leak
+            flat = parts[0, x] * axial_dc
             parts[1, x] -= flat
             parts[3, x] -= flat
         for x in range(width):
-            cosines, sines = parts[5, x] - parts[0, x] * slanted_leak, parts[6, x]
+            cosines, sines = parts[5, x] - parts[0, x] * diagonal_dc, parts[6, x]
             parts[5, x], parts[6, x] = cosines - sines, cosines + sines
         for x in range(width):
             parts[7, x], parts[8, x] = parts[7, x] + parts[8, x], parts[7, x] - parts[8, x]

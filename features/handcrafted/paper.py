@@ -1,9 +1,9 @@
-"""The 40 numbers of the CFS-EM paper: 16 of texture, 6 of colour and 18 of edge structure."""
+"""The CFS-EM paper's 40 features: 16 Gabor moments, 6 colour moments and 18 of water-filling."""
 
 import numpy as np
 
 from features.handcrafted import color, gabor, waterfilling
-from features.handcrafted.planes import Planes, split
+from features.handcrafted.planes import Planes, make_planes
 from features.jit import Bytes, Floats
 
 NAMES = (*gabor.NAMES, *color.MOMENT_NAMES, *waterfilling.NAMES)
@@ -17,11 +17,11 @@ _WEIGHTS = np.repeat(
 
 
 def describe(square: Bytes) -> Floats:
-    planes = split(square)
-    return measure(planes, planes.grey)
+    planes = make_planes(square)
+    return describe_planes(planes, planes.grey)
 
 
-def measure(planes: Planes, edge_source: Bytes) -> Floats:
+def describe_planes(planes: Planes, edge_source: Bytes) -> Floats:
     """Logarithms and square roots make a difference mean as much in faint pictures as in bold."""
     moments = color.hsv_moments(planes.hsv)
     parts = (

@@ -1,4 +1,4 @@
-"""Edge structure after Zhou, Rui and Huang: water is poured into each connected run of edges.
+"""Water-filling (Zhou, Rui and Huang, 1999): each connected run of Canny edges is flooded.
 
 This is a reconstruction from other papers' descriptions, not checked against the original.
 """

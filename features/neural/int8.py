@@ -1,4 +1,4 @@
-"""Eight-bit matrix products for a network's linear layers, on x86 processors."""
+"""Dynamic int8 quantization of linear layers, per token as in ZeroQuant (Yao et al., 2022)."""
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,7 @@ _WEIGHT_RANGE = 63
 
 
 def is_supported() -> bool:
+    """Only on x86 processors."""
     x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return x86 and bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
 

@@ -15,9 +15,9 @@ from torch.nn.functional import normalize
 
 from features.neural import int8
 
-# The share of the width and height that is shown, as in these models' own evaluation.
-_SHOWN = 0.875
-_LENGTH = 0.8  # of a descriptor, which puts unrelated pictures about 1 apart
+# The share of the width and height that is kept, as in these models' own evaluation.
+_CROP_FRACTION = 0.875
+_NORM = 0.8  # of a descriptor, which puts unrelated pictures about 1 apart
 
 
 class Network:
@@ -41,7 +41,7 @@ class Network:
         self._std = 255 * torch.tensor(processor.image_std, device=self.device)
         with torch.inference_mode():
             native = self._pool(sample.to(self.device)).shape[1]
-        self._fit = _fixed_projection(native, width).to(self.device)
+        self._projection = _fixed_projection(native, width).to(self.device)
 
     def _is_dinov2(self) -> bool:
         """The family on which eight-bit arithmetic was measured to hold the quality."""
@@ -63,13 +63,13 @@ class Network:
     @torch.inference_mode()
     def _run(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
         inputs = (torch.from_numpy(batch).to(self.device) - self._mean) / self._std
-        pooled = self._pool(inputs.permute(0, 3, 1, 2)) @ self._fit
-        return (_LENGTH * normalize(pooled)).cpu().numpy()
+        pooled = self._pool(inputs.permute(0, 3, 1, 2)) @ self._projection
+        return (_NORM * normalize(pooled)).cpu().numpy()
 
     def _resize(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Squeezed, not cut square, so that the ends of a wide picture or crop count too."""
         height, width = pixels.shape[:2]
-        near, far = (1 - _SHOWN) / 2, (1 + _SHOWN) / 2
+        near, far = (1 - _CROP_FRACTION) / 2, (1 + _CROP_FRACTION) / 2
         box = (near * width, near * height, far * width, far * height)
         return np.asarray(Image.fromarray(pixels).resize(self.size, Image.Resampling.BICUBIC, box))
 
@@ -95,7 +95,7 @@ def _read_model(folder: Path) -> Any:
 
 
 def _fixed_projection(native: int, width: int) -> Tensor:
-    """(native, width): pads a narrow model; random signs keep a wide one's distances, nearly."""
+    """(native, width): zero padding, or for a wide model a random projection (Achlioptas, 2003)."""
     if native <= width:
         return torch.eye(native, width)
     # NumPy promises that this generator's stream never changes.

@@ -84,7 +84,7 @@ def test_copies_are_near_and_unrelated_pictures_about_one_apart(features):
                 assert distances[index] < features.duplicate_distance
 
 
-def test_fingerprints_join_copies_and_part_the_pages_of_one_book():
+def test_phash_joins_copies_and_parts_the_pages_of_one_book():
     images = [*photographs(), page(0), page(1), page(2, lines=3), page(3, lines=3)]
     originals = [picture(image) for image in images]
     assert all(-(2**63) <= fingerprint(each) < 2**63 for each in originals)
@@ -94,7 +94,7 @@ def test_fingerprints_join_copies_and_part_the_pages_of_one_book():
             assert different_bits(original, decode(copies(image)[kind])) <= 7
 
 
-def test_what_a_fingerprint_cannot_see_is_no_duplicate(features):
+def test_what_phash_cannot_see_is_no_duplicate(features):
     def product(fill):
         image = Image.new("RGB", (400, 400), "white")
         ImageDraw.Draw(image).ellipse((120, 100, 290, 300), fill)

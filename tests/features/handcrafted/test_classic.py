@@ -5,7 +5,7 @@ import pytest
 from scipy import linalg, ndimage
 
 from features.handcrafted import classic, color, derivatives, feature_maps, ltp, region_covariance
-from features.handcrafted.planes import BORDER, split
+from features.handcrafted.planes import BORDER, make_planes
 from tests.features.drawing import flat, noise, stripes
 
 
@@ -24,23 +24,23 @@ def named(square):
     ],
 )
 def test_a_flat_colour_is_one_coherent_patch(rgb, name):
-    borders, coherence = color.palette(split(flat(rgb)).hsv)
+    borders, coherence = color.autocorrelogram(make_planes(flat(rgb)).hsv)
     assert not borders.any()
     assert coherence == pytest.approx([float(each == name) for each in color.COLORS], abs=0.01)
 
 
 def test_a_chequerboard_is_all_border():
     cells = np.uint8([(255, 0, 0), (0, 0, 255)])[np.indices((64, 64)).sum(0) % 2]
-    borders, coherence = color.palette(split(cells.repeat(2, 0).repeat(2, 1)).hsv)
+    borders, coherence = color.autocorrelogram(make_planes(cells.repeat(2, 0).repeat(2, 1)).hsv)
     assert not coherence.any()
     assert borders[borders > 0] ** 2 == pytest.approx([0.5, 0.5], abs=0.02)
 
 
-def test_patterns_match_a_plain_count():
-    planes, expected = split(noise(2)), []
+def test_local_ternary_patterns_match_a_plain_count():
+    planes, expected = make_planes(noise(2)), []
     ring = [(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)]
     for level, threshold in ltp.THRESHOLDS.items():
-        grey = planes.levels[level][BORDER:-BORDER, BORDER:-BORDER]
+        grey = planes.pyramid[level][BORDER:-BORDER, BORDER:-BORDER]
         for sign in (1, -1):
             counts = np.zeros(10)
             for y in range(1, len(grey) - 1, max(len(grey) // 32, 1)):
@@ -49,12 +49,12 @@ def test_patterns_match_a_plain_count():
                     changes = sum(bits[i] != bits[i - 1] for i in range(8))
                     counts[sum(bits) if changes <= 2 else 9] += 1
             expected.extend(np.sqrt(counts / counts.sum()))
-    assert ltp.pattern_shares(planes) == pytest.approx(expected, abs=1e-3)
+    assert ltp.histograms(planes) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("level", [0, 1])
 def test_derivatives_match_plain_filters(level):
-    plane = split(noise(3)).levels[level]
+    plane = make_planes(noise(3)).pyramid[level]
     grey = plane[BORDER:-BORDER, BORDER:-BORDER].astype(float)
 
     def filtered(down, across):
@@ -68,14 +68,14 @@ def test_derivatives_match_plain_filters(level):
     )
     dx, dy = filtered(scharr, first), filtered(first, scharr)
     xx, yy, xy = filtered(smooth, second), filtered(second, smooth), filtered(first, first)
-    slope, angle = np.hypot(dx, dy), np.arctan2(dy, dx)
+    magnitude, angle = np.hypot(dx, dy), np.arctan2(dy, dx)
     sine, cosine = np.sin(angle), np.cos(angle)
     along_edge = np.where(
-        slope > 1e-4, 2 * (xx * sine**2 - 2 * xy * sine * cosine + yy * cosine**2), xx + yy
+        magnitude > 1e-4, 2 * (xx * sine**2 - 2 * xy * sine * cosine + yy * cosine**2), xx + yy
     )
-    waves = [slope * wave(turns * angle) for turns in (2, 4) for wave in (np.cos, np.sin)]
+    waves = [magnitude * wave(turns * angle) for turns in (2, 4) for wave in (np.cos, np.sin)]
     maps = [
-        slope,
+        magnitude,
         *waves,
         dy,
         np.maximum(xx + yy, 0),
@@ -90,12 +90,12 @@ def test_derivatives_match_plain_filters(level):
 
 
 def test_log_covariance_matches_scipy():
-    maps = feature_maps.trait_maps(split(noise(4) // 2 + stripes(20, 0.05) // 2))
-    means, spreads, pairs = region_covariance.log_covariance(maps)
+    maps = feature_maps.compute(make_planes(noise(4) // 2 + stripes(20, 0.05) // 2))
+    means, diagonal, off_diagonal = region_covariance.log_covariance(maps)
     expected = linalg.logm(np.eye(len(maps)) + np.cov(maps, bias=True) / region_covariance.FLOOR)
     assert means == pytest.approx(maps.mean(axis=1))
-    assert spreads == pytest.approx(expected.diagonal(), abs=1e-3)
-    assert pairs == pytest.approx(expected[np.triu_indices(len(maps), 1)], abs=1e-3)
+    assert diagonal == pytest.approx(expected.diagonal(), abs=1e-3)
+    assert off_diagonal == pytest.approx(expected[np.triu_indices(len(maps), 1)], abs=1e-3)
 
 
 def test_layout_features_say_what_their_names_say():

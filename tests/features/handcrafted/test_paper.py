@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage, sparse
 
 from features.handcrafted import color, gabor, waterfilling
-from features.handcrafted.planes import BORDER, split
+from features.handcrafted.planes import BORDER, make_planes
 from tests.features.drawing import flat, noise, stripes
 
 
@@ -27,10 +27,10 @@ def gabor_oracle(grey, frequency, angle):
 
 
 def test_gabor_moments_match_dense_filters():
-    planes = split(noise(0) // 2 + stripes(30, 0.2) // 2)
+    planes = make_planes(noise(0) // 2 + stripes(30, 0.2) // 2)
     expected = [
         moment(gabor_oracle(level[BORDER:-BORDER, BORDER:-BORDER], frequency, angle))
-        for level, frequency in zip(planes.levels, gabor.FREQUENCIES, strict=False)
+        for level, frequency in zip(planes.pyramid, gabor.FREQUENCIES, strict=False)
         for moment in (np.mean, np.std)
         for angle in gabor.ANGLES
     ]
@@ -40,16 +40,16 @@ def test_gabor_moments_match_dense_filters():
 @pytest.mark.parametrize(("scale", "frequency"), [("fine", 0.3), ("coarse", 0.134)])
 @pytest.mark.parametrize("angle", gabor.ANGLES)
 def test_stripes_excite_the_filter_named_for_them(scale, frequency, angle):
-    moments = gabor.gabor_moments(split(stripes(angle, frequency)))
+    moments = gabor.gabor_moments(make_planes(stripes(angle, frequency)))
     assert gabor.NAMES[moments.argmax()] == f"gabor_{scale}_{angle}_mean"
 
 
 def test_gabor_filters_ignore_flat_grey():
-    assert gabor.gabor_moments(split(flat(255))).max() < 1e-3
+    assert gabor.gabor_moments(make_planes(flat(255))).max() < 1e-3
 
 
 def hsv_moments(pixels):
-    return dict(zip(color.MOMENT_NAMES, color.hsv_moments(split(pixels).hsv), strict=True))
+    return dict(zip(color.MOMENT_NAMES, color.hsv_moments(make_planes(pixels).hsv), strict=True))
 
 
 def test_hsv_moments_match_colorsys():
