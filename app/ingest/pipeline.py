@@ -88,29 +88,20 @@ def commit(collection: Collection, batch: Prepared) -> Iterator[Transaction]:
     with ExitStack() as lease:
         while True:
             with timed("store"), database.write() as (connection, state):
-                if _still_holds(connection, state, batch, leased=leased):
-                    insert_pictures(connection, {d: p.facts for d, p in batch.pictures.items()})
-                    vectors = {d: p.descriptor for d, p in batch.pictures.items()}
+                others = files.keys() - batch.pictures.keys() - batch.failures.keys()
+                ids = find_pictures(connection, others, state.features)
+                whole = state.features == batch.state.features and len(ids) == len(others)
+                purged = state.purged_revision > batch.state.revision
+                blobs_safe = leased or not (purged or any_leased(connection, files))
+                if not files or (whole and blobs_safe):
+                    facts = {digest: each.facts for digest, each in batch.pictures.items()}
+                    vectors = {digest: each.descriptor for digest, each in batch.pictures.items()}
+                    ids |= insert_pictures(connection, facts)
                     insert_descriptors(connection, state.features, vectors)
                     encode_rest(database, connection, state)
-                    ids = find_pictures(
-                        connection, files.keys() - batch.failures.keys(), state.features
-                    )
                     yield Transaction(connection, state, ids, batch.failures)
                     return
             if not leased:
                 lease.enter_context(lease_blobs(database, files, erasing=False))
                 leased = True
             batch = prepare(collection, files, keep_originals=batch.keep_originals, earlier=batch)
-
-
-def _still_holds(connection: Connection, state: State, batch: Prepared, *, leased: bool) -> bool:
-    if not batch.files:
-        return True
-    if state.features != batch.state.features:
-        return False
-    if not leased:
-        purged = state.purged_revision > batch.state.revision
-        return not purged and not any_leased(connection, batch.files)
-    known = batch.files.keys() - batch.pictures.keys() - batch.failures.keys()
-    return len(find_pictures(connection, known, state.features)) == len(known)

@@ -8,15 +8,17 @@ itself and stores them again. So no blob is touched under the write lock.
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy.exc import OperationalError
 
 from app.store.database import Database, State
 from app.store.tables import blob_removals as leases
 from app.store.tables import collection
 
 LEASE_SECONDS = 60.0
+_ENDS = select(leases.c.leased_until).where(leases.c.digest.in_(bindparam("digests")))
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def lease_blobs(database: Database, digests: Collection[str], *, erasing: bool) 
 
     def heartbeat() -> None:
         while not done.wait(LEASE_SECONDS / 6):
-            with database.write(revise=False) as (connection, _):
+            with suppress(OperationalError), database.write(revise=False) as (connection, _):
                 renewal = update(leases).where(these)
                 connection.execute(renewal.values(leased_until=time.time() + LEASE_SECONDS))
 
@@ -45,8 +47,7 @@ def lease_blobs(database: Database, digests: Collection[str], *, erasing: bool) 
 
 def any_leased(connection: Connection, digests: Collection[str], after: float = 0) -> bool:
     """By default a lapsed lease counts too, since its holder may have erased something."""
-    held = exists().where(leases.c.digest.in_(digests), leases.c.leased_until > after)
-    return bool(connection.scalar(select(held)))
+    return any(end > after for end in connection.scalars(_ENDS, {"digests": list(digests)}).all())
 
 
 def note_purge(connection: Connection, state: State) -> None:
@@ -63,5 +64,5 @@ def _acquire(database: Database, digests: Collection[str]) -> bool:
         if connection.execute(lapsed).rowcount:
             note_purge(connection, state)
         taking = insert(leases).values(leased_until=time.time() + LEASE_SECONDS)
-        connection.execute(taking, [{"digest": digest} for digest in digests])
+        connection.execute(taking, [{"digest": digest} for digest in set(digests)])
     return True

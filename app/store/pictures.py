@@ -2,10 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, and_, delete, exists, insert, select
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select
 from sqlalchemy.exc import OperationalError
 
 from app.errors import Unavailable
@@ -17,6 +17,12 @@ from app.store.tables import descriptors, guesses, images, models, pictures
 log = logging.getLogger(__name__)
 _SHOWN = exists().where(images.c.picture_id == pictures.c.id)
 _UPLOADED = _SHOWN.where(images.c.uploaded)
+_DESCRIBED = exists().where(
+    descriptors.c.picture_id == pictures.c.id, descriptors.c.features == bindparam("features")
+)
+_BY_DIGEST = select(pictures.c.digest, pictures.c.id, _DESCRIBED).where(
+    pictures.c.digest.in_(bindparam("digests"))
+)
 
 
 class PictureFacts(NamedTuple):
@@ -31,32 +37,26 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def find_pictures(
-    connection: Connection, digests: Iterable[str], features: str, *, described: bool = True
-) -> dict[str, int]:
-    """By digest, the ids of the stored pictures that `features` describe, or else do not."""
-    own = and_(descriptors.c.picture_id == pictures.c.id, descriptors.c.features == features)
-    query = select(pictures.c.digest, pictures.c.id)
-    query = query.where(exists().where(own) if described else ~exists().where(own))
-    return {
-        digest: picture_id
-        for chunk in chunks(list(digests))
-        for digest, picture_id in connection.execute(query.where(pictures.c.digest.in_(chunk)))
-    }
+def find_pictures(connection: Connection, digests: Iterable[str], features: str) -> dict[str, int]:
+    """By digest, the ids of the stored pictures that `features` describe."""
+    return {d: i for d, i, described in _look_up(connection, digests, features) if described}
 
 
-def insert_pictures(connection: Connection, facts: Mapping[str, PictureFacts]) -> None:
-    """Add those of the pictures, given by digest, that are not stored yet."""
-    stored = set(connection.scalars(select(pictures.c.digest).where(pictures.c.digest.in_(facts))))
-    if rows := [{"digest": d, **each._asdict()} for d, each in facts.items() if d not in stored]:
-        connection.execute(insert(pictures), rows)
+def insert_pictures(connection: Connection, facts: Mapping[str, PictureFacts]) -> dict[str, int]:
+    """Add those of the pictures that are not stored yet, and give the ids of all, by digest."""
+    ids = {digest: picture_id for digest, picture_id, _ in _look_up(connection, facts, "")}
+    if rows := [{"digest": d, **each._asdict()} for d, each in facts.items() if d not in ids]:
+        adding = insert(pictures).returning(pictures.c.digest, pictures.c.id)
+        ids |= dict(connection.execute(adding, rows).all())
+    return ids
 
 
 def insert_descriptors(connection: Connection, features: str, vectors: Mapping[str, bytes]) -> None:
     """Add packed vectors by digest, except for pictures that are gone or described already."""
-    ids = find_pictures(connection, vectors, features, described=False)
-    if rows := [{"picture_id": ids[d], "vector": v} for d, v in vectors.items() if d in ids]:
-        connection.execute(insert(descriptors).values(features=features), rows)
+    ids = {d: i for d, i, described in _look_up(connection, vectors, features) if not described}
+    shared = {"features": features}
+    if rows := [{"picture_id": ids[d], "vector": vectors[d]} | shared for d in vectors if d in ids]:
+        connection.execute(insert(descriptors), rows)
 
 
 def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None]) -> list[str]:
@@ -94,3 +94,10 @@ def erase_blobs(database: Database, blobs: Blobs, digests: Sequence[str]) -> Non
                         blobs.delete("thumbnails", digest)
         except (OSError, OperationalError, Unavailable) as error:
             log.warning("Files of deleted images may be left over: %s", error)
+
+
+def _look_up(
+    connection: Connection, digests: Iterable[str], features: str
+) -> Iterator[tuple[str, int, bool]]:
+    for chunk in chunks(list(digests)):
+        yield from connection.execute(_BY_DIGEST, {"digests": chunk, "features": features})

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from app.store.metadata import Metadata
 from app.store.tables import images
@@ -18,14 +18,19 @@ class UploadedImage(NamedTuple):
     metadata: Metadata | None
 
 
+_UPLOADS = select(images.c.key, *images.c[UploadedImage._fields])
+_BY_KEY = _UPLOADS.where(images.c.key.in_(bindparam("wanted")))
+_BY_PICTURE = _UPLOADS.where(
+    images.c.picture_id.in_(bindparam("wanted")), images.c.uploaded, images.c.key.is_(None)
+)
+
+
 def find_uploads(
     connection: Connection, identities: Collection[Identity]
 ) -> dict[Identity, UploadedImage]:
-    keyed = images.c.key.in_([each for each in identities if isinstance(each, str)])
-    same = images.c.picture_id.in_([each for each in identities if isinstance(each, int)])
-    query = select(images.c.key, *images.c[UploadedImage._fields])
     return {
         row.key or row.picture_id: UploadedImage(*row[1:])
-        for condition in (keyed, same & images.c.uploaded & images.c.key.is_(None))
-        for row in connection.execute(query.where(condition))
+        for kind, query in ((str, _BY_KEY), (int, _BY_PICTURE))
+        if (wanted := [each for each in identities if isinstance(each, kind)])
+        for row in connection.execute(query, {"wanted": wanted})
     }

@@ -38,7 +38,7 @@ def diff(
     for image in stored:
         image_id, path, stamp, mount, presence, _ = image
         if found := new.pop(path, None):
-            same = found == stamp and mount == listing.mounts[path]
+            same = found == stamp and mount == listing.mounts.get(path, listing.top_mount)
             if not same or (presence and comes_back(presence, path, listing.top)):
                 modified[path], unmatched[image_id] = image_id, image
         elif presence != Presence.MISSING and not listing.hides(path):

@@ -138,8 +138,9 @@ def _apply(write: Transaction, root: Root, listing: Listing, matches: Matches) -
     update_images(connection, state, released)
     updates, new = {}, []
     for path, digest in matches.files.items():
-        file = {"path": path, "stamp": listing.stamps[path], "mount": listing.mounts[path]}
-        columns: dict[str, object] = {**file, **name_columns(root.name(path))}
+        columns: dict[str, object] = {"path": path, "stamp": listing.stamps[path]}
+        columns["mount"] = listing.mounts.get(path, listing.top_mount)
+        columns |= name_columns(root.name(path))
         if (image := matches.images.get(path)) is None:
             new.append({**columns, "picture_id": picture_ids[digest], "uploaded": False})
             continue

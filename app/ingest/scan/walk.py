@@ -30,9 +30,9 @@ HOUSEKEEPING = {
 @dataclass
 class Listing:
     top: bytes
-    top_mount: bytes
+    top_mount: bytes  # where its drive is mounted
     stamps: dict[bytes, str] = field(default_factory=dict)  # each file's size and times
-    mounts: dict[bytes, bytes] = field(default_factory=dict)  # where each file's drive is mounted
+    mounts: dict[bytes, bytes] = field(default_factory=dict)  # of the files on other drives
     problems: dict[bytes, str] = field(default_factory=dict)
     unseen: set[bytes] = field(default_factory=set)  # what is at or below these may still exist
 
@@ -42,7 +42,8 @@ class Listing:
             return
         # The change time gives away swapped files, and edits that keep the size and the date.
         self.stamps[path] = f"{status.st_size}:{status.st_mtime_ns:x}:{status.st_ctime_ns:x}"
-        self.mounts[path] = mount
+        if mount != self.top_mount:
+            self.mounts[path] = mount
 
     def add_error(self, path: bytes, error: OSError) -> None:
         dangling = isinstance(error, FileNotFoundError) and os.path.islink(path)
