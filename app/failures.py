@@ -4,9 +4,9 @@ import errno
 from http import HTTPStatus
 
 from pydantic import ValidationError
-from sqlalchemy.exc import DatabaseError, OperationalError
 
 from app.errors import Refusal
+from app.store.database import DatabaseError, OperationalError
 from features.image.decode import PictureError
 from features.registry import FeaturesUnavailable
 from learning.methods import TooFewLabels

@@ -18,6 +18,7 @@ from app.collection import Collection
 from app.models.train import retrain
 from app.settings import CORES, Settings
 from app.store.images import insert_images
+from app.store.labels import set_labels
 from app.store.metadata import index_metadata
 from app.store.pictures import digest_of
 from app.store.tables import descriptors, pictures
@@ -144,7 +145,6 @@ def _load(
         image_rows.append(
             name_columns(name)
             | {"picture_id": number + 1, "uploaded": False, "path": f"/photos/{name}".encode()}
-            | {"label": kind if number < labelled else None}
             | {"metadata": {"price": number * 7919 % 1000, "product": source // CROPS_PER_PHOTO}}
         )
         # A link to the main crop's thumbnail, since a million copies would take 15 GB.
@@ -155,6 +155,8 @@ def _load(
         connection.execute(insert(pictures), picture_rows)
         connection.execute(insert(descriptors), descriptor_rows)
         ids = insert_images(connection, state, image_rows)
+        kinds = zip(ids, numbers, crops["classes"][sources].tolist(), strict=True)
+        set_labels(connection, state, {i: [kind] for i, number, kind in kinds if number < labelled})
         index_metadata(
             connection, {i: row["metadata"] for i, row in zip(ids, image_rows, strict=True)}
         )

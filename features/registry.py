@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from string import digits
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -16,8 +17,13 @@ if TYPE_CHECKING:
     from features.jit import Floats
 
 DEFAULT_MODEL = "facebook/dinov2-small"
-# Raise a set's version whenever its numbers change, so that collections are extracted again.
-_VERSIONS = {"classic": 1, "paper": 1, "neural": 1}
+# The module of each version of each set, the latest last. When a set's numbers change, add a
+# version and keep the old one: it serves each collection until a job has described it again.
+VERSIONS = {
+    "classic": {1: "features.handcrafted.classic"},
+    "paper": {1: "features.handcrafted.paper"},
+    "neural": {1: "features.neural.embedder"},
+}
 _loading = threading.Lock()
 
 
@@ -38,13 +44,19 @@ class FeatureSet:
 
 def identify(name: str, neural_model: str = DEFAULT_MODEL) -> str:
     """The identity that is stored with descriptors, such as `classic-1`."""
-    if name not in _VERSIONS:
-        raise FeaturesUnavailable(f"no feature set is called {name!r}: use {', '.join(_VERSIONS)}")
-    identity = f"{name}-{_VERSIONS[name]}"
+    if name not in VERSIONS:
+        raise FeaturesUnavailable(f"no feature set is called {name!r}: use {', '.join(VERSIONS)}")
+    identity = f"{name}-{max(VERSIONS[name])}"
     if name != "neural":
         return identity
     folder = Path(neural_model).expanduser()
     return f"{identity}:{folder.resolve() if folder.is_dir() else neural_model}"
+
+
+def latest(identity: str) -> str:
+    """The newest version of the set that `identity` names."""
+    name, _, rest = identity.partition("-")
+    return f"{name}-{max(VERSIONS[name])}{rest.lstrip(digits)}" if name in VERSIONS else identity
 
 
 def load(identity: str) -> FeatureSet:
@@ -56,10 +68,10 @@ def load(identity: str) -> FeatureSet:
 @cache
 def _load(identity: str) -> FeatureSet:
     versioned, _, model = identity.partition(":")
-    name = versioned.partition("-")[0]
-    if name not in _VERSIONS or versioned != f"{name}-{_VERSIONS[name]}":
+    name, _, version = versioned.partition("-")
+    if not (module_name := VERSIONS.get(name, {}).get(int(version))):
         raise FeaturesUnavailable(f"this version of Lookalike has no feature set {identity!r}")
-    module = import_module("features.neural.embedder" if model else f"features.handcrafted.{name}")
+    module = import_module(module_name)
     describe = module.Embedder(model).describe if name == "neural" else _one_by_one(module)
     batch_size = 16 if name == "neural" else 8
     return FeatureSet(identity, module.NAMES, module.DUPLICATE_DISTANCE, batch_size, describe)

@@ -5,47 +5,29 @@ the migrations bring an old one up to date.
 """
 
 import io
-import json
 import os
 import re
 import shutil
 import tarfile
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
-
-from sqlalchemy import Connection, Table, delete, exists, insert, select, text, update
 
 from app.collection import Collection
 from app.errors import Conflict, Invalid
 from app.ingest.pipeline import batches
 from app.progress import Progress, silent
 from app.store.blobs import Kind
-from app.store.copying import copying
-from app.store.database import Database, chunks
-from app.store.migrate import migrate
-from app.store.tables import collection as collection_table
-from app.store.tables import graphs, images, jobs, pictures, present, schema
+from app.store.database import chunks
+from app.store.dump import dump, find_upload, load_dump, pictures_in_dump, require_empty
 
 Blob = tuple[Kind, str]
 
 DATABASE = "lookalike.db"
 ROUNDS = 20
 BLOB = re.compile(r"(originals|thumbnails)/([0-9a-f]{64})")
-LAST_ID = {
-    "sqlite": "SELECT seq FROM sqlite_sequence WHERE name = :name",
-    "postgresql": "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id'))",
-}
-SET_LAST_ID = {
-    "sqlite": [
-        "DELETE FROM sqlite_sequence WHERE name = :name",
-        "INSERT INTO sqlite_sequence VALUES (:name, :last)",
-    ],
-    "postgresql": ["SELECT setval(pg_get_serial_sequence(:name, 'id'), :last)"],
-}
 
 
 def backup(collection: Collection, target: Path, progress: Progress = silent) -> None:
@@ -68,20 +50,12 @@ def backup(collection: Collection, target: Path, progress: Progress = silent) ->
 def restore(collection: Collection, source: Path, progress: Progress = silent) -> None:
     """Fill an empty collection from a backup."""
     with collection.database.read() as connection:
-        _require_empty(connection)
+        require_empty(connection)
     with TemporaryDirectory(dir=collection.settings.data_dir) as scratch:
         copy = Path(scratch, DATABASE)
         _unpack(collection, source, copy, progress)
         progress(0.6, "Copying the database")
-        with (
-            _opened(copy) as saved,
-            saved.read() as rows,
-            collection.database.write() as (connection, _),
-        ):
-            _require_empty(connection)
-            _copy_tables(rows, connection)
-            # No index that was built before belongs to what is here now.
-            connection.execute(update(collection_table).values(uid=uuid.uuid4().hex))
+        load_dump(collection.database, copy)
 
 
 def _save(collection: Collection, copy: Path, archive: tarfile.TarFile, progress: Progress) -> None:
@@ -90,42 +64,17 @@ def _save(collection: Collection, copy: Path, archive: tarfile.TarFile, progress
     for _ in range(ROUNDS):
         progress(0, "Copying the database")
         copy.unlink(missing_ok=True)
-        _snapshot(collection.database, copy)
-        blobs = [blob for blob in _blobs_of(copy) if blob not in saved]
+        dump(collection.database, copy)
+        digests = pictures_in_dump(copy)
+        blobs: list[Blob] = [("originals", digest) for digest, uploaded in digests if uploaded]
+        blobs += [("thumbnails", digest) for digest, _ in digests]
+        blobs = [blob for blob in blobs if blob not in saved]
         for step, batch in enumerate(chunks(blobs, 32)):
             progress(0.1 + 0.9 * 32 * step / len(blobs), "Copying pictures")
             saved.update(_add_blobs(collection, archive, batch))
         if all(blob in saved for blob in blobs if blob[0] == "originals"):
             return
     raise Conflict("Uploads are deleted faster than they can be saved: try at a quieter time.")
-
-
-def _snapshot(database: Database, path: Path) -> None:
-    with database.read() as connection:
-        if database.embedded:
-            connection.execute(text("VACUUM INTO :path"), {"path": str(path)})
-            return
-        connection.execution_options(isolation_level="REPEATABLE READ")
-        with _opened(path) as copy, copy.write() as (target, _):
-            _copy_tables(connection, target)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Database]:
-    database = Database(path)
-    try:
-        migrate(database, features="")
-        yield database
-    finally:
-        database.engine.dispose()
-
-
-def _blobs_of(path: Path) -> list[Blob]:
-    uploaded = exists().where(images.c.picture_id == pictures.c.id, images.c.uploaded)
-    with _opened(path) as copy, copy.read() as connection:
-        rows = connection.execute(select(pictures.c.digest, uploaded)).all()
-    originals: list[Blob] = [("originals", digest) for digest, kept in rows if kept]
-    return originals + [("thumbnails", digest) for digest, _ in rows]
 
 
 def _add_blobs(
@@ -149,13 +98,8 @@ def _add_blobs(
 
 def _require_deleted(collection: Collection, digest: str) -> None:
     """A backup that lacks an upload must not pass for a whole one."""
-    query = (
-        select(images.c.id)
-        .join(pictures)
-        .where(pictures.c.digest == digest, images.c.uploaded, present)
-    )
     with collection.database.read() as connection:
-        if image_id := connection.scalar(query):
+        if image_id := find_upload(connection, digest):
             raise Conflict(
                 f"The uploaded file of image {image_id} is missing. Use the server's "
                 "LOOKALIKE_DATA_DIR and LOOKALIKE_S3_URL, or delete that image."
@@ -185,43 +129,3 @@ def _members(source: Path, database: Path, progress: Progress) -> Iterator[tuple
                     shutil.copyfileobj(content, file)
             elif content and (blob := BLOB.fullmatch(member.name)):
                 yield cast(Kind, blob[1]), blob[2], content.read()
-
-
-def _require_empty(connection: Connection) -> None:
-    if connection.scalar(select(images.c.id).limit(1)):
-        raise Conflict("This collection has images already: restore into a new one.")
-
-
-def _copy_tables(source: Connection, target: Connection) -> None:
-    for table in reversed(schema.sorted_tables):
-        target.execute(delete(table))
-    for table in schema.sorted_tables:
-        if table in (jobs, graphs):
-            continue
-        rows = source.execute(select(table).execution_options(yield_per=5_000))
-        if target.dialect.name == "postgresql":
-            _load(target, table, rows)
-        else:
-            for batch in rows.mappings().partitions():
-                target.execute(insert(table), list(map(dict, batch)))
-    _continue_numbering(source, target)
-
-
-def _load(target: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:
-    with copying(target, table) as copy:
-        for row in rows:
-            copy.write_row([json.dumps(v) if isinstance(v, dict | list) else v for v in row])
-    # The next table's foreign keys and the first searches are planned from these figures.
-    target.execute(text(f"ANALYZE {table.name}"))
-
-
-def _continue_numbering(source: Connection, target: Connection) -> None:
-    """Start new ids above every id that was ever used, also by a row since deleted."""
-    for table in schema.sorted_tables:
-        if "id" not in table.c:
-            continue
-        name = {"name": table.name}
-        last = source.scalar(text(LAST_ID[source.dialect.name]), name)
-        if last:
-            for statement in SET_LAST_ID[target.dialect.name]:
-                target.execute(text(statement), {**name, "last": last})

@@ -1,17 +1,14 @@
 """The collection at a glance."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-
-from sqlalchemy import func, select
 
 from app.collection import Collection
 from app.images.queries import Count, count_by
 from app.ingest.scan.roots import list_roots
-from app.store.database import Database, State
-from app.store.tables import images, present
+from app.store.listings import count_present
+from app.store.models import active_model
 from app.store.text import readable
-from features.registry import identify
+from features.registry import identify, latest
 
 
 @dataclass
@@ -21,38 +18,40 @@ class Status:
     classes: list[Count]
     model: int | None
     features: str
-    wanted_features: str | None  # set while the settings ask for another feature set
+    wanted_features: str | None  # set until a change or an upgrade of the features is done
     folders: list[str]
+    warning: str | None  # why the active model is not used
 
 
 def get_status(collection: Collection) -> Status:
     state = collection.database.state()
     classes = count_by(collection, "label")
     return Status(
-        images=_count(collection.database, state),
+        images=count_present(collection.database, state),
         labelled=sum(each.count for each in classes),
         classes=classes,
         model=state.model_id,
         features=state.features,
         wanted_features=wanted_features(collection),
         folders=[readable(root.path) for root in list_roots(collection)],
+        warning=active_model(collection.database, state)[1],
     )
 
 
-def named_features(collection: Collection) -> str | None:
+def target_features(collection: Collection) -> str:
+    """The latest version of the set that the settings name, or else of the collection's own."""
     settings = collection.settings
-    return settings.features and identify(settings.features, settings.neural_model)
+    if settings.features:
+        return identify(settings.features, settings.neural_model)
+    return latest(collection.database.state().features)
 
 
 def wanted_features(collection: Collection) -> str | None:
-    """The feature set that the settings name, unless the collection has it already."""
-    named = named_features(collection)
-    return None if named == collection.database.state().features else named
+    target = target_features(collection)
+    return None if target == collection.database.state().features else target
 
 
-@lru_cache(maxsize=2)
-def _count(database: Database, state: State) -> int:
-    with database.read() as connection:
-        return connection.execute(
-            select(func.count()).select_from(images).where(present)
-        ).scalar_one()
+def pending_upgrade(collection: Collection) -> str | None:
+    """A newer version of the collection's feature set, unless the settings ask for another set."""
+    wanted = wanted_features(collection)
+    return wanted if wanted == latest(collection.database.state().features) else None

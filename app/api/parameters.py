@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.collection import Collection
@@ -12,6 +12,7 @@ from app.store.filters import Comparison, Filter
 T = TypeVar("T")
 MAX_ID = 2**53
 Id = Annotated[int, Field(ge=0, le=MAX_ID)]
+Limit = Annotated[int, Query(ge=1, le=200)]
 PathId = Annotated[int, Path(ge=0, le=MAX_ID)]
 
 

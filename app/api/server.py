@@ -18,7 +18,7 @@ from app.api.lanes import Lane
 from app.api.middleware.gate import Gate, required_scope
 from app.api.middleware.metrics import Meter
 from app.api.middleware.subpath import SubPath
-from app.api.routes import auth, images, labels, models, search, site, upkeep
+from app.api.routes import auth, duplicates, images, jobs, labels, models, scans, search, site
 from app.collection import Collection
 from app.failures import EXPLAINED
 from app.images.queries import API
@@ -50,7 +50,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.queries = Lane(settings.threads + 1, settings.max_waiting)
     app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting)
 
-    for routes in (search, images, labels, models, upkeep, auth):
+    for routes in (search, images, labels, models, scans, duplicates, jobs, auth):
         app.include_router(routes.router, prefix=API)
     app.include_router(site.router)
     app.mount("/static", site.PageFiles(directory=site.STATIC))

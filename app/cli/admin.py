@@ -1,13 +1,11 @@
-"""Commands for an operator: export, backup and keys."""
+"""Commands for an operator: status, backup and keys."""
 
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from app.cli.console import open_collection, print_table, progress_bar, say
+from app.cli.console import Json, open_collection, print_json, print_table, progress_bar, say
 
 commands = typer.Typer()
 keys = typer.Typer()
@@ -15,15 +13,26 @@ commands.add_typer(keys, name="keys")
 
 
 @commands.command()
-def export(
-    file: Annotated[Path | None, typer.Argument(help="Standard output if left out.")] = None,
-) -> None:
-    """Write every image with its label and the model's guess as CSV."""
-    from app.labels.spreadsheet.export import export_csv
+def status(json: Json = False) -> None:
+    """Show what the collection holds."""
+    from app.admin.status import get_status
 
     collection = open_collection()
-    with file.open("wb") if file else nullcontext(sys.stdout.buffer) as output:
-        output.writelines(export_csv(collection))
+    now = get_status(collection)
+    if json:
+        return print_json(now)
+    say(f"Images:    {now.images}")
+    say(f"Labelled:  {now.labelled} in {len(now.classes)} classes")
+    say(f"Model:     {now.model or 'none: searching by appearance'}")
+    if now.warning:
+        say(f"Warning:   {now.warning}")
+    say(
+        f"Features:  {now.features}"
+        + (f", to become {now.wanted_features}" if now.wanted_features else "")
+    )
+    for folder in now.folders:
+        say(f"Folder:    {folder}")
+    return say(f"Data:      {collection.settings.data_dir}")
 
 
 @commands.command()

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.errors import Conflict
 from app.progress import Progress, silent
 
 if TYPE_CHECKING:
     from app.collection import Collection
+    from app.images.queries import Image
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -25,15 +27,22 @@ def open_collection() -> "Collection":
 
 
 def follow_settings(collection: "Collection") -> None:
-    """Change the feature set, if the settings ask for another."""
-    from app.admin.status import wanted_features
+    """Change the feature set if the settings ask for another, or this release has a newer one."""
+    from app.admin.status import pending_upgrade, wanted_features
 
-    if features := wanted_features(collection):
-        from app.models.reextract import change_features
+    if not (features := wanted_features(collection)):
+        return None
+    from app.models.reextract import change_features
 
+    try:
         with progress_bar() as progress:
-            change_features(collection, features, progress)
-        say(f"The collection now uses the features {features}.", err=True)
+            reason = change_features(collection, features, progress).reason
+    except Conflict as error:
+        if not pending_upgrade(collection):
+            raise
+        return say(f"The upgrade to {features} has to wait. {error}", err=True)
+    unused = f" The model trained on them is not active. {reason}" if reason else ""
+    return say(f"The collection now uses the features {features}.{unused}", err=True)
 
 
 @contextmanager
@@ -69,3 +78,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     lines = [list(header), *([plain(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     typer.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+def places_of(collection: "Collection", images: Sequence["Image"]) -> dict[int, str]:
+    from app.store.listings import read_sources
+
+    with collection.database.read() as connection:
+        sources = read_sources(connection, [each.id for each in images])
+    return {each.id: each.name for each in images} | {i: s.place for i, s in sources.items()}

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import admin, finding, models, serve
+from app.cli import admin, duplicates, ingest, labels, models, search, serve
 from app.cli.console import plain
 
 cli = typer.Typer(
@@ -13,7 +13,7 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (serve, finding, models, admin):
+for group in (serve, ingest, search, duplicates, labels, models, admin):
     cli.add_typer(group.commands)
 
 

@@ -1,4 +1,4 @@
-"""Commands for labels and models."""
+"""Commands for models."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,31 +18,6 @@ from learning.methods import Method
 
 commands = typer.Typer()
 SCORED = {"model": "this model", "active": "the active model", "no_learning": "no learning"}
-
-
-@commands.command()
-def label(
-    file: Annotated[Path, typer.Argument(help="CSV with the columns image and label.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
-    json: Json = False,
-) -> None:
-    """Label images from a spreadsheet."""
-    from app.labels.spreadsheet.importer import import_labels
-
-    report = import_labels(open_collection(), file.read_bytes(), dry_run=dry_run)
-    problems = sorted(report.unmatched + report.ambiguous, key=lambda problem: problem.line)
-    if json:
-        print_json(report)
-    else:
-        for problem in problems:
-            say(f"Line {problem.line}, {problem.image}: {problem.reason}", err=True)
-        for spellings in report.alike:
-            say(f"These count as different classes: {', '.join(spellings)}", err=True)
-        say(
-            f"{report.changed} {'would be ' * dry_run}labelled, {report.unchanged} unchanged, "
-            f"{len(report.unmatched)} unmatched, {len(report.ambiguous)} ambiguous."
-        )
-    raise typer.Exit(1 if problems and not report.changed + report.unchanged else 0)
 
 
 @commands.command()

@@ -41,7 +41,7 @@ def serve(
     from app.admin.status import wanted_features
     from app.ingest.scan.roots import resolved, root_for
     from app.jobs.process import child_worker
-    from app.jobs.queue import enqueue
+    from app.store.jobs import enqueue
 
     if root_path:
         os.environ["LOOKALIKE_ROOT_PATH"] = root_path  # for the server's processes too

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Text, cast, delete, exists, func, insert, select, update
 
 from app.collection import Collection
-from app.images.files import read_sources
 from app.images.queries import Image, read_images
 from app.progress import Progress, silent
-from app.store.database import Space, read_state
-from app.store.tables import collection as collection_table
-from app.store.tables import duplicates, images, pictures, present
+from app.store.database import Connection, Space, read_state
+from app.store.duplicates import fingerprint_rows, read_groups, save_groups
+from app.store.listings import read_sources
 from app.store.vectors import STORED, stream_points, widen
 from features.registry import load
 
@@ -47,11 +45,7 @@ def find_duplicates(collection: Collection, progress: Progress = silent) -> int:
     database = collection.database
     with database.read() as connection:
         state = read_state(connection)
-        query = select(images.c.id, pictures.c.id, pictures.c.fingerprint).join_from(
-            images, pictures
-        )
-        parts = connection.execute(query.where(present)).partitions(50_000)
-        rows = np.concatenate([np.empty((0, 3), np.int64), *([*map(tuple, p)] for p in parts)])
+        rows = np.concatenate([np.empty((0, 3), np.int64), *fingerprint_rows(connection)])
     # One image stands for each picture.
     _, first, picture_of = np.unique(rows[:, 1], return_index=True, return_inverse=True)
     prints = rows[first, 2].view(np.uint64)
@@ -65,12 +59,8 @@ def find_duplicates(collection: Collection, progress: Progress = silent) -> int:
     group_of = connected_components(graph, directed=False)[1][picture_of]
     shared = np.bincount(group_of)[group_of] > 1
     members = zip(group_of[shared].tolist(), rows[shared, 0].tolist(), strict=True)
-    found = [{"group_id": group, "image_id": image} for group, image in members]
     with database.write(revise=False) as (connection, _):
-        connection.execute(delete(duplicates))
-        if found:
-            connection.execute(insert(duplicates), found)
-        connection.execute(update(collection_table).values(duplicates_revision=state.revision))
+        save_groups(connection, state, members)
     return len(np.unique(group_of[shared]))
 
 
@@ -78,25 +68,12 @@ def list_duplicates(collection: Collection, limit: int | None = None, offset: in
     """The stored groups, without the images that have gone or changed since."""
     with collection.database.read() as connection:
         state = read_state(connection)
-        newer = images.c.content_revision > state.duplicates_revision
-        members = duplicates.join(images, (images.c.id == duplicates.c.image_id) & present & ~newer)
-        group = duplicates.c.group_id
-        groups = select(group).select_from(members).group_by(group).having(func.count() > 1)
-        total = connection.execute(select(func.count()).select_from(groups.subquery())).scalar_one()
-        details = groups.with_only_columns(
-            func.count(images.c.picture_id.distinct()) == 1,
-            func.aggregate_strings(cast(images.c.id, Text), ","),
-        )
+        groups, total, stale = read_groups(connection, state, limit, offset)
         items = []
-        for exact, listed in connection.execute(
-            details.order_by(group).limit(limit).offset(offset)
-        ).all():
-            ids = sorted(map(int, listed.split(",")))
+        for exact, ids in groups:
             shown = read_images(collection, connection, state, ids[: limit and SHOWN_PER_GROUP])
             items.append(Group(exact, len(ids), _best_first(connection, shown)))
-        # Wrapped, so that the planner starts from the few changes.
-        stale = connection.scalar(select(exists().where(newer, present.is_(True))))
-    return GroupPage(items, total, bool(stale))
+    return GroupPage(items, total, stale)
 
 
 def _best_first(connection: Connection, copies: dict[int, Image]) -> list[Image]:

@@ -1,62 +1,25 @@
 """An image's own file, and the smaller pictures made from it."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
-
-from sqlalchemy import Connection, bindparam, select
 
 from app.collection import Collection
 from app.errors import Conflict
 from app.images.queries import no_image
-from app.store.database import chunks
+from app.store.listings import Source, read_sources
 from app.store.pictures import digest_of
-from app.store.tables import images, pictures, present
-from app.store.text import readable
 from features.image.decode import decode
 from features.image.thumbnail import thumbnail
 
 PREVIEW_SIDE = 1600
 
 
-class Source(NamedTuple):
-    name: str
-    path: bytes | None
-    digest: str
-    media_type: str
-    size: int
-
-    @property
-    def place(self) -> str:
-        """Where a person finds it: a scanned file's path, or an upload's name."""
-        return readable(self.path) if self.path else self.name
-
-
-SOURCES = (
-    select(*images.c["name", "path"], *pictures.c["digest", "media_type", "size"])
-    .join_from(images, pictures)
-    .where(present)
-)
-_BY_ID = SOURCES.where(images.c.id == bindparam("id"))
-
-
 def find_source(collection: Collection, image_id: int) -> Source:
     with collection.database.read() as connection:
-        row = connection.execute(_BY_ID, {"id": image_id}).first()
-    if row is None:
-        raise no_image(image_id)
-    return Source(*row)
-
-
-def read_sources(connection: Connection, ids: Sequence[int]) -> dict[int, Source]:
-    query = SOURCES.add_columns(images.c.id)
-    return {
-        row.id: Source(*row[:-1])
-        for chunk in chunks(ids)
-        for row in connection.execute(query.where(images.c.id.in_(chunk)))
-    }
+        if source := read_sources(connection, [image_id]).get(image_id):
+            return source
+    raise no_image(image_id)
 
 
 def read_original(collection: Collection, source: Source) -> bytes:

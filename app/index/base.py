@@ -15,7 +15,7 @@ from app.store.vectors import Located
 
 class Probe(NamedTuple):
     vectors: NDArray[np.float32]  # (queries, k), from learning.retrieval.ranking.aim
-    learned: bool  # whether they were aimed with the model, or by appearance alone
+    learned: bool  # whether they were made with the model, or by appearance alone
     filter: Filter
     count: int  # type: ignore[assignment]  # neighbours wanted for each vector
 

@@ -27,7 +27,7 @@ from learning.retrieval.ranking import Points, index_vector
 # A filter that leaves no more images than this is quicker to score than to search.
 NARROW = 2_000
 ID = np.dtype("<i8")
-FILES = ("ids", *Points._fields)
+FILES = ("ids", "descriptors", "codes")  # the last holds the posteriors
 
 
 class FolderSnapshot:
@@ -37,7 +37,7 @@ class FolderSnapshot:
         self.revision = int(folder.name)
         self.ids = _mapped(folder / "ids", ID)
         self.size = len(self.ids)
-        self._parts = [_mapped(folder / name, STORED) for name in Points._fields]
+        self._parts = [_mapped(folder / name, STORED) for name in FILES[1:]]
         self._neighbours = {path.stem: Neighbours.open(path) for path in folder.glob("*.faiss")}
         self._selections = Selections()
 
@@ -135,7 +135,7 @@ class FolderSnapshots:
             return
         models: dict[str, Model | None] = {"appearance": None}
         if space.model_id is not None:
-            models["learned"] = load_model(self.database, space.model_id)
+            models["learned"] = load_model(self.database, self.database.state(), space.model_id)
         for step, (name, model) in enumerate(models.items()):
             progress(0.4 + 0.3 * step, "Building the index")
             built = Neighbours.build(draft.ids, partial(draft.located, model))

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from app.store.among import AmongIds
 from app.store.database import State
 from app.store.filters import Filter
-from app.store.tables import attributes, images
+from app.store.tables import images, present
 from app.store.vectors import Ids, select_ids
 
 KEPT = 16
+FEW = 2_000  # images, which are quicker to look up one by one than to meet in an index
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,11 @@ class Selections:
 
     def __init__(self, since: int | None = None) -> None:
         self._since = since
-        self._kept: dict[tuple[Filter, int | None], Selection] = {}
+        self._kept: dict[object, Selection] = {}
         self._lock = threading.Lock()
 
     def get(self, connection: Connection, state: State, wanted: Filter) -> Selection:
-        key = wanted, state.model_id
+        key = wanted, state.uid, state.model_id, state.classes_revision
         known = self._kept.get(key)
         if known is None and self._since is not None:
             known = Selection(self._since, np.empty(0, np.int64))
@@ -54,15 +56,35 @@ class Selections:
         return known
 
     def _selected(self, connection: Connection, state: State, wanted: Filter) -> Ids:
-        if not wanted.where:
-            return select_ids(connection, wanted.condition(state.model_id))
-        # A price range changes with every search, and its own index answers far faster than a join.
-        ids = self.get(connection, state, replace(wanted, where=())).ids
-        for holds in wanted.attribute_conditions():
-            holders = select_ids(connection, holds, column=attributes.c.image_id)
-            holders = holders[np.diff(holders, prepend=-1) > 0]  # a list may match more than once
-            ids = holders[contains(ids, holders)]
-        return ids
+        # A price range changes with every search, and the rest of the filter seldom does.
+        if wanted.where and (rest := replace(wanted, where=())):
+            among = self.get(connection, state, rest).ids
+            return matching_ids(connection, state, Filter(where=wanted.where), among)
+        return matching_ids(connection, state, wanted)
+
+
+def matching_ids(
+    connection: Connection, state: State, wanted: Filter, among: Ids | None = None
+) -> Ids:
+    """The present images that match, of all or of some."""
+    for column, test, joins, negated in wanted.terms(state.model_id):
+        if among is None and negated:
+            among = select_ids(connection, present)
+        if among is not None and len(among) <= FEW:
+            # Wrapped, or the planner would start from the test's own index.
+            conditions = AmongIds(column), test.is_(True), *joins
+            found = select_ids(connection, *conditions, column=column, ids=among.tolist())
+        else:
+            found = select_ids(connection, test, *joins, column=column)
+        found = found[np.diff(found, prepend=-1) > 0]  # an image may match in several rows
+        if among is None:
+            among = found
+        elif negated:
+            among = _without(among, found)
+        else:
+            among = found[contains(among, found)]
+    assert among is not None
+    return among
 
 
 def contains(sorted_ids: Ids, ids: Ids) -> NDArray[np.bool_]:
@@ -74,10 +96,10 @@ def contains(sorted_ids: Ids, ids: Ids) -> NDArray[np.bool_]:
 
 
 def _patched(connection: Connection, state: State, wanted: Filter, old: Selection) -> Selection:
-    changed = images.c.revision > old.revision
-    # Wrapped, so that the planner starts from the few changes and not from the filter's index.
-    matches = wanted.condition(state.model_id, row_by_row=True).is_(True)
-    touched, matching = select_ids(connection, changed), select_ids(connection, changed, matches)
-    stale = np.union1d(touched, matching)
-    kept = np.delete(old.ids, np.searchsorted(old.ids, stale[contains(old.ids, stale)]))
+    changed = select_ids(connection, images.c.revision > old.revision)
+    kept, matching = _without(old.ids, changed), matching_ids(connection, state, wanted, changed)
     return Selection(state.revision, np.insert(kept, np.searchsorted(kept, matching), matching))
+
+
+def _without(sorted_ids: Ids, ids: Ids) -> Ids:
+    return np.delete(sorted_ids, np.searchsorted(sorted_ids, ids[contains(sorted_ids, ids)]))

@@ -14,7 +14,8 @@ from app.index.base import Probe, Snapshot, Snapshots
 from app.index.filter_cache import Selections, contains
 from app.progress import Progress, part, silent
 from app.store.database import Database, Space, State, read_state
-from app.store.models import encode_gently
+from app.store.guesses import encode_in_batches
+from app.store.models import usable_space
 from app.store.tables import images
 from app.store.vectors import NOTHING, Ids, Located, joined, read_points, select_ids
 
@@ -24,6 +25,7 @@ class View:
     """The collection as of `state`. Never changed, so searches need no lock."""
 
     state: State
+    space: Space  # by appearance, if the active model cannot be read
     snapshot: Snapshot | None
     changed: Ids  # since the snapshot, which is wrong about them
     recent: Located  # those of `changed` that are present
@@ -76,31 +78,30 @@ class Index:
     def refresh(self, progress: Progress = silent) -> None:
         """Snapshot the active space, if its backlog is long."""
         state = self.database.state()
-        self.prepare(state.space, state, progress)
+        self.prepare(usable_space(self.database, state), state, progress)
 
     def prepare(self, space: Space, state: State, progress: Progress) -> None:
         """Make `space` quick to search. It must describe every image that `state` holds."""
         if space.model_id is not None:
-            encode_gently(self.database, space.model_id, part(progress, 0, 0.5))
+            encode_in_batches(self.database, space.model_id, part(progress, 0, 0.5))
         if self.backlog(space)[0] > self.exact_limit:
             self.snapshots.write(state, space, part(progress, 0.5, 1))
             with self.database.write():
                 pass  # a new revision, on which every process looks for new snapshots
 
     def _advanced(self, connection: Connection, view: View | None, state: State) -> View:
-        if view and (view.state.uid, view.state.space) != (state.uid, state.space):
+        space = usable_space(self.database, state)
+        if view and (view.state.uid, view.space) != (state.uid, space):
             view = None
         held = view.snapshot if view else None
-        snapshot = self.snapshots.latest(connection, state, state.space, held)
+        snapshot = self.snapshots.latest(connection, state, space, held)
         if view is None or snapshot is not view.snapshot or view.state.revision > state.revision:
             start = state._replace(revision=snapshot.revision if snapshot else 0)
-            view = View(start, snapshot, NOTHING.ids, NOTHING, Selections(start.revision))
+            view = View(start, space, snapshot, NOTHING.ids, NOTHING, Selections(start.revision))
         ids = select_ids(connection, images.c.content_revision > view.state.revision)
         if not len(ids):
             return replace(view, state=state)
-        recent = joined(
-            [_without(view.recent, ids), read_points(connection, state.space, ids.tolist())]
-        )
+        recent = joined([_without(view.recent, ids), read_points(connection, space, ids.tolist())])
         return replace(view, state=state, changed=np.union1d(view.changed, ids), recent=recent)
 
 

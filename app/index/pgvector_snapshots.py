@@ -191,7 +191,8 @@ class TableSnapshots:
         return added
 
     def _vectors(self, space: Space, ids: Ids) -> Iterator[tuple[Ids, Vectors]]:
-        model = load_model(self.database, space.model_id) if space.model_id else None
+        state = self.database.state()
+        model = load_model(self.database, state, space.model_id) if space.model_id else None
         for located in stream_points(self.database, space, ids):
             yield located.ids, index_vector(model, located.points)
 

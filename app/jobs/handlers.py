@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from app.admin.status import named_features
+from app.admin.status import target_features
 from app.collection import Collection
 from app.errors import Conflict
 from app.ingest.scan.run import scan
-from app.jobs.queue import Claim
 from app.progress import Progress
+from app.store.jobs import Claim
 
 LISTED_FAILURES = 500
 
@@ -32,6 +32,12 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
             from app.models.reextract import change_features
 
             # A job from before a restart must not undo the settings of today.
-            if (named := named_features(collection)) not in (None, job.arguments["features"]):
-                raise Conflict(f"The settings now ask for the features {named}.")
+            target = target_features(collection)
+            if collection.settings.features and target != job.arguments["features"]:
+                raise Conflict(f"The settings now ask for the features {target}.")
             return asdict(change_features(collection, **job.arguments, progress=progress))
+        case "activate":
+            from app.models.registry import activate
+
+            activate(collection, job.arguments["model"], progress)
+            return {"model": job.arguments["model"], "activated": True}

@@ -9,13 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from sqlalchemy.exc import DBAPIError
-
+from app.admin.status import pending_upgrade
 from app.collection import Collection
 from app.failures import explain
 from app.ingest.scan.roots import list_roots
-from app.jobs import queue
 from app.jobs.handlers import handle
+from app.store import jobs
+from app.store.database import is_disconnect
+from app.store.models import usable_space
 from app.store.text import UNSTORABLE
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ LANES = 2  # so that a long scan does not hold up a retrain
 POLL_SECONDS = 0.2
 UPKEEP_SECONDS = 3
 REPORT_SECONDS = 0.3
+UPGRADE_SECONDS = 3_600  # between tries, while an unplugged drive holds an upgrade up
 
 
 class Interrupted(Exception):
@@ -35,7 +37,7 @@ def work(collection: Collection, stop: threading.Event) -> None:
     upkeep = Upkeep(collection, stop)
     steps: list[tuple[Callable[[], object], float]]
     steps = [(partial(run_next, collection, stop, set()), POLL_SECONDS)] * LANES
-    steps += [(upkeep.rescan, 1), (upkeep.refresh_index, UPKEEP_SECONDS)]
+    steps += [(upkeep.rescan, 1), (upkeep.upgrade, 1), (upkeep.refresh_index, UPKEEP_SECONDS)]
     threads = [threading.Thread(target=_repeat, args=(*step, stop), daemon=True) for step in steps]
     for thread in threads:
         thread.start()
@@ -44,7 +46,7 @@ def work(collection: Collection, stop: threading.Event) -> None:
 
 
 def run_next(
-    collection: Collection, stop: threading.Event, running: set[queue.Kind] | None = None
+    collection: Collection, stop: threading.Event, running: set[jobs.Kind] | None = None
 ) -> bool:
     """Run one job, if there is one.
 
@@ -52,7 +54,7 @@ def run_next(
     or a sleeping laptop has let its lease lapse.
     """
     database, running = collection.database, set() if running is None else running
-    if (job := queue.claim(database, collection.settings.job_lease_seconds, running)) is None:
+    if (job := jobs.claim(database, collection.settings.job_lease_seconds, running)) is None:
         return False
     running.add(job.kind)
     lease = Lease(collection, job, stop)
@@ -60,15 +62,15 @@ def run_next(
     threading.Thread(target=_repeat, args=heartbeat, daemon=True).start()
     try:
         result = handle(collection, job, lease.report)
-        queue.finish(database, job, "succeeded", result=result, progress=1, stage="")
+        jobs.finish(database, job, "succeeded", result=result, progress=1, stage="")
         log.info("Job %d (%s) succeeded", job.id, job.kind)
     except Interrupted:
-        queue.release(database, job)
+        jobs.release(database, job)
     except Exception as error:
-        if isinstance(error, DBAPIError) and (error.connection_invalidated or not error.statement):
+        if is_disconnect(error):
             raise  # the database is restarting: the lease lapses, and the job is claimed again
         message = _logged(f"Job {job.id} ({job.kind}) failed", error)
-        queue.finish(database, job, "failed", error=message)
+        jobs.finish(database, job, "failed", error=message)
     finally:
         lease.ended.set()
         running.discard(job.kind)
@@ -78,7 +80,7 @@ def run_next(
 @dataclass
 class Lease:
     collection: Collection
-    job: queue.Claim
+    job: jobs.Claim
     stop: threading.Event
     ended: threading.Event = field(default_factory=threading.Event)
     stage: str = ""
@@ -86,7 +88,7 @@ class Lease:
 
     def renew(self, **progress: object) -> None:
         seconds = self.collection.settings.job_lease_seconds
-        if not queue.renew(self.collection.database, self.job, seconds, **progress):
+        if not jobs.renew(self.collection.database, self.job, seconds, **progress):
             self.ended.set()
 
     def report(self, share: float, stage: str) -> None:
@@ -102,6 +104,7 @@ class Upkeep:
     collection: Collection
     stop: threading.Event
     scanned_at: float = -math.inf  # so that a server that is restarted daily scans too
+    upgraded_at: float = -math.inf
     backlog: int = 0
 
     def rescan(self) -> None:
@@ -109,12 +112,17 @@ class Upkeep:
         if minutes and time.monotonic() > self.scanned_at + 60 * minutes:
             self.scanned_at = time.monotonic()
             for root in list_roots(self.collection):
-                queue.enqueue(self.collection.database, "scan", path=os.fsdecode(root.path))
+                jobs.enqueue(self.collection.database, "scan", path=os.fsdecode(root.path))
+
+    def upgrade(self) -> None:
+        if time.monotonic() > self.upgraded_at + UPGRADE_SECONDS:
+            if features := pending_upgrade(self.collection):
+                jobs.enqueue(self.collection.database, "features", features=features)
+            self.upgraded_at = time.monotonic()
 
     def refresh_index(self) -> None:
-        index = self.collection.index
-        before = self.backlog
-        self.backlog, size = index.backlog(self.collection.database.state().space)
+        database, index, before = self.collection.database, self.collection.index, self.backlog
+        self.backlog, size = index.backlog(usable_space(database, database.state()))
         # While images pour in, waiting for growth by half keeps the total work linear.
         if self.backlog > index.exact_limit and (self.backlog == before or self.backlog > size / 2):
             index.refresh(self._check_stop)

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 import numpy as np
-from sqlalchemy import Connection, select
 
 from app.collection import Collection
 from app.images.queries import Image, Prediction, read_images
-from app.store.database import State, read_state
+from app.store.database import Connection, State, read_state
 from app.store.filters import Filter
-from app.store.models import load_model
-from app.store.tables import images
+from app.store.labels import labels_of
+from app.store.models import active_model, usable_space
 from app.store.vectors import Ids, Located, read_points, shaped_like
 from learning.retrieval.active_learning import suggest, suspects
 
@@ -32,7 +31,7 @@ def next_to_label(collection: Collection, count: int, skip: Sequence[int] = ()) 
         labelled, labels = _labelled(collection, connection, state)
         unlabelled = collection.selections.get(connection, state, Filter(labelled=False)).ids
         ids = np.setdiff1d(_sample(unlabelled, POOL + len(skip), len(labels)), skip)
-        pool = read_points(connection, state.space, ids.tolist())
+        pool = read_points(connection, usable_space(collection.database, state), ids.tolist())
         if not len(pool.ids):
             return []
         known = shaped_like(pool.points, labelled.points)
@@ -59,9 +58,9 @@ def likely_wrong(collection: Collection, count: int) -> list[Suspect]:
 
 def _parts(collection: Collection, state: State, pool: Located) -> list[Located]:
     """Where most images fit no class they would fill every page, so those that do take turns."""
-    if state.model_id is None:
+    if (model := active_model(collection.database, state)[0]) is None:
         return [pool]
-    guessed = load_model(collection.database, state.model_id).predict(pool.points.codes)[0] >= 0
+    guessed = model.predict(pool.points.posteriors)[0] >= 0
     if not 0 < guessed.mean() < 0.5:
         return [pool]
     return [pool.take(np.flatnonzero(mask)) for mask in (guessed, ~guessed)]
@@ -72,9 +71,8 @@ def _labelled(
 ) -> tuple[Located, list[str]]:
     every = collection.selections.get(connection, state, Filter(labelled=True)).ids
     ids = _sample(every, LABELLED, len(every)).tolist()
-    query = select(images.c.id, images.c.label).where(images.c.id.in_(ids))
-    label_of = {image_id: label for image_id, label in connection.execute(query) if label}
-    located = read_points(connection, state.space, list(label_of))
+    label_of = {image_id: names[0] for image_id, names in labels_of(connection, ids).items()}
+    located = read_points(connection, usable_space(collection.database, state), list(label_of))
     return located, [label_of[image_id] for image_id in located.ids.tolist()]
 
 

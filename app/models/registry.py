@@ -1,19 +1,20 @@
 """Model versions: listing them, and switching searches from one to another."""
 
+import json
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
-
-from sqlalchemy import Connection, Row, delete, select, update
+from typing import Any, TypeVar
 
 from app.collection import Collection
-from app.errors import Conflict, NotFound
+from app.errors import Conflict
 from app.images.queries import Image, read_images
 from app.progress import Progress, silent
-from app.store.database import Space, State, read_state
-from app.store.models import encode_rest
-from app.store.tables import collection as collection_table
-from app.store.tables import guesses, models
+from app.store import jobs, models
+from app.store.database import Connection, Space, State, read_state
+from app.store.guesses import BATCH, count_unencoded, encode_rest
+from app.store.images import AnyRow
+from app.store.labels import read_classes
 
 # Besides the active model, how many of the latest keep their vectors, for an instant rollback.
 KEPT_READY = 2
@@ -48,91 +49,108 @@ class MapImage(Image):
     y: float
 
 
-_SUMMARY = select(
-    *models.c["id", "method", "seed", "features", "created_at", "objection", "report"]
-)
+V = TypeVar("V", bound=Version)
 
 
 def list_versions(collection: Collection, limit: int = 50) -> list[Version]:
-    """The latest models, and the active one however old."""
     with collection.database.read() as connection:
-        state = read_state(connection)
-        latest = select(models.c.id).order_by(models.c.id.desc()).limit(limit)
-        shown = models.c.id.in_(latest) | (models.c.id == state.model_id)
-        rows = connection.execute(_SUMMARY.where(shown).order_by(models.c.id.desc()))
-        return [Version(**_fields(row, state)) for row in rows]
+        rows = models.latest_model_rows(connection, read_state(connection), limit)
+    return [_version(collection, row, Version) for row in rows]
 
 
 def get_version(collection: Collection, model_id: int) -> VersionDetail:
     with collection.database.read() as connection:
-        row = _require(connection, model_id)
-        details = {name: row.report[name] for name in ("confusion", "rounds", "operators")}
-        return VersionDetail(**_fields(row, read_state(connection)), **details)
+        return _version(collection, models.read_model_row(connection, model_id), VersionDetail)
 
 
 def get_map(collection: Collection, model_id: int) -> list[MapImage]:
     with collection.database.read() as connection:
-        layout = _require(connection, model_id).layout
+        layout = models.read_model_row(connection, model_id).layout
         found = read_images(collection, connection, read_state(connection), [i for i, *_ in layout])
     return [MapImage(**vars(found[i]), x=x, y=y) for i, x, y in layout if i in found]
 
 
+def request_activation(collection: Collection, model_id: int | None) -> jobs.Job | None:
+    """Activate a model that is ready at once; leave any other to a job, which is returned."""
+    space = _checked_space(collection, model_id)
+    jobs.cancel_all(collection.database, "activate")  # or an earlier wish would win by ending later
+    with collection.database.read() as connection:
+        unencoded = count_unencoded(connection, model_id)
+    if unencoded > BATCH or collection.index.backlog(space)[0] > collection.index.exact_limit:
+        return jobs.enqueue(collection.database, "activate", model=model_id)
+    activate(collection, model_id)
+    return None
+
+
 def activate(collection: Collection, model_id: int | None, progress: Progress = silent) -> None:
     """Search with this model from now on; with None, by appearance alone."""
-    with collection.database.read() as connection:
-        features = read_state(connection).features
-        if model_id is not None and (needed := _require(connection, model_id).features) != features:
-            raise Conflict(f"Model {model_id} needs the features {needed}; these are {features}.")
-    space = Space(features, model_id)
+    space = _checked_space(collection, model_id)
     prepare(collection, space, progress, collection.database.state())
     progress(1, "Activating")
     with collection.database.write() as (connection, state):
-        if state.features != features:
+        if state.features != space.features:
             raise Conflict(f"The features changed to {state.features} meanwhile: train again.")
-        switch(collection, connection, space)
+        switch(collection, connection, state, space)
     tidy(collection)
 
 
 def prepare(collection: Collection, space: Space, progress: Progress, as_of: State) -> None:
     """The slow part of a switch, during which the old space goes on serving."""
     with collection.database.write() as (connection, state):
-        used = update(models).where(models.c.id == space.model_id)
-        connection.execute(used.values(used_revision=state.revision))
+        models.mark_used(connection, state, space.model_id)
     collection.index.prepare(space, as_of, progress)
 
 
-def switch(collection: Collection, connection: Connection, space: Space) -> None:
+def switch(collection: Collection, connection: Connection, state: State, space: Space) -> None:
     """Within a write, make a prepared space the active one, with whatever was added since."""
-    encode_rest(collection.database, connection, space.model_id)
-    connection.execute(update(collection_table).values(space._asdict()))
+    encode_rest(collection.database, connection, state._replace(model_id=space.model_id))
+    models.set_space(connection, space)
 
 
 def tidy(collection: Collection) -> None:
     """Drop the vectors of models that have long been out of use. Activation makes them again."""
     with collection.database.write(revise=False) as (connection, state):
-        ready = select(models.c.features, models.c.id).where(models.c.encoded_through > 0)
-        spaces = [
-            Space(*row) for row in connection.execute(ready.order_by(models.c.used_revision.desc()))
-        ]
+        spaces = models.ready_spaces(connection)
         kept = {state.space, *spaces[:KEPT_READY]}
-        dropped = [space.model_id for space in spaces if space not in kept]
-        connection.execute(delete(guesses).where(guesses.c.model_id.in_(dropped)))
-        connection.execute(update(models).where(models.c.id.in_(dropped)).values(encoded_through=0))
+        models.drop_guesses(connection, [space.model_id for space in spaces if space not in kept])
     collection.index.snapshots.keep_only(state, kept)
 
 
-def _require(connection: Connection, model_id: int) -> Row[Any]:
-    query = _SUMMARY.add_columns(models.c.layout).where(models.c.id == model_id)
-    if (row := connection.execute(query).first()) is None:
-        raise NotFound(f"There is no model with the id {model_id}.")
-    return row
+def _checked_space(collection: Collection, model_id: int | None) -> Space:
+    state = collection.database.state()
+    if model_id is not None:
+        with collection.database.read() as connection:
+            needed = models.read_model_row(connection, model_id).features
+        if needed != state.features:
+            raise Conflict(
+                f"Model {model_id} needs the features {needed}; these are {state.features}."
+            )
+        models.load_model(collection.database, state, model_id)
+    return Space(state.features, model_id)
 
 
-def _fields(row: Row[Any], state: State) -> dict[str, Any]:
-    return {
-        **{name: getattr(row, name) for name in ("id", "method", "seed", "features", "objection")},
-        **{name: row.report[name] for name in ("classes", "labelled", "unlabelled", "scores")},
-        "active": row.id == state.model_id,
-        "created_at": datetime.fromtimestamp(row.created_at, UTC),
-        "formulas": [operator["formula"] for operator in row.report["operators"]],
-    }
+def _version(collection: Collection, row: AnyRow, kind: type[V]) -> V:
+    """The stored report, with its classes as they are named and merged today."""
+    state = collection.database.state()
+    names = read_classes(collection.database, state).names
+    columns = [names[class_id] for class_id in row.report["classes"]]
+    classes = sorted(set(columns))
+    places = [*map(classes.index, columns), len(classes)]  # the last is "unknown"
+    confusion = [[0] * (len(classes) + 1) for _ in classes]
+    for truth, counts in zip(
+        places, row.report["confusion"] * (kind is VersionDetail), strict=False
+    ):
+        for predicted, count in zip(places, counts, strict=True):
+            confusion[truth][predicted] += count
+    # The first release's trees had a leaf for each class.
+    operators = re.sub(
+        r"like\[#(\d+)\]",
+        lambda leaf: f"like[{json.dumps(names[int(leaf[1])])[1:-1]}]",
+        json.dumps(row.report["operators"]),
+    )
+    fields = {**row._asdict(), **row.report, "classes": classes, "confusion": confusion}
+    fields["operators"] = json.loads(operators)
+    fields["formulas"] = [operator["formula"] for operator in fields["operators"]]
+    fields["active"] = row.id == state.model_id
+    fields["created_at"] = datetime.fromtimestamp(row.created_at, UTC)
+    return kind(**{name: fields[name] for name in kind.__dataclass_fields__})

@@ -1,28 +1,26 @@
 """Retraining: learn from the labels, store the model, and activate it unless it is worse."""
 
-import time
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.manifold import TSNE
-from sqlalchemy import insert, select
 
 from app.collection import Collection
 from app.models.registry import activate
 from app.progress import Progress, part, silent
-from app.store.database import Database, Space
-from app.store.filters import Filter
-from app.store.models import load_model
-from app.store.tables import images, models, present
-from app.store.vectors import Ids, Located, joined, select_ids, stream_points
+from app.store.database import Space, State
+from app.store.filters import EVERYTHING
+from app.store.labels import labelled_images
+from app.store.listings import count_images
+from app.store.models import active_model, insert_model
+from app.store.vectors import Ids, Located, joined, stream_points
 from features.registry import load
 from learning.methods import Method, check_labels
 from learning.model import Model
-from learning.training import MAX_UNLABELLED, train
+from learning.model_file import dump_model
+from learning.training import sample_rows, train
 
-MAX_LABELLED = 100_000
 MAP_IMAGES = 300
 
 
@@ -37,8 +35,8 @@ class Outcome:
 def retrain(
     collection: Collection, method: Method = "cfs-em", seed: int = 0, progress: Progress = silent
 ) -> Outcome:
-    state = collection.database.state()
-    outcome = learn(collection.database, state.space, method, seed, part(progress, 0, 0.85))
+    features = collection.database.state().features
+    outcome = learn(collection, features, method, seed, part(progress, 0, 0.85))
     if outcome.reason is None:
         activate(collection, outcome.model, part(progress, 0.85, 1))
         outcome.activated = True
@@ -46,66 +44,55 @@ def retrain(
 
 
 def learn(
-    database: Database, space: Space, method: Method, seed: int, progress: Progress
+    collection: Collection, features: str, method: Method, seed: int, progress: Progress
 ) -> Outcome:
-    """Train and store a model on the features of `space`, whose model it has to match."""
+    """Train and store a model. On the features in use, it has to match the active one."""
+    state = (database := collection.database).state()
+    check_labels(counts := count_images(database, "label"))
     progress(0, "Reading descriptors")
-    ids, label_of = _training_images(database, seed)
-    sample = joined(list(stream_points(database, Space(space.features, None), ids)))
-    labels = [label_of.get(image_id) for image_id in sample.ids.tolist()]
+    ids, class_ids = _training_images(collection, state, seed)
+    sample = joined(list(stream_points(database, Space(features, None), ids)))
+    class_ids = class_ids[ids.searchsorted(sample.ids)]
     trained = train(
         sample.points.descriptors,
-        labels,
-        load(space.features).names,
+        class_ids,
+        load(features).names,
         method=method,
         seed=seed,
-        active=load_model(database, space.model_id) if space.model_id else None,
+        active=active_model(database, state)[0] if features == state.features else None,
         progress=part(progress, 0.03, 0.95),
     )
     progress(0.95, "Drawing the map")
     row = {
         "method": method,
         "seed": seed,
-        "features": space.features,
-        "created_at": time.time(),
-        "used_revision": 0,
-        "encoded_through": 0,
+        "features": features,
         "objection": trained.objection,
-        "report": trained.report,
-        "layout": _layout(trained.model, sample, labels),
-        "data": trained.model.to_bytes(),
+        "report": trained.report | {"labelled": sum(counts.values())},
+        "layout": _layout(trained.model, sample, class_ids),
+        "data": dump_model(trained.model),
     }
     progress(1, "Saving the model")
     with database.write(revise=False) as (connection, _):
-        model_id = connection.execute(insert(models).returning(models.c.id), row).scalar_one()
+        model_id = insert_model(connection, **row)
     return Outcome(model_id, False, trained.objection, trained.report["scores"])
 
 
-def _training_images(database: Database, seed: int) -> tuple[Ids, dict[int, str]]:
-    """The labelled images and a sample of the rest. Only very large classes are sampled too."""
-    random = np.random.default_rng(seed)
-    with database.read() as connection:
-        labelled = select(images.c.id, images.c.label).where(present, images.c.label.is_not(None))
-        rows = sorted(map(tuple, connection.execute(labelled)))
-        others = select_ids(connection, Filter(labelled=False).condition(None))
-    counts = Counter(label for _, label in rows)
-    check_labels(counts)
-    largest = MAX_LABELLED // len(counts)
-    draws = random.random(len(rows))
-    label_of = {
-        i: label
-        for (i, label), draw in zip(rows, draws, strict=True)
-        if draw < largest / counts[label]
-    }
-    others = random.choice(others, min(len(others), MAX_UNLABELLED), replace=False)
-    return np.union1d(list(label_of), others), label_of
+def _training_images(collection: Collection, state: State, seed: int) -> tuple[Ids, Ids]:
+    """The sorted ids of the images to train on, and the class of each, or -1."""
+    with collection.database.read() as connection:
+        ids = collection.selections.get(connection, state, EVERYTHING).ids
+        class_of = dict(labelled_images(connection))
+    class_ids = np.array([class_of.get(image_id, -1) for image_id in ids.tolist()])
+    rows = sample_rows(class_ids, seed)
+    return ids[rows], class_ids[rows]
 
 
-def _layout(model: Model, sample: Located, labels: list[str | None]) -> list[list[float]]:
+def _layout(model: Model, sample: Located, class_ids: Ids) -> list[list[float]]:
     """[image id, x, y] for a map of the synthesized space, with x and y from 0 to 1."""
-    order = np.random.default_rng(0).permutation(len(labels))
+    order = np.random.default_rng(0).permutation(len(class_ids))
     # Up to a third are labelled ones, which tell the reader what each region is.
-    known = [row for row in order if labels[row]][: MAP_IMAGES // 3]
+    known = [row for row in order if class_ids[row] >= 0][: MAP_IMAGES // 3]
     shown = sample.take(np.array(list(dict.fromkeys([*known, *order]))[:MAP_IMAGES]))
     synthesized = model.synthesize(shown.points.descriptors)
     perplexity = min(30, (len(synthesized) - 1) / 3)

@@ -6,7 +6,6 @@ from itertools import islice, takewhile
 from typing import Literal
 
 import numpy as np
-from sqlalchemy import Connection
 
 from app.collection import Collection
 from app.errors import Invalid
@@ -15,9 +14,10 @@ from app.images.queries import Image, Prediction, no_image, read_images
 from app.index.live import View
 from app.observability import timed
 from app.search.retrieval import Hit, one_per_value, ranked
-from app.store.database import Space
+from app.store.database import Connection, Space
 from app.store.filters import EVERYTHING, Filter
-from app.store.models import load_model
+from app.store.labels import read_classes
+from app.store.models import active_model
 from app.store.vectors import NOTHING, Located, joined, pack, read_points, unpack
 from features.image.decode import Box, decode
 from features.registry import load
@@ -70,6 +70,7 @@ class Answer:
     model: int | None
     prediction: Prediction | None
     results: list[Result]
+    warning: str | None  # why the active model was not used
 
 
 def parse_crop(text: str | None) -> Box | None:
@@ -85,8 +86,9 @@ def parse_crop(text: str | None) -> Box | None:
 def search(collection: Collection, query: Query) -> Answer:
     with collection.database.read() as connection:
         view = collection.index.view(connection)
-        space = view.state.space if query.mode == "auto" else Space(view.state.features, None)
-        model = load_model(collection.database, space.model_id) if space.model_id else None
+        model, warning = active_model(collection.database, view.state)
+        model = model if query.mode == "auto" else None
+        space = Space(view.state.features, view.state.model_id if model else None)
         own = [query.image] if query.image is not None else []
         liked = [each for each in query.positive if each != query.image]
         positives = joined(
@@ -108,7 +110,9 @@ def search(collection: Collection, query: Query) -> Answer:
         with timed("rank"):
             page = islice(hits, query.offset, None)
             results = _results(collection, connection, view, page, query.k)
-    return Answer(space.model_id, _predict(model, positives.points) if model else None, results)
+    names = read_classes(collection.database, view.state).names
+    prediction = _predict(model, positives.points, names) if model else None
+    return Answer(space.model_id, prediction, results, warning)
 
 
 def _described(collection: Collection, query: Query, space: Space, model: Model | None) -> Located:
@@ -122,8 +126,8 @@ def _described(collection: Collection, query: Query, space: Space, model: Model 
         picture = decode(data, crop=query.crop, max_pixels=collection.settings.max_pixels)
     with timed("describe"):
         descriptor = unpack(pack(load(space.features).describe([picture])))
-        code = unpack(pack(model.encode(descriptor))) if model else np.empty((1, 0), np.float32)
-    return Located(np.zeros(1, np.int64), Points(descriptor, code))
+        posteriors = unpack(pack(model.encode(descriptor))) if model else descriptor[:, :0]
+    return Located(np.zeros(1, np.int64), Points(descriptor, posteriors))
 
 
 def _marked(connection: Connection, space: Space, ids: Sequence[int]) -> Located:
@@ -144,6 +148,6 @@ def _results(
     return results
 
 
-def _predict(model: Model, positives: Points) -> Prediction | None:
-    [index], [probability] = model.predict(positives.codes[:1])
-    return Prediction(model.classes[index], float(probability)) if index >= 0 else None
+def _predict(model: Model, positives: Points, names: dict[int, str]) -> Prediction | None:
+    [class_id], [probability] = model.predict(positives.posteriors[:1])
+    return Prediction(names[class_id], float(probability)) if class_id >= 0 else None

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, select
 
 from app.index.base import Probe
 from app.index.live import View
+from app.store.database import Connection
 from app.store.filters import Filter
-from app.store.tables import attributes
+from app.store.metadata import field_values
 from app.store.text import MAX_NAME, checked, composed
 from app.store.vectors import NOTHING, Ids, Located, joined, shaped_like
 from learning.model import Model
@@ -48,7 +48,7 @@ def ranked(
     vectors = _probes(query_vector(model, positives))
     feedback = _is_feedback(positives, negatives)
     pool = FEEDBACK_POOL if feedback else FIRST_POOL
-    # A crop's original may lie in another class, and so far from the aim.
+    # A crop's original may lie in another class, and so far from the query vector.
     by_look = (
         Probe(positives.descriptors, False, wanted, LOOK_POOL) if model and not feedback else None
     )
@@ -69,15 +69,12 @@ def ranked(
 
 def one_per_value(connection: Connection, hits: Iterator[Hit], field: str) -> Iterator[Hit]:
     """The best hit for each value of a metadata field. Images without the field stand alone."""
-    of_field = attributes.c.field == composed(checked(field, "A field", MAX_NAME))
-    query = select(attributes.c.image_id, attributes.c.text).where(of_field)
+    field = composed(checked(field, "A field", MAX_NAME))
     hits = islice(hits, GROUPING_DEPTH)
     seen: set[frozenset[str]] = set()
     step = FIRST_POOL // POOL_PER_RESULT
     while batch := list(islice(hits, step)):
-        values: dict[int, set[str]] = {hit.id: set() for hit in batch}
-        for image_id, text in connection.execute(query.where(attributes.c.image_id.in_(values))):
-            values[image_id].add(text)
+        values = field_values(connection, field, [hit.id for hit in batch])
         for hit in batch:
             if not (value := frozenset(values[hit.id])) or value not in seen:
                 seen.add(value)
@@ -92,7 +89,9 @@ def _is_feedback(positives: Points, negatives: Points) -> bool:
 def _scored(
     model: Model | None, positives: Points, negatives: Points, parts: list[Located]
 ) -> tuple[Ids, NDArray[np.float32]]:
-    if not (parts := [part if model else part.without_codes() for part in parts if len(part.ids)]):
+    if not (
+        parts := [part if model else part.without_posteriors() for part in parts if len(part.ids)]
+    ):
         return NOTHING.ids, np.empty(0, np.float32)
     ids = np.concatenate([part.ids for part in parts])
     if _is_feedback(positives, negatives):

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from sqlalchemy.exc import OperationalError
 
 from app.store.database import Database, State
-from app.store.tables import blob_removals as leases
+from app.store.tables import blob_leases as leases
 from app.store.tables import collection
 
 LEASE_SECONDS = 60.0

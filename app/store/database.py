@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic_core import from_json
 from sqlalchemy import URL, bindparam, create_engine, event, make_url, select, update
 from sqlalchemy import Connection as Connection  # all that callers need to know of SQLAlchemy
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import DatabaseError as DatabaseError
+from sqlalchemy.exc import OperationalError as OperationalError
 
 from app.errors import Invalid, Unavailable
 from app.store.tables import collection
@@ -85,6 +87,10 @@ class Database:
 
 def read_state(connection: Connection) -> State:
     return State(*connection.execute(_STATE).one())
+
+
+def is_disconnect(error: Exception) -> bool:
+    return isinstance(error, DBAPIError) and (error.connection_invalidated or not error.statement)
 
 
 def chunks(items: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, and_, or_, select
+from sqlalchemy import Column, ColumnElement, and_, or_, select, true
 
 from app.errors import Invalid
 from app.store.metadata import MAX_INDEXED, as_number, as_text
-from app.store.tables import attributes, guesses, images, present, present_in_passing
+from app.store.tables import absent, attributes, classes, guesses, images, labels, present
 from app.store.text import MAX_NAME, checked, clean_label, composed, folded
 
 MAX_TERMS = 200
@@ -29,6 +29,15 @@ class Comparison(NamedTuple):
         if not match:
             raise Invalid(f"The filter {text!r} is not FIELD=VALUE, nor with <, <=, > or >=.")
         return cls(match[1].strip(), match[2].replace("==", "="), match[3].strip())
+
+
+class Term(NamedTuple):
+    """The images that have a row which passes `test`, or, if `negated`, no such row."""
+
+    image_id: Column[int]
+    test: ColumnElement[bool]
+    joins: tuple[ColumnElement[bool], ...] = ()
+    negated: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,62 +61,38 @@ class Filter:
     def __bool__(self) -> bool:
         return self != EVERYTHING
 
-    def condition(self, model_id: int | None, *, row_by_row: bool = False) -> ColumnElement[bool]:
-        """True for the matching rows of `images`.
-
-        By default the database starts from the filter's own indexes. `row_by_row` is for a query
-        that has a few images in hand already.
-        """
-        indexed = self.labels or self.labelled or self.folder
-        reads_all = (self.name or self.labelled is False) and not indexed
-        conditions = [present_in_passing if reads_all else present, *self._own_columns()]
-        if self.guesses:
-            wanted = guesses.c.label.in_([clean_label(label) for label in self.guesses])
-            guessed = select(guesses.c.picture_id).where(guesses.c.model_id == model_id)
-            conditions.append(_linked(images.c.picture_id, guessed, wanted, row_by_row))
-        for holds in self.attribute_conditions():
-            conditions.append(
-                _linked(images.c.id, select(attributes.c.image_id), holds, row_by_row)
-            )
-        return and_(*conditions)
-
-    def _own_columns(self) -> Iterator[ColumnElement[bool]]:
-        if self.labels:
-            yield images.c.label.in_([clean_label(label) for label in self.labels])
-        if self.labels or self.labelled:
-            yield images.c.label.is_not(None)
-        if self.labelled is False:
-            yield images.c.label.is_(None)
-        if folder := composed(self.folder or "").strip("/"):
-            # "0" is the character after "/".
-            yield and_(images.c.folder >= folder, images.c.folder < f"{folder}0")
-            yield or_(images.c.folder == folder, images.c.folder >= f"{folder}/")
-        if self.name:
-            yield images.c.basename.contains(folded(self.name), autoescape=True)
+    def terms(self, model_id: int | None) -> Iterator[Term]:
+        """The filter's parts, the likely narrowest first."""
         if self.key is not None:
-            yield images.c.key == self.key
-
-    def attribute_conditions(self) -> Iterator[ColumnElement[bool]]:
-        """One for each metadata field: a matching image has a row of `attributes` that meets it."""
-        for field in dict.fromkeys(term.field for term in self.where):
-            terms = [term for term in self.where if term.field == field]
-            tests = [_in_range(term) for term in terms if term.sign != "="]
-            if equal := [text for term in terms if term.sign == "=" for text in _spellings(term)]:
+            yield Term(images.c.id, images.c.key == self.key)
+        if self.labels or self.labelled:
+            yield Term(labels.c.image_id, _among(labels.c.class_id, self.labels))
+        if self.guesses:
+            guessed = guesses.c.picture_id == images.c.picture_id, guesses.c.model_id == model_id
+            yield Term(images.c.id, _among(guesses.c.class_id, self.guesses), guessed)
+        for field in dict.fromkeys(each.field for each in self.where):
+            comparisons = [each for each in self.where if each.field == field]
+            tests = [_in_range(each) for each in comparisons if each.sign != "="]
+            if equal := [text for c in comparisons if c.sign == "=" for text in _spellings(c)]:
                 tests.append(attributes.c.text.in_(equal))
-            yield and_(attributes.c.field == field, *tests)
+            yield Term(attributes.c.image_id, and_(attributes.c.field == field, *tests))
+        if folder := composed(self.folder or "").strip("/"):
+            column = images.c.folder  # "0" is the character after "/"
+            below = or_(column == folder, column >= f"{folder}/")
+            yield Term(images.c.id, and_(present, column >= folder, column < f"{folder}0", below))
+        if self.name:
+            yield Term(images.c.id, images.c.basename.contains(folded(self.name), autoescape=True))
+        yield Term(images.c.id, absent, negated=True)
+        if self.labelled is False:
+            yield Term(labels.c.image_id, true(), negated=True)
 
 
 EVERYTHING = Filter()
 
 
-def _linked(
-    column: ColumnElement[int], keys: Select[int], test: ColumnElement[bool], row_by_row: bool
-) -> ColumnElement[bool]:
-    """Whether `column` is among the `keys` of another table's rows that pass `test`."""
-    if not row_by_row:
-        return column.in_(keys.where(test).correlate(None))
-    # Wrapped, or the planner would scan a range of the test's own index for every row.
-    return keys.where(keys.selected_columns[0] == column, test.is_(True)).correlate(images).exists()
+def _among(class_id: ColumnElement[int], names: tuple[str, ...]) -> ColumnElement[bool]:
+    named = select(classes.c.id).where(classes.c.name.in_([clean_label(name) for name in names]))
+    return class_id.in_(named) if names else true()
 
 
 def _in_range(term: Comparison) -> ColumnElement[bool]:

@@ -1,12 +1,12 @@
 """Rows of `images`. Each write is stamped with the revision that tells other processes."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
-from sqlalchemy import Column, Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
 from app.store.database import State, chunks
-from app.store.tables import Presence, images
+from app.store.tables import Presence, images, present
 from app.store.text import name_columns
 
 Columns = Mapping[str, Any]
@@ -15,15 +15,15 @@ AnyRow = Row[*tuple[Any, ...]]
 ERASED: Columns = {"picture_id": None, **name_columns("")}
 
 
-def rows_by(
-    connection: Connection, column: Column[Any], values: Sequence[Any]
-) -> dict[Any, AnyRow]:
-    """Where some images are and what they show, by a unique column."""
-    query = select(*images.c["id", "path", "stamp", "mount", "picture_id", "presence"])
+def present_rows(
+    connection: Connection, by: Literal["id", "key", "basename"], values: Iterable[Any]
+) -> dict[int, AnyRow]:
+    """By id, the present images that have one of the values."""
+    query = select(*images.c["id", "name", "key", "path", "metadata", "uploaded", "picture_id"])
     return {
-        getattr(row, column.name): row
-        for chunk in chunks(values)
-        for row in connection.execute(query.where(column.in_(chunk)))
+        row.id: row
+        for chunk in chunks(list(values))
+        for row in connection.execute(query.where(present, images.c[by].in_(chunk)))
     }
 
 

@@ -3,10 +3,10 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import Connection, delete, insert, select
 
 from app.errors import Invalid
 from app.store.database import chunks
@@ -66,6 +66,14 @@ def index_metadata(connection: Connection, by_image: Mapping[int, Metadata | Non
     ]
     if rows:
         connection.execute(insert(attributes), rows)
+
+
+def field_values(connection: Connection, field: str, ids: Sequence[int]) -> dict[int, set[str]]:
+    values: dict[int, set[str]] = {image_id: set() for image_id in ids}
+    query = select(*attributes.c["image_id", "text"]).where(attributes.c.field == field)
+    for image_id, text in connection.execute(query.where(attributes.c.image_id.in_(ids))):
+        values[image_id].add(text)
+    return values
 
 
 def _values(value: object, field: str) -> Iterator[tuple[str, str]]:

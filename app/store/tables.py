@@ -113,8 +113,6 @@ _partial_index(images, "presence = 0", "folder")
 # A literal, because a planner cannot match a bound value with a partial index.
 present = images.c.presence == literal_column("0")
 absent = images.c.presence != literal_column("0")
-# For a pass over every row, or SQLite would follow the folder index and jump about the table.
-present_in_passing = present.is_(True)
 
 # A merged class gives up its name and keeps its row, because models refer to its id.
 classes = _numbered("classes", Column("name", Text, unique=True), Column("merged_into", Id))
@@ -203,9 +201,9 @@ rejects = Table(
     Column("reason", Text),  # null for a file that never claimed to be a picture
 )
 
-# Pictures whose files are due to be erased, or are being erased until the lease ends.
-blob_removals = Table(
-    "blob_removals",
+# Digests whose blobs one process is erasing, or storing again, until the lease ends.
+blob_leases = Table(
+    "blob_leases",
     schema,
     Column("digest", Text, primary_key=True),
     Column("leased_until", Double, nullable=False),

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from app.errors import Invalid
 
@@ -32,6 +33,10 @@ def folded(name: str) -> str:
 def clean_label(label: str | None) -> str | None:
     """The label as stored; a blank one is no label."""
     return checked(composed(" ".join((label or "").split())), "A label", MAX_LABEL) or None
+
+
+def clean_labels(labels: Iterable[str | None]) -> list[str]:
+    return [label for label in map(clean_label, labels) if label]
 
 
 def readable(path: bytes) -> str:

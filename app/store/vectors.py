@@ -37,8 +37,8 @@ class Located(NamedTuple):
     def take(self, rows: NDArray[Any]) -> "Located":
         return Located(self.ids[rows], Points(*(part[rows] for part in self.points)))
 
-    def without_codes(self) -> "Located":
-        return Located(self.ids, self.points._replace(codes=self.points.codes[:, :0]))
+    def without_posteriors(self) -> "Located":
+        return Located(self.ids, self.points._replace(posteriors=self.points.posteriors[:, :0]))
 
 
 NOTHING = Located(np.empty(0, np.int64), Points(*[np.empty((0, 0), np.float32)] * 2))
@@ -82,11 +82,14 @@ def _converted(array: NDArray[Any], dtype: DTypeLike, depth: int) -> NDArray[Any
 
 
 def select_ids(
-    connection: Connection, *conditions: ColumnElement[bool], column: Column[int] = images.c.id
+    connection: Connection,
+    *conditions: ColumnElement[bool],
+    column: Column[int] = images.c.id,
+    **bound: object,
 ) -> Ids:
     """Sorted image ids. They travel as one string, which is several times faster than rows."""
     listing = func.aggregate_strings(cast(column, Text), ",")
-    text = connection.scalar(select(listing).where(*conditions))
+    text = connection.scalar(select(listing).where(*conditions), bound)
     return np.sort(np.fromstring(text or "", np.int64, sep=","))
 
 
@@ -114,15 +117,16 @@ def _bound(space: Space) -> dict[str, object]:
 
 
 def _located(space: Space, rows: Sequence[Row[int, bytes, bytes | None]]) -> Located:
-    # A row lacks its code only if it arrived after `space` stopped being the active one.
+    # A row lacks its posteriors only if it arrived after `space` stopped being the active one.
     if space.model_id is not None:
         rows = [row for row in rows if row[2] is not None]
     if not rows:
         return NOTHING
-    ids, vectors, codes = zip(*rows, strict=True)
+    ids, vectors, posteriors = zip(*rows, strict=True)
     empty = np.empty((len(rows), 0), np.float32)
     return Located(
-        np.array(ids), Points(unpack(vectors), empty if space.model_id is None else unpack(codes))
+        np.array(ids),
+        Points(unpack(vectors), empty if space.model_id is None else unpack(posteriors)),
     )
 
 

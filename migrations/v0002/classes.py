@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-from migrations.model_format_1 import convert
 
+from migrations.model_format_1 import convert
 from migrations.v0002 import ID
 
 models = sa.table("models", sa.column("id"), sa.column("report", sa.JSON), sa.column("data"))
@@ -25,7 +25,9 @@ def upgrade() -> None:
     op.bulk_insert(_create_tables(), [{"name": name} for name in sorted(names)])
     _move_labels()
     _move_guesses()
-    class_ids = dict(connection.execute(sa.text("SELECT name, id FROM classes")).all())
+    class_ids: dict[str, int] = dict(
+        connection.execute(sa.text("SELECT name, id FROM classes")).all()
+    )
     for model_id, report in reports.items():
         this = models.c.id == model_id
         data = connection.execute(sa.select(models.c.data).where(this)).scalar_one()

@@ -27,8 +27,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("path", name="rejects_pk"),
     )
     op.create_table(
-        "blob_removals",
+        "blob_leases",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("leased_until", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("digest", name="blob_removals_pk"),
+        sa.PrimaryKeyConstraint("digest", name="blob_leases_pk"),
     )

@@ -13,6 +13,7 @@ export const JOB_TITLES = {
   scan: "Scanning",
   duplicates: "Finding duplicates",
   features: "Changing features",
+  activate: "Preparing a version",
 };
 
 const followed = new Map();
@@ -22,8 +23,12 @@ export const openJobs = (kind) =>
   [...followed.values()].filter((job) => !kind || job.kind === kind);
 export const cancelJob = (job) => post(`admin/jobs/${job.id}/cancel`);
 
+/** Gives the job, unless the server did the work at once. */
 export async function startJob(path, body) {
-  follow(await post(path, body));
+  const job = await post(path, body);
+  if (!job?.kind) return null;
+  follow(job);
+  return job;
 }
 
 /** The newest jobs, of one kind or of all. Those still going are followed from now on. */

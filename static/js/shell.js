@@ -52,6 +52,7 @@ export function showBar() {
 function announceEnd({ kind, error, result }) {
   if (location.hash.startsWith(JOB_PAGES[kind])) return;
   if (error) toast(`${JOB_TITLES[kind]} failed: ${error}`, { error });
+  else if (result?.activated && !result.model) toast("Search now goes by appearance alone.");
   else if (result?.activated) toast(`Search now uses version ${result.model}.`);
   else if (result?.reason) toast(`Version ${result.model} was not activated. ${result.reason}`);
 }

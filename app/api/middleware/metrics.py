@@ -10,15 +10,13 @@ from typing import get_args
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
-from sqlalchemy import func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.admin.status import get_status
 from app.collection import Collection
 from app.failures import EXPLAINED
-from app.jobs.queue import JobStatus, Kind
 from app.observability import registry, request_seconds
-from app.store.tables import jobs
+from app.store.jobs import JobStatus, Kind, summarize
 
 METHODS = frozenset(map(str, HTTPMethod))
 
@@ -75,19 +73,14 @@ def _contents(collection: Collection) -> Iterator[Metric]:
 
 
 def _queue(collection: Collection) -> Iterator[Metric]:
-    groups = jobs.c.kind, jobs.c.status
-    with collection.database.read() as connection:
-        rows = connection.execute(select(*groups, func.count()).group_by(*groups))
-        counts = {(kind, status): count for kind, status, count in rows}
-        oldest = select(func.min(jobs.c.created_at)).where(jobs.c.status == "queued")
-        since = connection.scalar(oldest)
+    jobs = summarize(collection.database)
     family = GaugeMetricFamily("lookalike_jobs", "The latest jobs", labels=("kind", "status"))
     for kind in get_args(Kind):
         for status in get_args(JobStatus):
-            family.add_metric((kind, status), counts.get((kind, status), 0))
+            family.add_metric((kind, status), jobs.get((kind, status), (0, 0))[0])
     yield family
-    waited = time.time() - since if since else 0
-    yield _gauge("queue_wait_seconds", "Age of the oldest job that waits", waited)
+    waits = [time.time() - since for (_, status), (_, since) in jobs.items() if status == "queued"]
+    yield _gauge("queue_wait_seconds", "Age of the oldest job that waits", max(waits, default=0))
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

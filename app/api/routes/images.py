@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, File, Form, Query, Request, Response, Up
 from pydantic import Field
 from pydantic_core import from_json
 
+from app.admin.status import Status, get_status
 from app.api.parameters import MAX_ID, Current, FilterParameters, Id, Items, PathId, Strict
 from app.errors import Invalid
 from app.images import edit, files, queries
@@ -136,6 +137,11 @@ def download(collection: Current, image_id: PathId) -> Response:
     name = quote(posixpath.basename(source.name), safe="")
     headers = {"Content-Disposition": f"inline; filename*=UTF-8''{name}"}
     return Response(data, 200, headers, source.media_type)
+
+
+@router.get("/status")
+def status(collection: Current) -> Status:
+    return get_status(collection)
 
 
 @router.get("/folders")

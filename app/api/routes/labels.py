@@ -4,16 +4,16 @@ from fastapi import APIRouter, Query, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from app.api.parameters import Current, Id, Items, Strict
+from app.api.parameters import Current, Id, Items, Limit, Strict
 from app.api.routes.images import Changed, only
-from app.images import edit, queries
+from app.images import queries
 from app.images.queries import Count, Image
+from app.labels.edit import label_images, rename_class
 from app.labels.spreadsheet.export import export_csv
 from app.labels.spreadsheet.importer import ImportReport, import_labels
 from app.labels.suggestions import Suspect, likely_wrong, next_to_label
 
 router = APIRouter(tags=["labels"])
-Limit = Annotated[int, Query(ge=1, le=200)]
 
 
 class Labelling(Strict):
@@ -45,13 +45,13 @@ def list_guesses(collection: Current) -> Items[Count]:
 @router.post("/labels")
 def set_labels(collection: Current, body: Labellings) -> Changed:
     """Label many images, all or none. A null label clears."""
-    return Changed(edit.set_labels(collection, {each.id: each.label for each in body.items}))
+    return Changed(label_images(collection, {each.id: each.label for each in body.items}))
 
 
 @router.post("/labels/rename")
 def rename_label(collection: Current, body: Renaming) -> Changed:
     """Rename a class. If the new name is in use, the two are merged."""
-    return Changed(edit.rename_label(collection, body.old, body.new))
+    return Changed(rename_class(collection, body.old, body.new))
 
 
 @router.post("/labels/import", dependencies=[only(form=["file"], query=["dry_run"])])

@@ -1,16 +1,20 @@
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import Field
+from pydantic_core import to_json
 
 from app.api.parameters import Current, Items, PathId, Strict
 from app.images import queries
-from app.jobs.queue import Job, enqueue
 from app.models import registry
 from app.models.registry import MapImage, Version, VersionDetail
+from app.store.jobs import Job, enqueue
 from learning.methods import Method, check_labels
 
 router = APIRouter(tags=["models"])
+LATER: dict[int | str, dict[str, Any]] = {
+    202: {"model": Job, "description": "A job prepares it first"}
+}
 
 
 class Recipe(Strict):
@@ -41,14 +45,18 @@ def get_map(collection: Current, model_id: PathId) -> Items[MapImage]:
     return Items(registry.get_map(collection, model_id))
 
 
-@router.post("/admin/models/{model_id}/activate")
-def activate(collection: Current, model_id: PathId) -> VersionDetail:
+@router.post("/admin/models/{model_id}/activate", response_model=VersionDetail, responses=LATER)
+def activate(collection: Current, model_id: PathId) -> VersionDetail | Response:
     """Search with this model from now on. Rolling back is activating an earlier one."""
-    registry.activate(collection, model_id)
-    return registry.get_version(collection, model_id)
+    return _activation(collection, model_id) or registry.get_version(collection, model_id)
 
 
-@router.post("/admin/models/deactivate", status_code=204)
-def deactivate(collection: Current) -> None:
+@router.post("/admin/models/deactivate", status_code=204, responses=LATER)
+def deactivate(collection: Current) -> Response:
     """Search by appearance alone, as before the first training."""
-    registry.activate(collection, None)
+    return _activation(collection, None) or Response(status_code=204)
+
+
+def _activation(collection: Current, model_id: int | None) -> Response | None:
+    job = registry.request_activation(collection, model_id)
+    return Response(to_json(job), 202, media_type="application/json") if job else None

@@ -5,11 +5,9 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Text, cast, select
-
 from app.collection import Collection
 from app.labels.spreadsheet.cells import escaped
-from app.store.tables import guesses, images, present
+from app.store.listings import export_rows
 from app.store.text import readable
 
 HEADER = ("id", "image", "key", "label", "guess", "probability", "metadata", "path")
@@ -17,23 +15,7 @@ HEADER = ("id", "image", "key", "label", "guess", "probability", "metadata", "pa
 
 def export_csv(collection: Collection) -> Iterator[bytes]:
     yield _lines([HEADER]).encode("utf-8-sig")  # without the mark, Excel misreads accents
-    model_id = collection.database.state().model_id
-    guessed = (guesses.c.picture_id == images.c.picture_id) & (guesses.c.model_id == model_id)
-    query = (
-        select(*images.c["id", "name", "key", "label"], *guesses.c["label", "probability"])
-        .add_columns(cast(images.c.metadata, Text), images.c.path)
-        .outerjoin_from(images, guesses, guessed)
-        .where(present)
-        .order_by(images.c.id)
-        .limit(5_000)
-    )
-    last = 0
-    while True:
-        with collection.database.read() as connection:
-            rows = connection.execute(query.where(images.c.id > last)).all()
-        if not rows:
-            return
-        last = rows[-1].id
+    for rows in export_rows(collection.database):
         yield _lines(_cells(*row) for row in rows).encode()
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from app.collection import Collection
 from app.errors import Invalid
-from app.images.edit import set_labels
 from app.images.queries import count_by
+from app.labels.edit import label_images
 from app.labels.spreadsheet.cells import SheetRow, read_sheet, squeezed
 from app.labels.spreadsheet.matching import Matcher
+from app.store.labels import labels_of
 from app.store.text import clean_label
 
 
@@ -35,6 +36,7 @@ def import_labels(collection: Collection, data: bytes, *, dry_run: bool = False)
     rows = [row for row in read_sheet(data) if row.label or row.short]
     with collection.database.read() as connection:
         matcher = Matcher(connection, rows)
+        before = labels_of(connection, list(matcher.images))
     unmatched, ambiguous = [], []
     claims: dict[int, list[SheetRow]] = defaultdict(list)
     for row in rows:
@@ -57,10 +59,10 @@ def import_labels(collection: Collection, data: bytes, *, dry_run: bool = False)
         else:
             reason = "another row gives this image a different label"
             ambiguous += [Problem(row.line, row.image, reason) for row in claim]
-    changes = {i: label for i, label in labels.items() if label != matcher.images[i].label}
+    changes = {i: label for i, label in labels.items() if [label] != before.get(i)}
     alike = _alike([each.name for each in count_by(collection, "label")], changes.values())
     if not dry_run:
-        set_labels(collection, changes)
+        label_images(collection, changes)
     ambiguous.sort(key=lambda problem: problem.line)
     unchanged = len(labels) - len(changes)
     return ImportReport(dry_run, len(changes), unchanged, unmatched, ambiguous, alike)

@@ -6,13 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from sqlalchemy import Column, Connection, select
-
 from app.ingest.scan.read import PICTURE_SUFFIXES
 from app.labels.spreadsheet.cells import SheetRow
-from app.store.database import chunks
-from app.store.images import AnyRow
-from app.store.tables import images, present
+from app.store.database import Connection
+from app.store.images import present_rows
 from app.store.text import UNSTORABLE, basename, composed, folded, readable
 
 Way = tuple[str, str]  # a kind of spelling, and the text
@@ -23,12 +20,11 @@ class Matcher:
     """Holds every way of naming the images that the rows could mean."""
 
     def __init__(self, connection: Connection, rows: Sequence[SheetRow]) -> None:
-        self.images: dict[int, AnyRow] = {}
         typed = {t for row in rows for t in (row.image, row.key) if not UNSTORABLE.search(t)}
-        self._load(connection, images.c.key, typed)
+        self.images = present_rows(connection, "key", typed)
         bare = map(basename, typed - {image.key for image in self.images.values()})
         completed = {full for name in bare for full in _with_suffix(name)}
-        self._load(connection, images.c.basename, {*map(basename, typed), *completed})
+        self.images |= present_rows(connection, "basename", {*map(basename, typed), *completed})
         self._basenames = {basename(image.name) for image in self.images.values()}
         self._ids: dict[Way, set[int]] = defaultdict(set)
         for image in self.images.values():
@@ -47,11 +43,6 @@ class Matcher:
         if row.key and len(ids) == 1 and (key := self.images[min(ids)].key):
             return ids if key.strip() == row.key else set()
         return ids
-
-    def _load(self, connection: Connection, column: Column[str], values: set[str]) -> None:
-        query = select(*images.c["id", "name", "key", "path", "label"]).where(present)
-        for chunk in chunks(list(values)):
-            self.images |= {r.id: r for r in connection.execute(query.where(column.in_(chunk)))}
 
     def _best_fits(self, text: str) -> set[int]:
         for ways in _readings(text):

@@ -1,9 +1,9 @@
 // The list of versions, and switching between them.
 
-import { post } from "../api.js";
 import { announceChange } from "../collection.js";
 import { h } from "../dom.js";
 import { counted, dateTime, number, percent } from "../format.js";
+import { startJob } from "../jobs.js";
 import { link } from "../router.js";
 import { may } from "../session.js";
 import { METHODS } from "../teach/training.js";
@@ -65,8 +65,8 @@ export function versionHeading(version, versions) {
 
 function switchButton({ id, active }, versions) {
   const switching = (path, message) => async () => {
-    await post(`admin/models/${path}`);
-    toast(message);
+    const job = await startJob(`admin/models/${path}`);
+    toast(job ? "Search will switch once this is prepared." : message);
     await announceChange();
   };
   if (active)

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from app.jobs import queue
 from app.search import query as search
+from app.store import jobs
 from tests.drawing import draw
 from tests.running import TOKEN, wait_until
 
@@ -111,8 +111,8 @@ def test_decodes_beyond_the_queue_are_refused_while_the_rest_is_answered(start, 
 
 def test_the_job_queue_is_bounded(api):
     api.fill(per_kind=2)
-    for seed in range(queue.MAX_QUEUED):
-        queue.enqueue(api.collection.database, "retrain", seed=seed)
+    for seed in range(jobs.MAX_QUEUED):
+        jobs.enqueue(api.collection.database, "retrain", seed=seed)
     assert "worker" in api.refusal(429, "POST", "/admin/retrain")
 
 

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import insert
 
 from app.store.images import insert_images
+from app.store.labels import set_labels
 from app.store.metadata import index_metadata
 from app.store.tables import descriptors, pictures
 from app.store.text import name_columns
@@ -44,10 +45,10 @@ def large(start):
         rows = [
             name_columns(f"{KINDS[n % 3]}/{n}.jpg")
             | {"picture_id": picture_id, "uploaded": True, "metadata": {"n": n}}
-            | {"label": KINDS[n % 3] if n < 30 else None}
             for n, picture_id in enumerate(picture_ids)
         ]
         ids = insert_images(connection, state, rows)
+        set_labels(connection, state, {ids[n]: [KINDS[n % 3]] for n in range(30)})
         index_metadata(connection, {i: row["metadata"] for i, row in zip(ids, rows, strict=True)})
     return api
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pytest
 
 from app.ingest.scan.run import scan
-from app.jobs.queue import enqueue
+from app.store.jobs import enqueue
 from tests.drawing import draw, fill_folder
 from tests.mounting import mounted
 from tests.running import COMMAND, process_environment

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from app.jobs import queue, worker
+from app.jobs import worker
+from app.store import jobs
 from tests.running import wait_until
 
 
@@ -47,30 +48,30 @@ def test_a_cancelled_training_activates_nothing(api, monkeypatch):
 
 
 def test_a_lapsed_lease_is_taken_over_and_its_holder_shut_out(api, database, job):
-    first = queue.claim(database, 600)
-    later = queue.enqueue(database, "duplicates")
-    assert queue.claim(database, 600) is None
-    assert queue.renew(database, first, -1)
-    assert queue.claim(database, 600, busy={"duplicates"}) is None
-    second = queue.claim(database, 600)
+    first = jobs.claim(database, 600)
+    later = jobs.enqueue(database, "duplicates")
+    assert jobs.claim(database, 600) is None
+    assert jobs.renew(database, first, -1)
+    assert jobs.claim(database, 600, busy={"duplicates"}) is None
+    second = jobs.claim(database, 600)
     assert second.id == first.id
-    assert not queue.renew(database, first, 600)
-    queue.finish(database, first, "failed", error="too late")
+    assert not jobs.renew(database, first, 600)
+    jobs.finish(database, first, "failed", error="too late")
     assert job()["status"] == "running"
-    queue.finish(database, second, "succeeded")
-    assert queue.claim(database, 600).id == later.id
+    jobs.finish(database, second, "succeeded")
+    assert jobs.claim(database, 600).id == later.id
 
 
 def test_a_job_that_keeps_killing_its_worker_fails(api, database, job):
-    for _ in range(queue.MAX_ATTEMPTS):
-        assert queue.claim(database, -1)
+    for _ in range(jobs.MAX_ATTEMPTS):
+        assert jobs.claim(database, -1)
     api.work()
     assert (job()["status"], "died" in job()["error"]) == ("failed", True)
 
 
 def test_a_worker_that_is_stopped_hands_its_job_back_any_number_of_times(api, job):
     (stopped := threading.Event()).set()
-    for _ in range(queue.MAX_ATTEMPTS + 1):
+    for _ in range(jobs.MAX_ATTEMPTS + 1):
         assert worker.run_next(api.collection, stopped)
         assert job()["status"] == "queued"
     api.work()

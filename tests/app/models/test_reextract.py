@@ -5,9 +5,9 @@ import pytest
 from app.errors import Conflict
 from app.ingest import pipeline
 from app.ingest.scan.run import scan
-from app.jobs.queue import enqueue
 from app.models import reextract
 from app.models.reextract import change_features
+from app.store.jobs import enqueue
 from features.registry import identify
 from tests.drawing import draw, fill_folder
 

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-from sqlalchemy import ColumnElement, Row, Select, delete, insert, select, update
+from sqlalchemy import ColumnElement, Row, Select, delete, func, insert, select, update
 
 from app.errors import Busy, Conflict, NotFound
 from app.store.database import Database
 from app.store.tables import jobs
 from app.store.text import readable
 
-Kind = Literal["retrain", "scan", "duplicates", "features"]
+Kind = Literal["retrain", "scan", "duplicates", "features", "activate"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 MAX_ATTEMPTS = 5
 MAX_QUEUED = 100
@@ -93,6 +93,21 @@ def cancel(database: Database, job_id: int) -> Job:
     if (job := get_job(database, job_id)).status != "cancelled":
         raise Conflict(f"Job {job_id} has {job.status} already.")
     return job
+
+
+def cancel_all(database: Database, kind: Kind) -> None:
+    with database.write(revise=False) as (connection, _):
+        connection.execute(
+            update(jobs).where(jobs.c.kind == kind, _open).values(status="cancelled")
+        )
+
+
+def summarize(database: Database) -> dict[tuple[Kind, JobStatus], tuple[int, float]]:
+    """For each kind and status, how many jobs there are and when the oldest was queued."""
+    groups = jobs.c.kind, jobs.c.status
+    query = select(*groups, func.count(), func.min(jobs.c.created_at)).group_by(*groups)
+    with database.read() as connection:
+        return {(kind, status): (n, since) for kind, status, n, since in connection.execute(query)}
 
 
 def claim(database: Database, lease_seconds: float, busy: Iterable[Kind] = ()) -> Claim | None:

@@ -1,0 +1,74 @@
+"""The command that finds pictures."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.console import (
+    Json,
+    open_collection,
+    places_of,
+    print_json,
+    print_table,
+    say,
+)
+
+commands = typer.Typer()
+
+
+@commands.command()
+def search(
+    image: Annotated[Path | None, typer.Argument(help="The picture to search by.")] = None,
+    k: Annotated[int, typer.Option("-k", min=1, max=1000, help="How many results.")] = 20,
+    positive: Annotated[
+        list[int] | None, typer.Option(min=0, max=2**53, help="More like this id.")
+    ] = None,
+    negative: Annotated[
+        list[int] | None, typer.Option(min=0, max=2**53, help="Less like this id.")
+    ] = None,
+    mode: Annotated[
+        Literal["auto", "appearance"], typer.Option(help="Use the model, or not.")
+    ] = "auto",
+    crop: Annotated[str | None, typer.Option(help="left,top,right,bottom from 0 to 1.")] = None,
+    label: Annotated[list[str] | None, typer.Option(help="Only with this label.")] = None,
+    folder: Annotated[
+        str | None, typer.Option(help="Only in this sub-folder of an added folder.")
+    ] = None,
+    where: Annotated[list[str] | None, typer.Option(help="Metadata, such as 'price<=20'.")] = None,
+    group_by: Annotated[
+        str | None, typer.Option(help="One result for each value of this field.")
+    ] = None,
+    min_score: Annotated[float | None, typer.Option(help="Stop below this score.")] = None,
+    json: Json = False,
+) -> None:
+    """Find the images most like a picture, or like marked images."""
+    from app.search import query as searching
+    from app.store.filters import Comparison, Filter
+
+    query = searching.Query(
+        picture=image.read_bytes if image else None,
+        crop=searching.parse_crop(crop),
+        positive=positive or (),
+        negative=negative or (),
+        mode=mode,
+        filter=Filter(
+            tuple(label or ()), folder=folder, where=tuple(map(Comparison.parse, where or ()))
+        ),
+        group_by=group_by,
+        min_score=min_score,
+        k=k,
+    )
+    answer = searching.search(collection := open_collection(), query)
+    if json:
+        return print_json(answer)
+    if answer.warning:
+        say(answer.warning, err=True)
+    if answer.prediction:
+        say(f"Looks like {answer.prediction.label} ({answer.prediction.probability:.0%}).")
+    places = places_of(collection, answer.results)
+    rows = [
+        (f"{r.score:.3f}", r.id, r.label or (r.guess and f"{r.guess.label}?"), places[r.id])
+        for r in answer.results
+    ]
+    return print_table(("score", "id", "label", "file"), rows) if rows else say("No images match.")
