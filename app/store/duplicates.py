@@ -10,8 +10,10 @@ from app.store.tables import collection, duplicates, images, pictures, present
 
 def fingerprint_rows(connection: Connection) -> Iterator[Sequence[tuple[int, ...]]]:
     """Each present image's id, picture and perceptual hash, in batches."""
-    query = select(images.c.id, *pictures.c["id", "fingerprint"]).join(pictures).where(present)
-    return ([*map(tuple, part)] for part in connection.execute(query).partitions(50_000))
+    query = select(images.c.id, *pictures.c["id", "fingerprint"]).join_from(images, pictures)
+    return (
+        [*map(tuple, part)] for part in connection.execute(query.where(present)).partitions(50_000)
+    )
 
 
 def save_groups(connection: Connection, as_of: State, members: Iterable[tuple[int, int]]) -> None:

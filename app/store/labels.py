@@ -24,7 +24,11 @@ def read_classes(database: Database, state: State) -> Classes:
 
 def labels_of(connection: Connection, ids: Sequence[int]) -> dict[int, list[str]]:
     """The class names of each image that has some."""
-    query = select(labels.c.image_id, classes.c.name).join(classes).order_by(labels.c.position)
+    query = (
+        select(labels.c.image_id, classes.c.name)
+        .join_from(labels, classes)
+        .order_by(labels.c.position)
+    )
     found: dict[int, list[str]] = {}
     for chunk in chunks(ids):
         rows = connection.execute(query.where(AmongIds(labels.c.image_id)), {"ids": chunk})
@@ -102,7 +106,11 @@ def count_labels(connection: Connection) -> Counter[int]:
 
 def labelled_images(connection: Connection) -> list[tuple[int, int]]:
     """The id and the class of each label on a present image."""
-    query = select(labels.c.image_id, labels.c.class_id).join(images).where(present.is_(True))
+    query = (
+        select(labels.c.image_id, labels.c.class_id)
+        .join_from(labels, images)
+        .where(present.is_(True))
+    )
     return [(image_id, class_id) for image_id, class_id in connection.execute(query)]
 
 

@@ -100,7 +100,7 @@ _GUESSED = and_(
 )
 _FIRST_LABEL = (
     select(classes.c.name)
-    .join(labels)
+    .join_from(labels, classes)
     .where(labels.c.image_id == images.c.id)
     .order_by(labels.c.position)
     .limit(1)
