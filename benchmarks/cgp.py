@@ -4,15 +4,16 @@ python -m benchmarks.cgp
 """
 
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from gplearn.genetic import SymbolicTransformer
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
 
-from learning.gp.coevolution import Coevolution, GPConfig, make_sample
-from learning.gp.fitness import Partners
+from learning.gp import coevolution
+from learning.gp.fitness import Sample, make_sample, score_trees
 from learning.gp.trees import ROOT, Trees, subtree_size
 
 ROWS, FEATURES, CLASSES, TREES = 500, 40, 10, 6
@@ -25,25 +26,20 @@ class Rate(NamedTuple):
     nodes: float  # in the average candidate
 
 
-class _Recording(Coevolution):
-    """Keeps every scored population, so that sizes can be counted after the clock stops."""
-
-    scored: list[Trees]
-
-    def _score(self, trees: Trees, partners: Partners) -> np.ndarray:
-        self.scored.append(trees.copy())
-        return super()._score(trees, partners)
-
-
 def cgp(rows: np.ndarray, classes: np.ndarray, seed: int) -> Rate:
     """With the costlier fitness: log-loss, and a covariance for each class."""
-    settings = GPConfig(POPULATION, GENERATIONS, max_size=15, smooth=True, pooling=0.5)
-    start = time.process_time()
-    run = _Recording(make_sample(rows, classes, np.ones(ROWS), 0.5), settings, seed, threads=1)
-    run.scored = []
-    run.run(TREES)
-    spent = time.process_time() - start
-    sizes = [subtree_size(tree, ROOT) for trees in run.scored for tree in trees]
+    config = coevolution.GPConfig(POPULATION, GENERATIONS, max_size=15, smooth=True, pooling=0.5)
+    scored: list[Trees] = []  # so that sizes can be counted after the clock stops
+
+    def recording(trees: Trees, sample: Sample, *others: Any) -> np.ndarray:
+        scored.append(trees.copy())
+        return score_trees(trees, sample, *others)
+
+    with patch.object(coevolution, "score_trees", recording):
+        start = time.process_time()
+        coevolution.coevolve(make_sample(rows, classes, np.ones(ROWS), 0.5), TREES, config, seed)
+        spent = time.process_time() - start
+    sizes = [subtree_size(tree, ROOT) for trees in scored for tree in trees]
     return Rate(len(sizes) / spent, float(np.mean(sizes)))
 
 

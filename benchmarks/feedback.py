@@ -41,10 +41,6 @@ def describe(folder: Path) -> Photos:
     return Photos(Points(case.rows, case.rows[:, :0]), case.truth)
 
 
-def select(points: Points, rows: Any) -> Points:
-    return Points(points.descriptors[rows], points.posteriors[rows])
-
-
 def marks(positives: Points, negatives: Points) -> tuple[Floats, Any]:
     rows = np.vstack([positives.descriptors, negatives.descriptors])
     return rows, (np.arange(len(rows)) < len(positives.descriptors)).astype(int)
@@ -83,12 +79,12 @@ def among_neighbours(positives: Points, negatives: Points, candidates: Points) -
     """Ours on the candidates nearest the positives alone, as an index would hand them over."""
     distances = -rocchio(positives, negatives, candidates, 0)
     near, scores = np.argsort(distances)[:500], np.zeros(len(distances))
-    scores[near] = ours(positives, negatives, select(candidates, near))
+    scores[near] = ours(positives, negatives, candidates.take(near))
     return scores
 
 
 def next_page(photos: Photos, scorer: Scorer, marked: Any, wanted: Any) -> Any:
-    groups = (select(photos.points, rows) for rows in (marked & wanted, marked & ~wanted, ~marked))
+    groups = (photos.points.take(rows) for rows in (marked & wanted, marked & ~wanted, ~marked))
     scores = scorer(*groups)
     return np.flatnonzero(~marked)[np.argsort(-scores)[:PAGE]]
 
@@ -189,7 +185,7 @@ def with_model(collections: dict[str, Photos], queries: int) -> None:
         labels = np.where(taught, classes, -1)
         model = train(rows, labels, [str(column) for column in range(rows.shape[1])]).model
         rest = Photos(Points(rows[~taught], model.encode(rows[~taught])), classes[~taught])
-        plain = Photos(select(photos.points, ~taught), rest.classes)
+        plain = Photos(photos.points.take(~taught), rest.classes)
         for parity, kind in enumerate(("known class", "unknown class")):
             chosen = [q for q in shuffled(rest) if rest.classes[q] % 2 == parity][: queries // 2]
             for name, searched, used in (("no model", plain, None), ("model", rest, model)):
@@ -201,7 +197,7 @@ def with_model(collections: dict[str, Photos], queries: int) -> None:
 
 def cost(collections: dict[str, Photos], repeats: int) -> None:
     photos = max(collections.values(), key=lambda each: len(each.classes))
-    groups = [select(photos.points, rows) for rows in np.split(shuffled(photos)[:1060], [30, 60])]
+    groups = [photos.points.take(rows) for rows in np.split(shuffled(photos)[:1060], [30, 60])]
     rows, labels = marks(*groups[:2])
     calls = {
         "ours": lambda: ours(*groups),

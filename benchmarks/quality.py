@@ -17,10 +17,9 @@ from PIL import Image
 from features import registry
 from features.image.decode import decode
 from learning.cfs_em.loop import DEFAULT, Config
-from learning.evaluation.baselines import PEERS
-from learning.evaluation.metrics import calibration_error
+from learning.evaluation.baselines import BASELINES
+from learning.evaluation.cross_validation import cores
 from learning.evaluation.protocol import NO_LEARNING, Searcher, Split, make_split, measure, prepare
-from learning.gp.coevolution import cores
 from learning.retrieval.ranking import Points, score
 from learning.types import UNLABELLED
 
@@ -43,7 +42,7 @@ class Case:
             self.rows = np.load(saved)
         else:
             self.rows = self.describe([path.read_bytes() for path in self.paths])
-        if saved:
+        if saved and not saved.exists():
             saved.parent.mkdir(parents=True, exist_ok=True)
             np.save(saved, self.rows)
         self.fitted = cache(lambda method, seed: self.fit(method, self.split(seed), seed))
@@ -69,7 +68,7 @@ class Case:
 
 def peers(case: Case, seed: int) -> Figures:
     """Accuracy / precision at 20 / mAP"""
-    for method in (NO_LEARNING, "cfs-em", *PEERS):
+    for method in (NO_LEARNING, "cfs-em", *BASELINES):
         yield method, case.figures(method, seed)
 
 
@@ -132,6 +131,12 @@ def third(case: Case, seed: int) -> Figures:
         yield f"mAP, {method}", (precisions[known].mean(), precisions[~known].mean())
     null = searcher.model.predict(searcher.queries.posteriors)[0] < 0
     yield "no prediction", (null[known].mean(), null[~known].mean())
+
+
+def calibration_error(confidences: np.ndarray, correct: np.ndarray) -> float:
+    """The mean gap between stated and observed accuracy, over ten bins of confidence."""
+    bins = np.minimum(confidences * 10, 9).astype(np.intp)
+    return float(np.abs(np.bincount(bins, confidences - correct)).sum() / len(correct))
 
 
 def predictions(case: Case, seed: int) -> Figures:

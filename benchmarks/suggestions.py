@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.feedback import Photos, describe, report_sets, select
+from benchmarks.feedback import Photos, describe, report_sets
 from benchmarks.quality import COLLECTIONS
 from learning.evaluation.protocol import Split, make_split
 from learning.retrieval.active_learning import suggest, suspects
@@ -25,7 +25,7 @@ def labelling_order(split: Split, budget: int) -> Any:
     while len(done) < budget:
         pool = np.setdiff1d(np.arange(len(split.truth)), done)
         labels = [str(label) for label in split.truth[done]]
-        page = suggest(select(points, done), labels, select(points, pool), PAGE)
+        page = suggest(points.take(done), labels, points.take(pool), PAGE)
         done = np.append(done, pool[page])
     return done[:budget]
 
@@ -64,7 +64,7 @@ def discovered(photos: Photos, seed: int) -> tuple[float, float]:
     missing = np.arange(seed % 3, split.truth.max() + 1, 3)
     taught = (split.classes >= 0) & ~np.isin(split.truth, missing)
     labels = [str(label) for label in split.truth[taught]]
-    page = suggest(select(points, taught), labels, select(points, ~taught), PAGE)
+    page = suggest(points.take(taught), labels, points.take(~taught), PAGE)
     rest = split.truth[~taught]  # in random order
     return np.isin(missing, rest[page]).mean(), np.isin(missing, rest[:PAGE]).mean()
 

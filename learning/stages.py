@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learning.core.kernels import block_kernel, lift
 from learning.discriminant.projection import Projection
 from learning.gp.trees import Trees, run_all
 from learning.types import Floats
@@ -24,7 +25,7 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Operators:
-    """Composite operators, whose leaves are the features."""
+    """Composite operators: evolved formulas over the features."""
 
     trees: Trees
     extra_leaves: Projection | None = None  # only models converted from format 1 have them
@@ -51,31 +52,12 @@ class Views:
     shares: Floats  # (V,): each view's part in the kernel
 
     def embed(self, rows: Floats) -> Floats:
-        """(n, D) -> (V, n, k + 2): coordinates, then 1, then minus half the squared length."""
+        """(n, D) -> (V, n, k + 2), as `block_kernel` takes them."""
         shape = len(rows), len(self.shares), self.axes.shape[1] // len(self.shares)
         views = ((rows - self.centre) @ self.axes).reshape(shape)
         lengths = np.sqrt(np.einsum("nvk,nvk->vn", views, views) + np.float32(1e-12))
-        out = np.ones((*lengths.shape, views.shape[2] + 2), np.float32)
         # Halfway to unit length: unusual images are drawn in, but stay unusual.
-        np.divide(views.transpose(1, 0, 2), np.sqrt(lengths)[..., None], out=out[..., :-2])
-        out[..., -1] = lengths / -2
-        return out
-
-    def landmarks(self, embedded: Floats, sharpness: float) -> Floats:
-        """(V, k + 2, M), such that `embed(rows) @ landmarks` is the log of each view's kernel."""
-        out = np.ascontiguousarray(embedded.transpose(0, 2, 1)) * np.float32(sharpness)
-        out[:, [-2, -1]] = out[:, [-1, -2]]
-        out[:, -2] += np.log(self.shares)[:, None]
-        return out
-
-
-def kernel_values(embedded: Floats, landmarks: Floats) -> Floats:
-    """The views' kernels, summed: (V, n, k + 2), (V, k + 2, M) -> (n, M)."""
-    out = np.empty((embedded.shape[1], landmarks.shape[2]), np.float32)
-    for start in range(0, len(out), 64):  # few enough rows to stay in the cache
-        logs = embedded[:, start : start + 64] @ landmarks
-        np.exp(logs, out=logs).sum(axis=0, out=out[start : start + 64])
-    return out
+        return lift(views.transpose(1, 0, 2) / np.sqrt(lengths)[..., None])
 
 
 @dataclass(frozen=True)
@@ -83,7 +65,7 @@ class KernelDiscriminant:
     """One kernel discriminant direction for each class."""
 
     views: Views
-    landmarks: Floats  # (V, k + 2, M)
+    landmarks: Floats  # (V, k + 2, M), from `as_landmarks`
     directions: Floats  # (M, d)
 
     def transform(self, rows: Floats) -> Floats:
@@ -91,7 +73,7 @@ class KernelDiscriminant:
 
     def inspect(self, rows: Floats) -> tuple[Floats, Floats]:
         """Also how familiar each row is: the log of its kernel value with the nearest landmark."""
-        values = kernel_values(self.views.embed(rows), self.landmarks)
+        values = block_kernel(self.views.embed(rows), self.landmarks)
         return values @ self.directions, np.log(values.max(axis=1) + 1e-30)
 
 

@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from learning.cfs_em.loop import CONFIGS, Checkpoint, Config, checkpoints, measure_background
 from learning.core.folds import class_ranks
-from learning.evaluation.cross_validation import Validated, checksums, make_plan, validate
-from learning.evaluation.report import confusion, judge
+from learning.evaluation.cross_validation import Validated, checksums, make_folds, validate
+from learning.evaluation.report import compare_models, confusion
 from learning.gp.trees import describe
 from learning.methods import Method, check_labels
 from learning.model import Classifier, HeldOut, Model
@@ -56,23 +56,20 @@ def train(
     ids, classes = number_classes(np.asarray(class_ids))
     rows, labelled = np.asarray(descriptors, np.float32), classes != UNLABELLED
     progress(0.0, "Starting")
-    fitted = fit(rows, classes, method, seed, progress)
-    tested, truth = rows[fitted.tested], classes[fitted.tested]
-    held_out = HeldOut(checksums(rows[labelled]), checksums(tested), fitted.answers.astype("f2"))
+    classifier, tested, posteriors, rounds = fit(rows, classes, method, seed, progress)
+    held_out = HeldOut(checksums(rows[labelled]), checksums(rows[tested]), posteriors.astype("f2"))
     name = method if isinstance(method, str) else "cfs-em"
     with threadpool_limits(1):
-        model = Model(
-            name, tuple(ids.tolist()), fitted.classifier, duplicate_radius(rows), held_out
-        )
-        scores, objection = judge(model, active, tested, ids[truth])
-    operators = [stage for stage in model.classifier.stages if isinstance(stage, Operators)]
+        model = Model(name, tuple(ids.tolist()), classifier, duplicate_radius(rows), held_out)
+        scores, objection = compare_models(model, active, rows[tested], ids[classes[tested]])
+    operators = [stage for stage in classifier.stages if isinstance(stage, Operators)]
     report = {
         "classes": ids.tolist(),
         "labelled": int(labelled.sum()),
         "unlabelled": int((~labelled).sum()),
         "scores": scores,
-        "confusion": confusion(fitted.answers, truth),
-        "rounds": fitted.rounds,
+        "confusion": confusion(posteriors, classes[tested]),
+        "rounds": rounds,
         "operators": [describe(tree, feature_names) for each in operators for tree in each.trees],
     }
     return Trained(model, report, objection)
@@ -92,16 +89,17 @@ def fit(
     """Fit and cross-validate a method on classes 0..C-1, where -1 is unlabelled."""
     if len(rows) != len(classes) or not np.isfinite(rows).all():
         raise ValueError("Training needs one row of finite numbers for each label.")
-    plan = make_plan(rows, classes, seed)
-    if method in ("dem", "kdem"):
-        learner = partial(_discriminant_em, kernel=method == "kdem", seed=seed)
-        return validate(learner, 1, rows, classes, plan, progress)
-    config = CONFIGS[method] if isinstance(method, str) else method
-    # Once for all folds: a calibration found without a background would not suit a model with one.
+    order, folds = make_folds(rows, classes, seed)
+    # One BLAS thread, because the order of its sums would otherwise depend on the machine.
     with threadpool_limits(1):
-        background = measure_background(rows[plan.used], classes[plan.used], config)
-    learner = partial(checkpoints, config=config, seed=seed, background=background)
-    return validate(learner, config.stages, rows, classes, plan, progress)
+        if method in ("dem", "kdem"):
+            learner = partial(_discriminant_em, kernel=method == "kdem", seed=seed)
+            return validate(learner, 1, rows, classes, order, folds, progress)
+        config = CONFIGS[method] if isinstance(method, str) else method
+        # Once for all folds: a calibration without a background would not suit a model with one.
+        background = measure_background(rows[order], classes[order], config)
+        learner = partial(checkpoints, config=config, seed=seed, background=background)
+        return validate(learner, config.stages, rows, classes, order, folds, progress)
 
 
 def _discriminant_em(
@@ -110,7 +108,5 @@ def _discriminant_em(
     from learning.discriminant.dem import DEM, KDEM  # scikit-learn takes a second to import
 
     fitted = (KDEM if kernel else DEM)(random_state=seed).fit(rows, classes)
-    component_classes = np.eye(len(fitted.classes_))
-    yield Checkpoint(
-        1, "em", Classifier((fitted.projection_,), fitted.gaussians_, component_classes)
-    )
+    classifier = Classifier((fitted.projection_,), fitted.gaussians_, np.eye(len(fitted.classes_)))
+    yield Checkpoint(1, "em", classifier)

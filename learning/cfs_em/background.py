@@ -1,4 +1,4 @@
-"""Finding images of no known class, and giving them classes of their own.
+"""Finding images of no known class, by mixture proportion estimation (Blanchard et al., 2010).
 
 If every image were of a known class, the unlabelled ones would lie as close to the labels as the
 labels lie to each other. An excess of images far from all labels measures the background.
@@ -7,8 +7,10 @@ labels lie to each other. An excess of images far from all labels measures the b
 from functools import partial
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
 from scipy.special import betaincinv
 
+from learning.core.gaussians import one_hot
 from learning.core.kernels import squared_distances
 from learning.types import Floats, Integers
 
@@ -20,34 +22,36 @@ _LONGEST_RUN = 12
 _MAX_LABELLED, _MAX_UNLABELLED = 600, 1500
 
 
-def background_share(looks: Floats, classes: Integers) -> float:
+def background_share(whitened: Floats, classes: Integers) -> float:
     """The share of the unlabelled rows that is of no known class, or 0 without clear evidence."""
     labelled, unlabelled = _sample(classes)
     if len(unlabelled) < 10:
         return 0.0
-    ranks = _neighbour_ranks(looks[np.concatenate([labelled, unlabelled])])
+    ranks = _neighbour_ranks(whitened[np.concatenate([labelled, unlabelled])])
     ours, theirs = np.split(_closeness(ranks, classes[labelled]), [len(labelled)])
-    bound = partial(_least_share, ours, _reach_of_labels(ranks, classes[labelled]), theirs)
+    bound = partial(_least_share, ours, _label_weights(ranks, classes[labelled]), theirs)
     return bound(_RISK_OF_SIZE) if bound(_RISK) > 0 else 0.0
 
 
 def label_background(
-    looks: Floats, classes: Integers, share: float, rng: np.random.Generator
+    whitened: Floats, classes: Integers, share: float, rng: np.random.Generator
 ) -> Integers:
     """`classes`, with some images of each background cluster given a new class."""
     count = classes.max() + 1
     labelled, unlabelled = _sample(classes)
-    ranks = _neighbour_ranks(looks[np.concatenate([labelled, unlabelled])])
+    ranks = _neighbour_ranks(whitened[np.concatenate([labelled, unlabelled])])
     closeness = _closeness(ranks, classes[labelled])[len(labelled) :]
-    strangers = unlabelled[np.argsort(closeness)[: int(0.8 * share * len(unlabelled))]]
-    if len(strangers) < 8:
+    outliers = unlabelled[np.argsort(closeness)[: int(0.8 * share * len(unlabelled))]]
+    if len(outliers) < 8:
         return classes
     # Smaller than the classes, since a cluster had better be pure than complete.
-    wanted = min(2.5 * count * share / (1 - share) + 1, _MAX_CLUSTERS, len(strangers) / 4)
-    clusters = _k_means(looks[strangers], int(wanted), rng)
+    wanted = min(2.5 * count * share / (1 - share) + 1, _MAX_CLUSTERS, len(outliers) / 4)
+    points = whitened[outliers]
+    start = points[rng.choice(len(points), int(wanted), replace=False)]
+    clusters = vq(points, kmeans(points, start)[0])[0]
     extended = classes.copy()
     for number, cluster in enumerate(np.flatnonzero(np.bincount(clusters) >= 2)):
-        extended[rng.permutation(strangers[clusters == cluster])[:_SEEDS]] = count + number
+        extended[rng.permutation(outliers[clusters == cluster])[:_SEEDS]] = count + number
     return extended
 
 
@@ -57,12 +61,12 @@ def _sample(classes: Integers) -> tuple[Integers, Integers]:
     return np.flatnonzero(classes >= 0)[:enough], np.flatnonzero(classes < 0)[:_MAX_UNLABELLED]
 
 
-def _neighbour_ranks(looks: Floats) -> Floats:
+def _neighbour_ranks(whitened: Floats) -> Floats:
     """(n, n): where each column comes among the row's neighbours; a row itself comes last."""
-    distances = squared_distances(looks, looks)
+    distances = squared_distances(whitened, whitened)
     np.fill_diagonal(distances, np.inf)
     ranks = np.empty(distances.shape, np.float32)
-    np.put_along_axis(ranks, distances.argsort(axis=1), np.arange(len(looks))[None], axis=1)
+    np.put_along_axis(ranks, distances.argsort(axis=1), np.arange(len(whitened))[None], axis=1)
     return ranks
 
 
@@ -70,7 +74,7 @@ def _closeness(ranks: Floats, classes: Integers) -> Floats:
     """How early one class's labels come among each row's neighbours. Labelled rows are first."""
     labels, others = ranks[:, : len(classes)], ranks[:, len(classes) :]
     weights = 1 / (labels + 0.6 * len(ranks) / len(classes))
-    members = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float32)
+    members = one_hot(classes).astype(np.float32)
     # The labels of a large class are far apart, so each class is measured by its own.
     usual = (weights[: len(classes)] @ members * members).sum(axis=0) / members.sum(axis=0)
     # Owners label runs of near-identical shots, which would make all else seem far away.
@@ -78,17 +82,17 @@ def _closeness(ranks: Floats, classes: Integers) -> Floats:
     return np.asarray(((weights * (labels >= run)) @ members / usual).max(axis=1))
 
 
-def _reach_of_labels(ranks: Floats, classes: Integers) -> Floats:
-    """In proportion to how many images each label speaks for, judged by those between its fellows.
+def _label_weights(ranks: Floats, classes: Integers) -> Floats:
+    """In proportion to the images that each label stands for: those between its class's labels.
 
     If one class has nearly all the images, only its few labels are evidence.
     """
-    reach = np.ones(len(classes))
+    weights = np.ones(len(classes))
     for label in np.flatnonzero(np.bincount(classes) > 1):
         members = np.flatnonzero(classes == label)
         between = ranks[np.ix_(members, members)][~np.eye(len(members), dtype=bool)]
-        reach[members] = (np.median(between) + 1) / len(members)
-    return reach
+        weights[members] = (np.median(between) + 1) / len(members)
+    return weights
 
 
 def _least_share(labelled: Floats, weights: Floats, unlabelled: Floats, risk: float) -> float:
@@ -102,13 +106,3 @@ def _least_share(labelled: Floats, weights: Floats, unlabelled: Floats, risk: fl
     places = np.maximum(count * expected[: len(cuts)], 1)
     by_chance = betaincinv(places, count + 1 - places, 1 - risk)
     return float(np.clip(((below - by_chance) / (1 - by_chance)).max(), 0, 0.98))
-
-
-def _k_means(points: Floats, count: int, rng: np.random.Generator) -> Integers:
-    """Each point's cluster, from a random start; a cluster may end up empty."""
-    centres = points[rng.choice(len(points), count, replace=False)]
-    for _ in range(15):
-        clusters = squared_distances(points, centres).argmin(axis=1)
-        members = (clusters == np.arange(count)[:, None]).astype(points.dtype)
-        centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return np.asarray(clusters)

@@ -1,4 +1,4 @@
-"""The loop of CFS-EM: evolve operators, let EM climb, and evolve again on what EM concluded."""
+"""The loop of CFS-EM: evolve operators, run EM, and evolve again on what EM concluded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,14 +9,17 @@ import numpy as np
 from learning.cfs_em.background import background_share, label_background
 from learning.cfs_em.em import EMConfig, maximize, run_em
 from learning.cfs_em.spaces import FixedSpace, KernelSpace, Space
-from learning.cfs_em.whitening import fit_views, plain_looks
-from learning.gp.coevolution import Coevolution, GPConfig, make_sample
+from learning.cfs_em.whitening import fit_views, whiten
+from learning.core.gaussians import one_hot
+from learning.gp.coevolution import GPConfig, coevolve
+from learning.gp.fitness import make_sample
 from learning.model import Classifier
 from learning.stages import Operators, Scaling, Stage
-from learning.types import Floats, Integers
+from learning.types import UNLABELLED, Floats, Integers
 
 _KNEE = 3.0  # standard deviations from which a feature grows only logarithmically
 _TREE_SHARE = 0.2  # the trees' variance in the kernel's input, against 1 for the features
+_ENOUGH_LABELS = 8  # a class; with fewer the trees fit noise, and their share falls
 _MAX_FITNESS_ROWS = 2000
 
 
@@ -40,16 +43,15 @@ class Config:
 PAPER = Config()
 DEFAULT = Config(
     rounds=2,
-    trees=6,
     gp=GPConfig(population=30, mutation_rate=0.5, smooth=True, pooling=0.5, parsimony=0.001),
     em=EMConfig(
         steps=5,
         pooling=0.8,
         ridge=0.01,
         sphere=0.5,
-        sharpness=0.4,
-        enough=0.99,
-        firm=True,
+        inverse_temperature=0.4,
+        share_above=0.99,
+        harden=True,
         split=True,
     ),
     robust=True,
@@ -72,7 +74,7 @@ class Checkpoint(NamedTuple):
 
 def measure_background(rows: Floats, classes: Integers, config: Config) -> float:
     """The share of the unlabelled rows to give to background clusters."""
-    return background_share(_looks(rows, config), classes) if config.background else 0.0
+    return background_share(_whitened(rows, config), classes) if config.background else 0.0
 
 
 def checkpoints(
@@ -81,12 +83,12 @@ def checkpoints(
     """The classifier after each stage of each round. Rows should be in random order."""
     scaling = _fit_scaling(rows, config)
     features = scaling.transform(rows)
+    labels_per_class = np.count_nonzero(classes != UNLABELLED) / (classes.max() + 1)
+    tree_share = _TREE_SHARE * min(labels_per_class / _ENOUGH_LABELS, 1) ** 2
     if background:
         rng = np.random.default_rng(seed)
-        classes = label_background(_looks(rows, config), classes, background, rng)
-    known = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float64)
-    labelled = known.any(axis=1)
-    memberships = known
+        classes = label_background(_whitened(rows, config), classes, background, rng)
+    known = memberships = one_hot(classes)
     for number in range(1, config.rounds + 1):
         stages: tuple[Stage, ...] = (scaling,)
         inputs = features
@@ -95,8 +97,8 @@ def checkpoints(
             stages, inputs = (scaling, operators), operators.transform(features)
         space: Space = FixedSpace(inputs)
         if config.kernel:
-            views = fit_views(inputs, _gains(inputs, scaling), memberships, number > 1)
-            space = KernelSpace(inputs, views, labelled)
+            views = fit_views(inputs, _gains(inputs, scaling, tree_share), memberships, number > 1)
+            space = KernelSpace(inputs, views, classes != UNLABELLED)
         yield Checkpoint(number, "cgp", _classifier(stages, space, memberships, config))
         if config.em.steps:
             # The discriminant can start afresh from the labels, free of last round's mistakes.
@@ -121,19 +123,19 @@ def _fit_scaling(rows: Floats, config: Config) -> Scaling:
     return Scaling(low, np.divide(100, high - low, out=np.zeros_like(low), where=high > low))
 
 
-def _looks(rows: Floats, config: Config) -> Floats:
+def _whitened(rows: Floats, config: Config) -> Floats:
     scaling = _fit_scaling(rows, config)
     features = scaling.transform(rows)
-    return plain_looks(features * _gains(features, scaling))
+    return whiten(features * _gains(features, scaling))
 
 
-def _gains(inputs: Floats, scaling: Scaling) -> Floats:
-    """Give the features their own weights back, and the trees' outputs a fixed share."""
+def _gains(inputs: Floats, scaling: Scaling, tree_share: float = 0.0) -> Floats:
+    """Give the features their own weights back, and the trees' outputs their share."""
     count = len(scaling.gain)
     gains = 1 / scaling.gain
     gains /= np.sqrt(gains**2 @ inputs[:, :count].var(axis=0)) + 1e-12
     variances = inputs[:, count:].var(axis=0) + 1e-6
-    return np.concatenate([gains, np.sqrt(_TREE_SHARE / variances / max(len(variances), 1))])
+    return np.concatenate([gains, np.sqrt(tree_share / variances / max(len(variances), 1))])
 
 
 def _evolve(features: Floats, memberships: Floats, config: Config, seed: int) -> Operators:
@@ -142,7 +144,7 @@ def _evolve(features: Floats, memberships: Floats, config: Config, seed: int) ->
     weights = memberships[seen].max(axis=1) if config.robust else np.ones(len(seen))
     classes = memberships[seen].argmax(axis=1)
     sample = make_sample(features[seen], classes, weights, config.gp.pooling)
-    trees, limits = Coevolution(sample, config.gp, seed).run(config.trees), None
+    trees, limits = coevolve(sample, config.trees, config.gp, seed), None
     if config.robust:
         low, high = np.percentile(Operators(trees).transform(features), [1, 99], axis=0)
         limits = np.array([low, high + 1e-4 * (1 + np.abs(high))], np.float32)

@@ -1,8 +1,8 @@
-"""Learning a metric: shrink the directions along which alike images differ."""
+"""Metric learning by within-class whitening (Bar-Hillel et al., 2003), neighbours included."""
 
 import numpy as np
 
-from learning.core.kernels import squared_distances
+from learning.core.kernels import nearest_neighbours
 from learning.core.ridge import lower_root, solve_lower
 from learning.core.scatter import scatters, shrink
 from learning.stages import Views
@@ -44,7 +44,7 @@ def fit_views(rows: Floats, gains: Floats, memberships: Floats, guessed: bool) -
     return Views(centre, axes.reshape(len(centre), -1), shares / shares.sum())
 
 
-def plain_looks(rows: Floats) -> Floats:
+def whiten(rows: Floats) -> Floats:
     """The rows as unit vectors, in a metric that owes nothing to the labels."""
     rows = rows - rows.mean(axis=0)
     white = solve_lower(lower_root(shrink(_neighbour_scatter(rows), 0.6)), rows.T).T
@@ -53,16 +53,9 @@ def plain_looks(rows: Floats) -> Floats:
 
 def _neighbour_scatter(rows: Floats) -> Floats:
     """The scatter, of trace 1, of the differences between rows and their two nearest."""
-    some = rows[:1500]
-    distances = squared_distances(some, rows[:3000])
-    np.fill_diagonal(distances, np.inf)
-    scatter = np.zeros((rows.shape[1],) * 2, np.float32)
-    for _ in range(min(2, len(rows) - 1)):
-        nearest = distances.argmin(axis=1)
-        distances[np.arange(len(some)), nearest] = np.inf
-        gaps = some - rows[nearest]
-        scatter += gaps.T @ gaps
-    return _unit_trace(scatter)
+    some = np.arange(min(len(rows), 1500))
+    gaps = np.vstack([rows[some] - rows[near] for near in nearest_neighbours(rows[:3000], 2, some)])
+    return _unit_trace(gaps.T @ gaps)
 
 
 def _unit_trace(scatter: Floats) -> Floats:

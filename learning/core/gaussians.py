@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from learning.types import Floats
+from learning.core.kernels import squared_distances
+from learning.types import Floats, Integers
 
 _TINY = 1e-12
 
@@ -34,11 +35,8 @@ class Gaussians:
     def distances(self, points: Floats) -> Floats:
         """Squared Mahalanobis distances, (n, K)."""
         if len(self.whiteners) == 1:
-            white, means = points @ self.whiteners[0], self._white_means
-            squares = (white**2).sum(1)[:, None] - 2 * white @ means.T + (means**2).sum(1)
-            return np.asarray(np.maximum(squares, 0))
-        count, width = self.means.shape
-        white = (points @ self._side_by_side).reshape(len(points), count, width)
+            return squared_distances(points @ self.whiteners[0], self._white_means)
+        white = (points @ self._side_by_side).reshape(len(points), *self.means.shape)
         white -= self._white_means
         return np.asarray(np.einsum("nkd,nkd->nk", white, white))
 
@@ -52,9 +50,14 @@ class Gaussians:
 
 
 def softmax(logits: Floats) -> Floats:
-    """Integers of log-odds as probabilities."""
+    """Rows of log-odds as probabilities."""
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def one_hot(classes: Integers, count: int = 0) -> Floats:
+    """Memberships (n, C) of at least `count` classes; an unlabelled row's are all 0."""
+    return np.asarray(classes[:, None] == np.arange(max(count, classes.max() + 1)), np.float64)
 
 
 def fit_gaussians(
@@ -66,7 +69,7 @@ def fit_gaussians(
 ) -> Gaussians:
     """The M-step, for points (n, d) and non-negative memberships (n, K); rows need not sum to 1.
 
-    `pooling` moves each covariance toward the pooled one: 0 is maximum likelihood, 1 shares it.
+    `pooling`, from 0 to 1, moves each covariance toward the pooled one (Friedman, 1989).
     `ridge` is added to every variance, as a share of that column's variance over all points,
     and so is `sphere`, as a share of the mean variance within components.
     """

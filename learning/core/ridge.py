@@ -1,15 +1,16 @@
-"""Ridge regression on class memberships: a discriminant whose leave-one-out values come free."""
+"""Ridge regression with leave-one-out values in closed form (Allen, 1974), and its features."""
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from learning.types import Floats
+from learning.types import Floats, Integers
 
 
 class Ridge:
     """Factors features (n, k) with a weight for each row once, and then serves any targets."""
 
     def __init__(self, features: Floats, weights: Floats) -> None:
+        weights = weights.astype(np.float32)
         weighted = features[weights > 0] * np.sqrt(weights[weights > 0])[:, None]
         self.root = lower_root(weighted.T @ weighted, 1.0)
         self.basis = solve_lower(self.root, features.T).T
@@ -17,7 +18,7 @@ class Ridge:
         leverage = weights * np.einsum("ij,ij->i", self.basis, self.basis)
         self.leverage = np.minimum(leverage, 0.999)[:, None]
 
-    def held_out(self, targets: Floats) -> Floats:
+    def leave_one_out(self, targets: Floats) -> Floats:
         """Each row's value (n, C) under the regression on all the other rows."""
         fitted = self.basis @ (self.basis.T @ (self.weights * targets))
         return np.asarray((fitted - self.leverage * targets) / (1 - self.leverage))
@@ -27,9 +28,13 @@ class Ridge:
         return solve_lower(self.root, self.basis.T @ (self.weights * targets), "T")
 
 
-def class_targets(memberships: Floats) -> Floats:
-    """Memberships (n, C), shifted so that zero means no preference."""
-    return np.asarray(memberships - 1 / memberships.shape[1], np.float32)
+def nystroem(values: Floats, landmarks: Integers) -> tuple[Floats, Floats]:
+    """Nyström features (Williams and Seeger, 2001), and the Cholesky factor that made them.
+
+    `values` (n, M) are kernel values against the rows numbered in `landmarks`.
+    """
+    root = lower_root(values[landmarks], 2e-3)
+    return solve_lower(root, values.T).T, root
 
 
 def lower_root(matrix: Floats, ridge: float = 0.0) -> Floats:

@@ -1,4 +1,4 @@
-"""BDA and kernel BDA as scikit-learn classifiers that tune themselves by cross-validation."""
+"""Biased discriminant analysis (Zhou and Huang, 2001): positives are alike, negatives are not."""
 
 from typing import Self
 
@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from learning.core.folds import stratified_folds
 from learning.core.kernels import Kernel
-from learning.discriminant.biased import fit_bda, remoteness
+from learning.core.scatter import scatters, solve
 from learning.discriminant.mda import FOLDS, candidate_kernels
-from learning.discriminant.projection import Basis, Projection
-from learning.discriminant.validation import deal_folds
+from learning.discriminant.projection import Basis, Projection, expand
 from learning.types import UNLABELLED, Floats, Integers
 
 _SHRINKAGES = (0.1, 0.5, 0.01)
@@ -42,12 +42,12 @@ class BDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[mis
         rows, labels = rows[marked], labels[marked].astype(np.intp)
         best, self.radius_ = 0, 1.0
         if np.bincount(labels).min() >= 2:
-            folds = deal_folds(labels, FOLDS, rng)
+            folds = stratified_folds(labels, FOLDS, rng.random(len(labels)))
             trials = [_held_out(rows, labels, folds, *setting) for setting in settings]
             best = int(np.argmax([roc_auc_score(labels, -trial) for trial in trials]))
             self.radius_ = _radius(trials[best], labels)
         self.classes_ = np.array([0, 1])
-        self.projection_ = _fit(rows, labels, *settings[best])
+        self.projection_ = fit_bda(rows, labels, *settings[best])
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -82,13 +82,23 @@ class KBDA(BDA):
         return [*candidate_kernels(rows, self.width, self.degree)]
 
 
-def _fit(rows: Floats, labels: Integers, kernel: Kernel | None, shrinkage: float) -> Projection:
-    """Scaled so that 1 lies midway between the two kinds, which makes folds comparable."""
+def fit_bda(rows: Floats, labels: Integers, kernel: Kernel | None, shrinkage: float) -> Projection:
+    """A space whose origin is the positives' mean, and in which the negatives lie far from it."""
     basis = None if kernel is None else Basis(kernel, rows[:_MAX_VECTORS])
-    projection = fit_bda(rows[labels == 1], rows[labels == 0], shrinkage, basis)
-    distances = remoteness(projection, rows)
+    features = expand(rows, basis)
+    mean, _, within = scatters(features[labels == 1], np.ones((labels.sum(), 1)))
+    away = (features[labels == 0] - mean) / np.sqrt(max(np.sum(labels == 0), 1))
+    # Stacking a multiple of the identity under the root shrinks the negatives' scatter too.
+    variance = float(np.square(away).sum()) / len(mean) or 1.0
+    sphere = np.sqrt(shrinkage * variance) * np.eye(len(mean))
+    directions, ratios = solve(
+        np.vstack([away * np.sqrt(1 - shrinkage), sphere]), within, shrinkage
+    )
+    directions *= np.sqrt(ratios)
+    # 1 lies midway between the two kinds, which makes folds comparable.
+    distances = np.linalg.norm((features - mean) @ directions, axis=1)
     unit = np.mean([distances[labels == kind].mean() for kind in np.unique(labels)]) or 1.0
-    return Projection(projection.mean, projection.directions / unit, basis)
+    return Projection(mean, directions / unit, basis)
 
 
 def _held_out(
@@ -97,9 +107,8 @@ def _held_out(
     distances = np.empty(len(rows))
     for fold in np.unique(folds):
         held = folds == fold
-        distances[held] = remoteness(
-            _fit(rows[~held], labels[~held], kernel, shrinkage), rows[held]
-        )
+        projection = fit_bda(rows[~held], labels[~held], kernel, shrinkage)
+        distances[held] = np.linalg.norm(projection.transform(rows[held]), axis=1)
     return distances
 
 

@@ -1,19 +1,18 @@
-"""Discriminant-EM and its kernel form: MDA inside an EM loop over the unlabelled rows."""
+"""Discriminant-EM (Wu, Tian and Huang, 2000) and its kernel form: MDA inside an EM loop."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from learning.core.gaussians import softmax
-from learning.discriminant.mda import KMDA, MDA, Setting, fit_classifier, tuning_rows
-from learning.discriminant.validation import calibrate, deal_folds
+from learning.core.folds import stratified_folds
+from learning.core.gaussians import one_hot, softmax
+from learning.discriminant.mda import KMDA, MAX_TUNING_ROWS, MDA, Trial, fit_mda, score_trial
 from learning.types import UNLABELLED, Floats, Integers
 
 _ROUNDS = 4
 _WEIGHTS = (0.3, 1.0)  # of an unlabelled row, against a labelled one
-_FIRMNESS = 10.0
+_INVERSE_TEMPERATURE = 10.0
 _FOLDS = 4
-_MAX_TUNING_UNLABELLED = 1500
 
 
 class DEM(MDA):
@@ -23,77 +22,58 @@ class DEM(MDA):
     """
 
     def _memberships(
-        self, features: Floats, classes: Integers, setting: Setting, rng: np.random.Generator
-    ) -> tuple[Floats, float]:
+        self, features: Floats, classes: Integers, best: Trial, rng: np.random.Generator
+    ) -> tuple[Floats, Trial]:
+        known, shrinkage = one_hot(classes, len(self.classes_)), best.shrinkage
         self.unlabelled_weight_, self.n_iter_ = 0.0, 0
         if np.count_nonzero(classes == UNLABELLED) < 2:
-            return super()._memberships(features, classes, setting, rng)
-        self.unlabelled_weight_, self.n_iter_, temperature = self._schedule(
-            features, classes, setting, rng
-        )
-        *_, memberships = self._rounds(
-            features, classes, setting, self.unlabelled_weight_, self.n_iter_
-        )
-        return memberships, temperature
-
-    def _rounds(
-        self, features: Floats, classes: Integers, setting: Setting, weight: float, rounds: int
-    ) -> Iterator[Floats]:
-        """The memberships after 0, 1, ... `rounds` E-steps; the labels stay clamped.
-
-        Each half of the unlabelled rows is scored by a model that saw none of that half's guesses,
-        or the projection would only confirm them.
-        """
-        memberships, unlabelled = self._one_hot(classes), np.flatnonzero(classes == UNLABELLED)
-        yield memberships
-        for _ in range(rounds):
-            memberships = memberships.copy()
-            for half in (unlabelled[::2], unlabelled[1::2]):
-                memberships[half] = 0
-                seen = memberships.any(axis=1)
-                projection, gaussians = fit_classifier(
-                    features[seen], memberships[seen], setting.shrinkage, 1.0
-                )
-                distances = gaussians.distances(projection.transform(features[half]))
-                memberships[half] = weight * _firm_posteriors(distances)
-            yield memberships
-
-    def _schedule(
-        self, features: Floats, classes: Integers, setting: Setting, rng: np.random.Generator
-    ) -> tuple[float, int, float]:
-        """The unlabelled weight, number of rounds and temperature that held-out labels favour."""
-        labelled = tuning_rows(classes, rng)
-        unlabelled = rng.permutation(np.flatnonzero(classes == UNLABELLED))[:_MAX_TUNING_UNLABELLED]
-        folds = deal_folds(classes[labelled], _FOLDS, rng)
-        shape = len(labelled), len(self.classes_)
-        distances: dict[tuple[float, int], Floats] = {}
+            return known, best
+        kinds = classes != UNLABELLED, classes == UNLABELLED
+        labelled, unlabelled = (rng.permutation(np.flatnonzero(k))[:MAX_TUNING_ROWS] for k in kinds)
+        folds = stratified_folds(classes[labelled], _FOLDS, rng.random(len(labelled)))
+        found: dict[tuple[float, int], Floats] = {}
         for fold in np.unique(folds):
             held, rest = folds == fold, np.concatenate([labelled[folds != fold], unlabelled])
+            train, test = features[rest], features[labelled[held]]
             for weight in _WEIGHTS:
-                history = self._rounds(features[rest], classes[rest], setting, weight, _ROUNDS)
-                for done, memberships in enumerate(history):
-                    projection, gaussians = fit_classifier(
-                        features[rest], memberships, setting.shrinkage, 1.0
-                    )
-                    trial = distances.setdefault((weight if done else 0.0, done), np.empty(shape))
-                    trial[held] = gaussians.distances(
-                        projection.transform(features[labelled[held]])
-                    )
-        log_priors = np.log(self._one_hot(classes[labelled]).mean(axis=0) + 1e-12)
-        scores = {key: calibrate(d, log_priors, classes[labelled]) for key, d in distances.items()}
-        weight, rounds = min(scores, key=lambda key: scores[key].loss)
-        return weight, rounds, scores[weight, rounds].temperature
+                for done, memberships in enumerate(_rounds(train, known[rest], shrinkage, weight)):
+                    table = found.setdefault((weight if done else 0.0, done), known[labelled])
+                    table[held] = _distances(train, memberships, shrinkage, test)
+        truth = classes[labelled]
+        trials = {key: score_trial(d, truth, shrinkage, best.basis) for key, d in found.items()}
+        self.unlabelled_weight_, self.n_iter_ = chosen = min(trials, key=lambda k: trials[k].loss)
+        *_, memberships = _rounds(features, known, shrinkage, *chosen)
+        return memberships, trials[chosen]
 
 
 class KDEM(DEM, KMDA):
     """D-EM on kernel values; it takes KMDA's parameters."""
 
 
-def _firm_posteriors(distances: Floats) -> Floats:
-    """The E-step, at a temperature tied to the classes' present separation, and with even priors.
+def _rounds(
+    rows: Floats, memberships: Floats, shrinkage: float, weight: float, rounds: int = _ROUNDS
+) -> Iterator[Floats]:
+    """The memberships after 0, 1, ... `rounds` E-steps with even priors; labels stay clamped.
 
-    At a fixed one, soft guesses draw the means together, which softens the next guesses, until the
-    largest class has taken every row.
+    Each half of the unlabelled rows is scored by a model that saw none of that half's guesses, or
+    the projection would only confirm them (cross-fitting).
     """
-    excess = distances - distances.min(axis=1, keepdims=True)
-    return softmax(-_FIRMNESS * excess / (excess.mean() + 1e-12))
+    unlabelled = np.flatnonzero(~memberships.any(axis=1))
+    yield memberships
+    for _ in range(rounds):
+        memberships = memberships.copy()
+        for half in (unlabelled[::2], unlabelled[1::2]):
+            memberships[half] = 0
+            excess = _distances(rows, memberships, shrinkage, rows[half])
+            excess -= excess.min(axis=1, keepdims=True)
+            # At a fixed temperature soft guesses draw the means together, until one class has all.
+            logits = -_INVERSE_TEMPERATURE * excess / (excess.mean() + 1e-12)
+            memberships[half] = weight * softmax(logits)
+        yield memberships
+
+
+def _distances(rows: Floats, memberships: Floats, shrinkage: float, new: Floats) -> Floats:
+    """The D-step and the M-step; then the squared distances (n, C) of new rows from the means."""
+    seen = memberships.any(axis=1)
+    projection, gaussians = fit_mda(rows[seen], memberships[seen], shrinkage)
+    return gaussians.distances(projection.transform(new))

@@ -1,4 +1,4 @@
-"""A fitted discriminant projection, and multiple discriminant analysis, which fits one."""
+"""A fitted discriminant projection, linear or on kernel values. Inference only."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,6 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from learning.core.kernels import Kernel
-from learning.core.scatter import scatters, solve
 from learning.types import Floats
 
 
@@ -61,15 +60,3 @@ class Projection:
             return self
         directions = solve_triangular(basis.root, self.directions, lower=True, trans="T")
         return Projection(basis.root @ self.mean, directions, basis)
-
-
-def fit_mda(
-    rows: Floats, memberships: Floats, shrinkage: float, basis: Basis | None = None
-) -> Projection:
-    """The C - 1 directions that best part the classes, given soft (n, C) memberships.
-
-    The shrunk within-class scatter of the result is the identity. With a basis this is kernel MDA.
-    """
-    mean, between_root, within = scatters(coordinates(rows, basis), memberships)
-    directions, _ = solve(between_root, within, shrinkage)
-    return Projection(mean, directions[:, : max(memberships.shape[1] - 1, 1)]).through(basis)

@@ -11,13 +11,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
+from learning.core.calibration import calibrate
+from learning.core.folds import stratified_folds
 from learning.core.gaussians import softmax
 from learning.core.kernels import Kernel, mean_squared_distance
-from learning.evaluation.cross_validation import calibrate
 from learning.types import UNLABELLED, Floats, Integers
 
 # Given the collection's rows and classes, and some other rows: those rows' class log-odds.
-Peer = Callable[[Floats, Integers, Floats], Floats]
+Baseline = Callable[[Floats, Integers, Floats], Floats]
 
 _FOLDS = 5
 _COSTS = (1, 10, 100, 1000)  # rows are scaled to lie 1 apart, so 1 is already a soft margin
@@ -54,11 +55,11 @@ def _spreading(
     return np.asarray(np.log(np.nan_to_num(spreading.fit(rows, classes).predict_proba(new)) + 1e-3))
 
 
-def _svms(*kernels: Kernel | None) -> list[Peer]:
+def _svms(*kernels: Kernel | None) -> list[Baseline]:
     return [partial(_svm, kernel, cost) for kernel in kernels for cost in _COSTS]
 
 
-PEERS: dict[str, list[Peer]] = {
+BASELINES: dict[str, list[Baseline]] = {
     "linear-svm": _svms(None),
     "rbf-svm": _svms(Kernel(8), Kernel(2), Kernel(0.7), Kernel(0.3)),
     "poly-svm": _svms(Kernel(1, 2), Kernel(1, 3), Kernel(3, 3)),
@@ -72,22 +73,22 @@ PEERS: dict[str, list[Peer]] = {
 
 
 def tuned_probabilities(name: str, rows: Floats, classes: Integers, new: Floats) -> Floats:
-    """The class probabilities of `new`, under the peer's best setting and scaling."""
+    """The class probabilities of `new`, under the baseline's best setting and scaling."""
     labelled = np.flatnonzero(classes != UNLABELLED)
-    labelled = labelled[np.argsort(classes[labelled], kind="stable")]
-    folds = [labelled[start::_FOLDS] for start in range(min(_FOLDS, len(labelled)))]
+    dealt = stratified_folds(classes[labelled], _FOLDS, labelled)
+    folds = [labelled[dealt == fold] for fold in np.unique(dealt)]
     truth = classes[np.concatenate(folds)]
     with warnings.catch_warnings():
         # Poor settings of the grid do not converge or divide by zero; they lose the tuning.
         for category in (ConvergenceWarning, RuntimeWarning, UserWarning):
             warnings.simplefilter("ignore", category)
         trials = [
-            (np.concatenate([_held_out(peer, old, classes, f) for f in folds]), peer, old, scaled)
-            for (old, scaled), peer in itertools.product(_scalings(rows, new), PEERS[name])
+            (np.concatenate([_held_out(fit, old, classes, f) for f in folds]), fit, old, scaled)
+            for (old, scaled), fit in itertools.product(_scalings(rows, new), BASELINES[name])
         ]
-        logits, peer, old, scaled = max(trials, key=lambda trial: _merit(trial[0], truth))
-        sharpness = calibrate(lambda sharpness: softmax(3 * sharpness * logits), truth)
-        return softmax(3 * sharpness * peer(old, classes, scaled))
+        logits, fit, old, scaled = max(trials, key=lambda trial: _quality(trial[0], truth))
+        inverse_temperature = calibrate(lambda each: softmax(3 * each * logits), truth)
+        return softmax(3 * inverse_temperature * fit(old, classes, scaled))
 
 
 def _scalings(rows: Floats, new: Floats) -> Iterator[tuple[Floats, Floats]]:
@@ -98,11 +99,11 @@ def _scalings(rows: Floats, new: Floats) -> Iterator[tuple[Floats, Floats]]:
         yield (rows - centre) / unit, (new - centre) / unit
 
 
-def _held_out(peer: Peer, rows: Floats, classes: Integers, fold: Integers) -> Floats:
-    return peer(np.delete(rows, fold, axis=0), np.delete(classes, fold), rows[fold])
+def _held_out(fit: Baseline, rows: Floats, classes: Integers, fold: Integers) -> Floats:
+    return fit(np.delete(rows, fold, axis=0), np.delete(classes, fold), rows[fold])
 
 
-def _merit(logits: Floats, truth: Integers) -> tuple[float, float]:
+def _quality(logits: Floats, truth: Integers) -> tuple[float, float]:
     """Accuracy, with ties broken by the probability of the true class."""
     right = float(np.mean(logits.argmax(axis=1) == truth))
     return right, float(softmax(logits)[np.arange(len(truth)), truth].mean())

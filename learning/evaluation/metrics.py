@@ -1,4 +1,4 @@
-"""Measures of ranking and of calibration."""
+"""Measures of ranking, and the paired comparison of two methods."""
 
 import numpy as np
 
@@ -14,12 +14,6 @@ def average_precision(hits: Mask) -> Floats:
     """Of each query, over its whole ranking; 0 if nothing is relevant."""
     precisions = hits.cumsum(axis=-1) / np.arange(1, hits.shape[-1] + 1)
     return np.asarray((precisions * hits).sum(axis=-1) / np.maximum(hits.sum(axis=-1), 1))
-
-
-def calibration_error(confidences: Floats, correct: Mask) -> float:
-    """The mean gap between stated and observed accuracy, over ten bins of confidence."""
-    bins = np.minimum(confidences * 10, 9).astype(np.intp)
-    return float(np.abs(np.bincount(bins, confidences - correct)).sum() / len(correct))
 
 
 def shortfall(ours: Floats, theirs: Floats) -> tuple[float, float]:

@@ -10,16 +10,16 @@ from threadpoolctl import threadpool_limits
 
 from learning.cfs_em.loop import Config
 from learning.core.kernels import squared_distances
-from learning.evaluation.baselines import PEERS, tuned_probabilities
+from learning.evaluation.baselines import BASELINES, tuned_probabilities
 from learning.evaluation.metrics import average_precision, ranked_hits
 from learning.methods import Method, TooFewLabels
-from learning.retrieval.ranking import Points, Ranker, duplicate_radius, score
+from learning.retrieval.ranking import Points, Ranker, RankingRule, duplicate_radius, score
 from learning.training import sample_rows, silent, train
-from learning.types import UNLABELLED, Floats, Integers, Progress
+from learning.types import UNLABELLED, Floats, Floats32, Integers, Progress
 
 NO_LEARNING = "no-learning"
-METHODS = (NO_LEARNING, *get_args(Method), *PEERS)
-DEFAULT_METHODS = (NO_LEARNING, "cfs-em", *PEERS)
+METHODS = (NO_LEARNING, *get_args(Method), *BASELINES)
+DEFAULT_METHODS = (NO_LEARNING, "cfs-em", *BASELINES)
 MAX_PER_HALF = 5_000  # a larger folder is sampled, because every query ranks the whole collection
 
 
@@ -35,18 +35,11 @@ class Row:
 
 
 class Split(NamedTuple):
-    collection: Floats
+    collection: Floats32
     truth: Integers  # of the collection
     classes: Integers  # the same, but -1 where unlabelled
-    queries: Floats
+    queries: Floats32
     query_truth: Integers
-
-
-class _Rule(NamedTuple):
-    """Gives a peer the ranking rule of our models."""
-
-    duplicate_radius: float
-    class_ids: tuple[int, ...] = ()
 
 
 class Searcher(NamedTuple):
@@ -91,7 +84,7 @@ def evaluate(
     return table
 
 
-def make_split(rows: Floats, truth: Integers, labels_per_class: int, seed: int) -> Split:
+def make_split(rows: Floats32, truth: Integers, labels_per_class: int, seed: int) -> Split:
     """The halves depend on the seed alone, so more labels only add to fewer."""
     rng = np.random.default_rng(seed)
     collection, queries, classes = [], [], []
@@ -109,34 +102,25 @@ def make_split(rows: Floats, truth: Integers, labels_per_class: int, seed: int) 
     return Split(rows[inside], truth[inside], known, rows[outside], truth[outside])
 
 
-def prepare(
-    method: str | Config, split: Split, seed: int, feature_names: Sequence[str]
-) -> Searcher:
+def prepare(method: str | Config, split: Split, seed: int, names: Sequence[str]) -> Searcher:
     """Fit a method to the collection alone. With no learning, the nearest label classifies."""
-    model: Ranker = _Rule(duplicate_radius(split.collection))
-    labelled = split.classes != UNLABELLED
-    everything = np.concatenate([split.collection, split.queries])
+    rows, _, classes, queries, _ = split
+    model: Ranker = RankingRule(duplicate_radius(rows))
+    both = np.concatenate([rows, queries])
     if method == NO_LEARNING:
-        posteriors = everything[:, :0]
-        nearest = squared_distances(split.queries, split.collection[labelled]).argmin(axis=1)
-        guesses = split.classes[labelled][nearest]
+        nearest = squared_distances(queries, rows[classes != UNLABELLED]).argmin(axis=1)
+        guesses = classes[classes != UNLABELLED][nearest]
+        return Searcher(model, Points(rows, rows[:, :0]), Points(queries, queries[:, :0]), guesses)
+    if isinstance(method, str) and method in BASELINES:
+        with threadpool_limits(1):  # the problems are too small to gain from threads
+            posteriors = tuned_probabilities(method, rows, classes, both).astype(np.float32)
     else:
-        if isinstance(method, str) and method in PEERS:
-            with threadpool_limits(1):  # the problems are too small to gain from threads
-                posteriors = tuned_probabilities(
-                    method, split.collection, split.classes, everything
-                )
-        else:
-            ours = cast(Method | Config, method)
-            used = sample_rows(split.classes, seed)
-            rows, classes = split.collection[used], split.classes[used]
-            model = train(rows, classes, feature_names, method=ours, seed=seed).model
-            posteriors = model.encode(everything)
-        guesses = posteriors[len(split.collection) :, : split.classes.max() + 1].argmax(axis=1)
-    inside, outside = np.split(posteriors.astype(np.float32), [len(split.collection)])
-    return Searcher(
-        model, Points(split.collection, inside), Points(split.queries, outside), guesses
-    )
+        used, ours = sample_rows(classes, seed), cast(Method | Config, method)
+        model = train(rows[used], classes[used], names, method=ours, seed=seed).model
+        posteriors = model.encode(both)
+    inside, outside = np.split(posteriors, [len(rows)])
+    guesses = outside[:, : classes.max() + 1].argmax(axis=1)
+    return Searcher(model, Points(rows, inside), Points(queries, outside), guesses)
 
 
 def measure(searcher: Searcher, split: Split) -> Floats:

@@ -8,7 +8,7 @@ from learning.evaluation.cross_validation import checksums
 from learning.evaluation.metrics import average_precision, ranked_hits, shortfall
 from learning.model import Model, decide
 from learning.retrieval.ranking import Points, compare, final_scores
-from learning.types import Floats, Floats32, Integers, Mask
+from learning.types import Floats, Floats32, Integers
 
 _MARGIN = 0.03  # of mAP or accuracy: a smaller loss is never held against a model
 _STANDARD_ERRORS = 2.5
@@ -24,50 +24,35 @@ class Outcomes(NamedTuple):
         return {"accuracy": float(self.correct.mean()), "map": float(self.precision.mean())}
 
 
-def judge(
+def compare_models(
     model: Model, active: Model | None, rows: Floats32, truth: Integers
 ) -> tuple[dict[str, Any], str | None]:
-    """The scores of the report, and why the model should not be activated, if so.
-
-    `rows` and the class ids in `truth` are those of the images that the model held out.
-    """
-    answers = model.held_out.posteriors.astype(np.float32)
-    rival = None if active is None else _unprejudiced(active, rows)
-    if rival is not None:
-        rows, truth, answers = rows[rival.fair], truth[rival.fair], answers[rival.fair]
-    ours = _outcomes(model, Points(rows, answers), truth)
-    others = {"no_learning": _outcomes(None, Points(rows, answers[:, :0]), truth)}
-    if active is not None and rival is not None:
-        others["active"] = _outcomes(active, Points(rows, rival.answers), truth)
-    summaries = {"model": ours.summary(), "active": None}
-    summaries |= {name: outcomes.summary() for name, outcomes in others.items()}
-    return summaries, _objection(ours, others, len(truth) / len(np.unique(truth)))
-
-
-def confusion(answers: Floats, truth: Integers) -> list[list[int]]:
-    """Integers are true classes; columns are predicted classes and then "unknown"."""
-    table = np.zeros((answers.shape[1], answers.shape[1] + 1), int)
-    np.add.at(table, (truth, decide(answers)[0]), 1)
-    return [list(map(int, row)) for row in table]
+    """The report's scores on the rows that `model` held out, and any objection to activating it."""
+    entries: dict[str, tuple[Model | None, Floats32]] = {
+        "model": (model, model.held_out.posteriors.astype(np.float32)),
+        "no_learning": (None, rows[:, :0]),
+    }
+    fair = np.ones(len(rows), bool)
+    if active is not None:
+        # For an image that it was trained on, it answers as it did when that was held out.
+        sums, record = checksums(rows), active.held_out
+        remembered, order = np.isin(sums, record.checksums), np.argsort(record.checksums)
+        places = order[np.searchsorted(record.checksums, sums[remembered], sorter=order)]
+        posteriors = active.encode(rows)[:, : len(active.class_ids)]
+        posteriors[remembered] = record.posteriors[places]
+        if (unseen := remembered | ~np.isin(sums, record.trained_checksums)).sum() >= 4:
+            fair, entries["active"] = unseen, (active, posteriors)
+    rows, truth = rows[fair], truth[fair]
+    found = {name: _outcomes(m, Points(rows, p[fair]), truth) for name, (m, p) in entries.items()}
+    scores = {"active": None} | {name: outcomes.summary() for name, outcomes in found.items()}
+    return scores, _objection(found.pop("model"), found, len(truth) / len(np.unique(truth)))
 
 
-class _Rival(NamedTuple):
-    fair: Mask
-    answers: Floats32
-
-
-def _unprejudiced(active: Model, rows: Floats) -> _Rival | None:
-    """The active model's answers; for an image it was taught, the one it gave when held out."""
-    sums, record = checksums(rows), active.held_out
-    remembered = np.isin(sums, record.checksums)
-    fair = remembered | ~np.isin(sums, record.trained_checksums)
-    if fair.sum() < 4:
-        return None
-    answers = active.encode(rows)[:, : len(active.class_ids)]
-    order = np.argsort(record.checksums)
-    places = order[np.searchsorted(record.checksums, sums[remembered], sorter=order)]
-    answers[remembered] = record.posteriors[places]
-    return _Rival(fair, answers[fair])
+def confusion(posteriors: Floats, truth: Integers) -> list[list[int]]:
+    """Rows are true classes; columns are predicted classes and then "unknown"."""
+    table = np.zeros((posteriors.shape[1], posteriors.shape[1] + 1), int)
+    np.add.at(table, (truth, decide(posteriors)[0]), 1)
+    return list(table.tolist())
 
 
 def _outcomes(model: Model | None, points: Points, truth: Integers) -> Outcomes:

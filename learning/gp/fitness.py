@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from learning.gp.trees import Columns, Trees, run
-from learning.types import Floats
+from learning.types import Floats, Integers
 
 RIDGE = 1e-4  # added to every variance; columns are standardised first
 _FAST = {"reassoc", "contract", "nsz", "arcp", "nnan", "ninf"}  # trees cannot yield NaN or inf
@@ -22,8 +21,8 @@ class Sample(NamedTuple):
 
     leaves: Columns  # (L, n)
     weights: Columns  # (n,), summing to 1
-    bounds: NDArray[np.int64]  # (C + 1,): class c holds rows bounds[c] to bounds[c + 1]
-    shares: NDArray[np.float64]  # (C,): each class's weight
+    bounds: Integers  # (C + 1,): class c holds rows bounds[c] to bounds[c + 1]
+    shares: Floats  # (C,): each class's weight
     pooling: float  # 0: a covariance for each class; 1: one for all
 
 
@@ -31,9 +30,19 @@ class Partners(NamedTuple):
     """The best trees of the other sub-populations, and their classifier."""
 
     columns: Columns  # (p, n), standardised
-    means: NDArray[np.float64]  # (C, p)
+    means: Floats  # (C, p)
     precisions: Floats  # (C, p, p), or (1, p, p) if shared
     log_joint: Columns  # (C, n)
+
+
+def make_sample(leaves: Floats, classes: Integers, weights: Floats, pooling: float) -> Sample:
+    """Arrange leaves (n, L) with a class and a positive weight each."""
+    order = np.argsort(classes, kind="stable")
+    starts = np.unique(classes[order], return_index=True)[1]
+    weights = weights[order].astype(np.float64) / weights.sum()
+    columns = np.ascontiguousarray(leaves[order].T, np.float32)
+    bounds, shares = np.append(starts, len(order)), np.add.reduceat(weights, starts)
+    return Sample(columns, weights.astype(np.float32), bounds, shares, float(pooling))
 
 
 def fix_partners(sample: Sample, columns: Columns) -> Partners:
@@ -54,12 +63,8 @@ def fix_partners(sample: Sample, columns: Columns) -> Partners:
     peaks = np.log(shares) - (np.linalg.slogdet(covariances)[1] + (pulls * means).sum(1)) / 2
     squares = np.einsum("kpn,pn->kn", precisions @ standard, standard)
     log_joint = peaks[:, None] + pulls @ standard - squares / 2
-    return Partners(
-        np.ascontiguousarray(standard, np.float32),
-        np.ascontiguousarray(means),
-        precisions,
-        np.ascontiguousarray(log_joint, np.float32),
-    )
+    columns, joint = (np.ascontiguousarray(each, np.float32) for each in (standard, log_joint))
+    return Partners(columns, np.ascontiguousarray(means), precisions, joint)
 
 
 @njit(nogil=True, cache=True, fastmath=_FAST)
@@ -83,7 +88,7 @@ def _standardise(values: Columns, weights: Columns, out: Columns, work: Columns)
 
 @njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
 def _moments(
-    column: Columns, sample: Sample, partners: Partners, work: Columns, out: NDArray[np.float64]
+    column: Columns, sample: Sample, partners: Partners, work: Columns, out: Floats
 ) -> None:
     """For each class: covariances with the partners, then the variance, then the mean."""
     classes, p = partners.means.shape
@@ -107,7 +112,7 @@ def _moments(
 
 @njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
 def _condition(
-    column: Columns, moments: NDArray[np.float64], partners: Partners, work: Columns, out: Columns
+    column: Columns, moments: Floats, partners: Partners, work: Columns, out: Columns
 ) -> None:
     """Write the log joint density (C, n) of the partners and the candidate together."""
     classes, p = partners.means.shape
@@ -130,10 +135,10 @@ def _condition(
         offset = moments[c, p + 1]
         for j in range(p):
             offset -= slopes[j] * partners.means[c, j]
-        mean, sharpness = np.float32(offset), np.float32(0.5 / variance)
+        mean, precision = np.float32(offset), np.float32(0.5 / variance)
         peak = np.float32(-0.5 * np.log(variance))
         for i in range(len(work)):
-            out[c, i] = partners.log_joint[c, i] + peak - sharpness * (work[i] - mean) ** 2
+            out[c, i] = partners.log_joint[c, i] + peak - precision * (work[i] - mean) ** 2
 
 
 @njit(nogil=True, cache=True, fastmath=_FAST)
@@ -155,7 +160,9 @@ def _log(x: np.float32) -> np.float32:
 
 
 @njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
-def _merit(log_joint: Columns, sample: Sample, smooth: bool, best: Columns, odds: Columns) -> float:
+def _quality(
+    log_joint: Columns, sample: Sample, smooth: bool, best: Columns, odds: Columns
+) -> float:
     """The recognition rate or, if smooth, the geometric mean of the true class's probability."""
     rows = range(len(best))
     for i in rows:
@@ -182,17 +189,17 @@ def _merit(log_joint: Columns, sample: Sample, smooth: bool, best: Columns, odds
 
 
 @njit(nogil=True, cache=True)
-def score_trees(
-    trees: Trees, sample: Sample, partners: Partners, smooth: bool, out: NDArray[np.float64]
-) -> None:
-    """Write each tree's fitness, from 0 to 1."""
+def score_trees(trees: Trees, sample: Sample, partners: Partners, smooth: bool) -> Floats:
+    """Each tree's fitness, from 0 to 1."""
     classes, n = partners.log_joint.shape
     scratch = np.empty((trees.shape[1], n), np.float32)
     log_joint = np.empty((classes, n), np.float32)
     work = np.empty((2, n), np.float32)
     moments = np.empty((classes + 1, len(partners.columns) + 2))
+    out = np.empty(len(trees))
     for index in range(len(trees)):
         _standardise(run(trees[index], sample.leaves, scratch), sample.weights, work[0], work[1])
         _moments(work[0], sample, partners, work[1], moments)
         _condition(work[0], moments, partners, work[1], log_joint)
-        out[index] = _merit(log_joint, sample, smooth, work[0], work[1])
+        out[index] = _quality(log_joint, sample, smooth, work[0], work[1])
+    return out

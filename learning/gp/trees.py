@@ -59,13 +59,6 @@ def run_all(trees: Trees, leaves: Columns) -> Columns:
     return out
 
 
-def from_leaves(leaves: Sequence[int], width: int = 1) -> Trees:
-    """One tree for each leaf, which passes it on unchanged."""
-    trees = np.zeros((len(leaves), width), np.int32)
-    trees[:, 0] = leaves
-    return trees
-
-
 def describe(tree: Trees, names: Sequence[str]) -> dict[str, Any]:
     """The tree as a formula over the leaves' names, and as nested {"name", "children"}."""
     formula, nested = _describe(iter(tree.tolist()), names)

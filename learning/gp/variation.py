@@ -1,4 +1,4 @@
-"""Making trees: random generation, crossover, the three mutations and tournament selection.
+"""Tree GP (Koza, 1992): random trees, crossover, three mutations and tournament selection.
 
 Randomness comes from a one-element `state` array, so that a seed alone decides the outcome.
 """
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from learning.gp.operators import BINARY, COUNT, arity, pack
 from learning.gp.trees import ROOT, Trees, subtree_size
+from learning.types import Floats
 
 State = NDArray[np.uint64]
-Menu = NDArray[np.int32]  # the leaves on offer; one listed twice is drawn twice as often
 
 TOURNAMENT = 5
 ATTEMPTS = 10
@@ -36,7 +36,7 @@ def _random_node(state: State, operator: int) -> int:
 
 
 @njit(nogil=True, cache=True)
-def grow(state: State, menu: Menu, tree: Trees, room: int) -> None:
+def grow(state: State, leaves: int, tree: Trees, room: int) -> None:
     """Write a random balanced tree of at most `room` nodes, fewer than half of them inner."""
     pending = np.empty(room + 1, np.int64)  # inner nodes still owed to each open branch
     pending[0] = _below(state, (room + 1) // 2)
@@ -45,7 +45,7 @@ def grow(state: State, menu: Menu, tree: Trees, room: int) -> None:
         top -= 1
         inner = pending[top]
         if inner == 0:
-            tree[position] = menu[_below(state, len(menu))]
+            tree[position] = _below(state, leaves)
         else:
             tree[position] = _random_node(state, int(_uniform(state) * COUNT))
             children = arity(tree[position])
@@ -96,19 +96,19 @@ def cross(state: State, mother: Trees, father: Trees, daughter: Trees, son: Tree
 
 
 @njit(nogil=True, cache=True)
-def replace_subtree(state: State, menu: Menu, tree: Trees, spare: Trees) -> None:
+def replace_subtree(state: State, leaves: int, tree: Trees, spare: Trees) -> None:
     size = subtree_size(tree, ROOT)
     at = _below(state, size)
-    grow(state, menu, spare[0], len(tree) - size + subtree_size(tree, at))
+    grow(state, leaves, spare[0], len(tree) - size + subtree_size(tree, at))
     _graft(tree, at, spare[0], ROOT, spare[1])
     _graft(tree, ROOT, spare[1], ROOT, tree)
 
 
 @njit(nogil=True, cache=True)
-def replace_node(state: State, menu: Menu, tree: Trees) -> None:
+def replace_node(state: State, leaves: int, tree: Trees) -> None:
     at = _below(state, subtree_size(tree, ROOT))
     if tree[at] >= 0:
-        tree[at] = menu[_below(state, len(menu))]
+        tree[at] = _below(state, leaves)
     else:
         first = 0 if arity(tree[at]) == 2 else BINARY
         tree[at] = _random_node(state, first + int(_uniform(state) * BINARY))
@@ -132,7 +132,7 @@ def swap_subtrees(state: State, tree: Trees, spare: Trees) -> None:
 
 
 @njit(nogil=True, cache=True)
-def tournament(state: State, fitness: NDArray[np.float64]) -> int:
+def tournament(state: State, fitness: Floats) -> int:
     winner = _below(state, len(fitness))
     for _ in range(TOURNAMENT - 1):
         rival = _below(state, len(fitness))
@@ -144,9 +144,9 @@ def tournament(state: State, fitness: NDArray[np.float64]) -> int:
 @njit(nogil=True, cache=True)
 def breed(
     state: State,
-    menu: Menu,
+    leaves: int,
     parents: Trees,
-    fitness: NDArray[np.float64],
+    fitness: Floats,
     crossover_rate: float,
     mutation_rate: float,
     out: Trees,
@@ -164,8 +164,8 @@ def breed(
         if _uniform(state) < mutation_rate:
             kind = _uniform(state)
             if kind < 1 / 3:
-                replace_subtree(state, menu, out[row], spare)
+                replace_subtree(state, leaves, out[row], spare)
             elif kind < 2 / 3:
-                replace_node(state, menu, out[row])
+                replace_node(state, leaves, out[row])
             else:
                 swap_subtrees(state, out[row], spare)

@@ -1,17 +1,17 @@
 """Relevance feedback: "more like these, less like those".
 
-A kernel discriminant parts the positives from the negatives and from the candidates, which count as
-faint negatives: most of them are, and they show which likenesses are commonplace. A plain kernel
-draws up a shortlist, and one fitted to the shortlist puts it in order.
+A kernel Fisher discriminant (Mika et al., 1999) parts the positives from the negatives and from the
+candidates, which count as faint negatives: most are, and they show what is commonplace. A plain
+kernel draws up a shortlist, and one fitted to the shortlist puts it in order.
 """
 
 import numpy as np
 from scipy.special import expit
 
-from learning.core.kernels import Kernel, mean_squared_distance
+from learning.core.kernels import Kernel, mean_squared_distance, nearest_neighbours
 from learning.core.scatter import scatters, solve
-from learning.discriminant.likeness import likeness, neighbours, spaced
 from learning.model import Model
+from learning.retrieval.adaptive_kernel import adaptive_kernel, spaced
 from learning.retrieval.ranking import Points, score
 from learning.types import Floats, Floats32, Integers, Mask
 
@@ -34,7 +34,7 @@ def score_feedback(
     if not liked:
         raise ValueError("Feedback needs at least one positive image.")
     if marked == 1 or not unmarked:
-        return score(model, _select(positives, np.arange(1)), candidates)
+        return score(model, positives.row(0), candidates)
     groups = [group for group in (positives, negatives, candidates) if len(group.descriptors)]
     points = Points(*map(np.concatenate, zip(*groups, strict=True)))
     points = points._replace(posteriors=_class_features(model, points.posteriors, liked))
@@ -42,7 +42,10 @@ def score_feedback(
     memberships[:liked, 0] = memberships[liked:marked, 1] = 1
     memberships[marked:, 1] = _UNMARKED_WEIGHT / unmarked
 
-    scores = _squash(_rough(points, memberships, marked))
+    rows = points.descriptors
+    kernel = Kernel(mean_squared_distance(rows[spaced(len(rows), 200)]) / 2.5)
+    rough = _discriminate(kernel(rows, rows[:marked]), points, memberships, np.arange(marked))
+    scores = _squash(rough)
     _rerank(points, memberships, scores, marked)
     return scores[marked:]
 
@@ -57,8 +60,8 @@ def _rerank(points: Points, memberships: Floats, scores: Floats32, marked: int) 
     guesses = _TRUST * scores[marked:, None]
     memberships[marked:] = memberships[marked:, 1:] * np.hstack([guesses, 1 - guesses])
     kept = np.concatenate([np.arange(marked), shortlist, others])
-    is_vector = (kept < marked) | np.isin(kept, background)
-    values = _fine(_select(points, kept), memberships[kept], is_vector, marked)
+    is_landmark = (kept < marked) | np.isin(kept, background)
+    values = _fine(points.take(kept), memberships[kept], is_landmark, marked)
     refined = _squash(values[marked : marked + len(shortlist)])
     scores *= refined.min()
     scores[shortlist] = refined
@@ -73,31 +76,23 @@ def _class_features(model: Model | None, posteriors: Floats, liked: int) -> Floa
     return np.asarray(np.sqrt(_MODEL_WEIGHT * agreement**4 * probabilities), np.float32)
 
 
-def _rough(points: Points, memberships: Floats, marked: int) -> Floats:
-    rows = points.descriptors
-    kernel = Kernel(mean_squared_distance(rows[spaced(len(rows), 200)]) / 2.5)
-    return _discriminate(
-        kernel(rows, rows[:marked]), points.posteriors, memberships, np.arange(marked)
-    )
-
-
-def _fine(points: Points, memberships: Floats, is_vector: Mask, marked: int) -> Floats:
-    rows, vectors = points.descriptors, np.flatnonzero(is_vector)
-    near = neighbours(rows, _NEIGHBOURS)
-    typical = vectors[marked:] if len(vectors) - marked == _BACKGROUND else vectors
-    features = likeness(rows, vectors, rows - rows[near[:3]].mean(axis=0), typical)
-    values = _discriminate(features, points.posteriors, memberships, vectors)
-    smoothing = _SMOOTHING * min(len(rows) / _SHORTLIST, 1)  # among few, neighbours are strangers
+def _fine(points: Points, memberships: Floats, chosen: Mask, marked: int) -> Floats:
+    rows, landmarks = points.descriptors, np.flatnonzero(chosen)
+    near = nearest_neighbours(rows, _NEIGHBOURS)
+    typical = landmarks[marked:] if len(landmarks) - marked == _BACKGROUND else landmarks
+    features = adaptive_kernel(rows, landmarks, rows - rows[near[:3]].mean(axis=0), typical)
+    values = _discriminate(features, points, memberships, landmarks)
+    smoothing = _SMOOTHING * min(len(rows) / _SHORTLIST, 1)  # among few, neighbours are unrelated
     return np.asarray((1 - smoothing) * values + smoothing * values[near].mean(axis=0))
 
 
 def _discriminate(
-    features: Floats, posteriors: Floats, memberships: Floats, vectors: Integers
+    features: Floats, points: Points, memberships: Floats, landmarks: Integers
 ) -> Floats:
     """Each row's place along the Fisher direction, from the unwanted mean (0) to the wanted (1)."""
-    features = features + posteriors @ posteriors[vectors].T
+    features = features + points.posteriors @ points.posteriors[landmarks].T
     _, between_root, within = scatters(features, memberships)
-    roughness = _RIDGE / memberships.sum() * features[vectors]
+    roughness = _RIDGE / memberships.sum() * features[landmarks]
     directions, _ = solve(between_root, within + roughness, shrinkage=1e-4)
     values = features @ directions[:, 0]
     wanted, unwanted = values @ memberships / memberships.sum(axis=0)
@@ -106,7 +101,3 @@ def _discriminate(
 
 def _squash(values: Floats) -> Floats32:
     return np.asarray(expit(4 * values - 2), np.float32)
-
-
-def _select(points: Points, rows: Integers) -> Points:
-    return Points(points.descriptors[rows], points.posteriors[rows])

@@ -1,13 +1,13 @@
 """The order of search results: the same class first and, within it, the closest look."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from learning.core.kernels import squared_distances
 from learning.model import Model, pool_merged
-from learning.types import Floats, Floats32
+from learning.types import Floats, Floats32, Integers
 
 _FLOOR = 0.01  # even a sure model may be wrong about a class
 _MAX_DUPLICATE_RADIUS = 0.25
@@ -20,17 +20,21 @@ class Points(NamedTuple):
     descriptors: Floats32  # (n, D)
     posteriors: Floats32  # (n, m); m = 0 with no model, or to rank by appearance
 
+    def take(self, rows: Integers | slice) -> "Points":
+        return Points(self.descriptors[rows], self.posteriors[rows])
+
     def row(self, index: int) -> "Points":
-        return Points(self.descriptors[index : index + 1], self.posteriors[index : index + 1])
+        return self.take(slice(index, index + 1))
 
 
-class Ranker(Protocol):
-    """All that ranking needs of a model."""
+class RankingRule(NamedTuple):
+    """All that ranking needs of a model; it lets another classifier's posteriors be ranked."""
 
-    @property
-    def duplicate_radius(self) -> float: ...
-    @property
-    def class_ids(self) -> tuple[int, ...]: ...
+    duplicate_radius: float
+    class_ids: tuple[int, ...] = ()
+
+
+Ranker = Model | RankingRule
 
 
 def duplicate_radius(descriptors: Floats) -> float:

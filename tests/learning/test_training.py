@@ -10,12 +10,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from benchmarks.quality import calibration_error
 from learning import training
 from learning.cfs_em.loop import DEFAULT, measure_background
 from learning.estimator import CFSEM
 from learning.evaluation import cross_validation
-from learning.evaluation.metrics import calibration_error
-from learning.gp import coevolution
 from learning.methods import Method, TooFewLabels, check_labels
 from learning.model_file import dump_model, load_model
 from learning.training import sample_rows, train
@@ -65,10 +64,8 @@ def test_degenerate_collections_give_finite_models(method, rows):
 
 
 def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(trained, monkeypatch):
-    monkeypatch.setattr(coevolution, "_WORK_A_THREAD", 1)
     for count in (1, 3):
-        for module in (cross_validation, coevolution):
-            monkeypatch.setattr(module, "cores", lambda count=count: count)
+        monkeypatch.setattr(cross_validation, "cores", lambda count=count: count)
         with threadpool_limits(count):
             assert dump_model(train(ROWS, LABELS, NAMES).model) == dump_model(trained.model)
     assert dump_model(train(ROWS, LABELS, NAMES, seed=1).model) != dump_model(trained.model)

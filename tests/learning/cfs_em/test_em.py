@@ -6,8 +6,8 @@ from learning.cfs_em.em import EMConfig, maximize, run_em
 from learning.cfs_em.spaces import FixedSpace
 from learning.cfs_em.whitening import fit_views
 from learning.core.gaussians import fit_gaussians
+from learning.core.kernels import as_landmarks, block_kernel
 from learning.core.ridge import Ridge
-from learning.stages import kernel_values
 from tests.learning.clusters import clusters
 
 
@@ -22,7 +22,7 @@ def test_gaussians_match_scipy(pooling):
         assert joint[:, c] == pytest.approx(np.log(share) + density.logpdf(rows), abs=1e-3)
 
 
-def test_em_climbs_and_keeps_the_labels_clamped():
+def test_em_raises_the_likelihood_and_keeps_the_labels_clamped():
     rows, truth = clusters([200, 200], noise=0.25, width=3)
     known = np.eye(2)[truth] * (np.arange(400) % 200 < 12)[:, None]
     known[0] = 0, 1  # wrong, and must stay so
@@ -48,7 +48,7 @@ def test_only_a_class_of_two_humps_gets_two_gaussians():
 @pytest.mark.parametrize(("noise", "covariances"), [(0.1, 1), (2, 3)])
 def test_classes_share_a_covariance_unless_they_overlap(noise, covariances):
     rows, truth = clusters([80, 80, 80], noise=noise, width=4)
-    gaussians, _ = maximize(rows, np.eye(3)[truth], EMConfig(enough=0.99))
+    gaussians, _ = maximize(rows, np.eye(3)[truth], EMConfig(share_above=0.99))
     assert len(gaussians.whiteners) == covariances
 
 
@@ -56,7 +56,7 @@ def test_held_out_values_equal_refitting_without_the_row():
     rng = np.random.default_rng(0)
     features, targets = rng.normal(size=(2, 30, 8)).astype(np.float32)
     weights = rng.choice([0, 1, 5], 30).astype(np.float32)
-    held_out = Ridge(features, weights).held_out(targets)
+    held_out = Ridge(features, weights).leave_one_out(targets)
     for row in range(30):
         weighted = features.T * np.where(np.arange(30) == row, 0, weights)
         refitted = np.linalg.solve(weighted @ features + np.eye(8), weighted @ targets)
@@ -69,6 +69,6 @@ def test_the_kernel_is_a_weighted_sum_of_gaussians():
     embedded = views.embed(rows)
     squares = ((embedded[:, :, None, :-2] - embedded[:, None, :, :-2]) ** 2).sum(axis=3)
     expected = np.tensordot(views.shares, np.exp(-0.7 * squares / 2), 1)
-    assert kernel_values(embedded, views.landmarks(embedded, 0.7)) == pytest.approx(
+    assert block_kernel(embedded, as_landmarks(embedded, views.shares, 0.7)) == pytest.approx(
         expected, abs=1e-5
     )

@@ -1,4 +1,5 @@
 from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -6,12 +7,12 @@ import pytest
 from learning.core.gaussians import fit_gaussians
 from learning.gp import coevolution, variation
 from learning.gp import operators as op
-from learning.gp.coevolution import Coevolution, GPConfig, make_sample
-from learning.gp.fitness import RIDGE, fix_partners, score_trees
-from learning.gp.trees import ROOT, describe, from_leaves, run_all, subtree_size
+from learning.gp.coevolution import GPConfig, coevolve
+from learning.gp.fitness import RIDGE, fix_partners, make_sample, score_trees
+from learning.gp.trees import ROOT, describe, run_all, subtree_size
 from tests.learning.clusters import clusters
 
-MENU = np.arange(5, dtype=np.int32)
+LEAVES = 5
 PLAIN = {
     "ADD": np.add,
     "SUB": np.subtract,
@@ -31,7 +32,7 @@ def state(seed=0):
 def random_trees(count, width=15):
     trees, source = np.zeros((count, width), np.int32), state()
     for tree in trees:
-        variation.grow(source, MENU, tree, width)
+        variation.grow(source, LEAVES, tree, width)
     return trees
 
 
@@ -86,9 +87,9 @@ def test_mutations(kind):
     for tree in random_trees(300):
         before = nodes(tree)
         if kind == "subtree":
-            variation.replace_subtree(source, MENU, tree, spare)
+            variation.replace_subtree(source, LEAVES, tree, spare)
         elif kind == "node":
-            variation.replace_node(source, MENU, tree)
+            variation.replace_node(source, LEAVES, tree)
             assert sum(a != b for a, b in zip(before, nodes(tree), strict=True)) <= 1
         else:
             variation.swap_subtrees(source, tree, spare)
@@ -110,9 +111,8 @@ def test_fitness_is_that_of_the_whole_classifier(pooling, partners):
     weights = np.random.default_rng(0).uniform(0.5, 1, len(truth))
     sample, trees = make_sample(rows * 7, truth, weights, pooling), random_trees(30, 7)
     fixed = sample.leaves[10 : 10 + partners]
-    rates, smooth = np.empty(30), np.empty(30)
-    score_trees(trees, sample, fix_partners(sample, fixed), False, rates)
-    score_trees(trees, sample, fix_partners(sample, fixed), True, smooth)
+    rates = score_trees(trees, sample, fix_partners(sample, fixed), False)
+    smooth = score_trees(trees, sample, fix_partners(sample, fixed), True)
     for column, rate, merit in zip(run_all(trees, sample.leaves), rates, smooth, strict=True):
         if column.std() < 1e-4:
             continue
@@ -128,8 +128,8 @@ def test_fitness_is_that_of_the_whole_classifier(pooling, partners):
 
 def test_a_constant_is_no_better_than_chance():
     sample = make_sample(np.ones((40, 1)), np.arange(40) % 4, np.ones(40), 0)
-    fitness = np.empty(1)
-    score_trees(from_leaves([0]), sample, fix_partners(sample, sample.leaves[:0]), False, fitness)
+    alone = fix_partners(sample, sample.leaves[:0])
+    fitness = score_trees(np.zeros((1, 1), np.int32), sample, alone, False)
     assert fitness[0] == pytest.approx(0.25)
 
 
@@ -137,27 +137,23 @@ def test_evolution_finds_a_product_that_no_feature_shows():
     rows = np.random.default_rng(0).normal(size=(400, 6))
     truth = (rows[:, 1] * rows[:, 4] > 0).astype(int)
     settings = GPConfig(generations=30, mutation_rate=0.5, smooth=True, pooling=1, parsimony=0.002)
-    trees = Coevolution(make_sample(rows, truth, np.ones(400), 1), settings, seed=0).run(1)
+    trees = coevolve(make_sample(rows, truth, np.ones(400), 1), 1, settings, seed=0)
     values = run_all(trees, np.ascontiguousarray(rows.T, np.float32)).T
     guesses = fit_gaussians(values, np.eye(2)[truth], 1).posteriors(values).argmax(axis=1)
     assert (guesses == truth).mean() > 0.9
 
 
-def test_evolution_stops_at_the_threshold():
+def test_evolution_stops_once_every_image_is_recognised(monkeypatch):
     rows, truth = clusters([20, 20], noise=0.01)
-    run = Coevolution(make_sample(rows, truth, np.ones(40), 0), GPConfig(), seed=0)
-    run.run(2)
-    assert run.candidates == 3 * 50
+    monkeypatch.setattr(coevolution, "breed", breed := Mock(wraps=variation.breed))
+    coevolve(make_sample(rows, truth, np.ones(40), 0), 2, GPConfig(), seed=0)
+    assert breed.call_count == 1
 
 
-def test_the_seed_decides_the_trees_whatever_the_threads(monkeypatch):
-    monkeypatch.setattr(coevolution, "_WORK_A_THREAD", 1)
+def test_the_seed_decides_the_trees():
     rows, truth = clusters([30] * 4, noise=3)
     sample = make_sample(rows, truth, np.ones(120), 0.5)
-    one, three, other = (
-        Coevolution(sample, GPConfig(smooth=True), seed, threads).run(3)
-        for seed, threads in ((0, 1), (0, 3), (1, 1))
-    )
-    assert np.array_equal(one, three)
+    one, again, other = (coevolve(sample, 3, GPConfig(smooth=True), seed) for seed in (0, 0, 1))
+    assert np.array_equal(one, again)
     assert not np.array_equal(one, other)
     assert all(subtree_size(tree, ROOT) <= 10 for tree in one)

@@ -77,7 +77,7 @@ def taught(rows, classes):
 
 
 def share_found(model, everything, liked, disliked, wanted):
-    groups = [benchmark.select(everything, part) for part in (liked, disliked, slice(20, None))]
+    groups = [everything.take(part) for part in (liked, disliked, slice(20, None))]
     return wanted[20:][np.argsort(-score_feedback(model, *groups))[:80]].mean()
 
 
