@@ -18,8 +18,10 @@ from sqlalchemy import func, select, text
 
 from app.admin.backup import backup, restore
 from app.collection import Collection
+from app.index.filter_cache import matching_ids
 from app.search.query import Query, search
 from app.settings import Settings
+from app.store.database import read_state
 from app.store.filters import EVERYTHING, Comparison, Filter
 from app.store.models import load_model
 from app.store.tables import present
@@ -69,7 +71,7 @@ def compare_all(collection: Collection, photos: list[bytes]) -> tuple[Any, dict[
     model = load_model(database, space.model_id)
     vectors = load(space.features).describe(list(map(decode, photos)))
     queries = [Points(each[None], model.encode(each[None])) for each in vectors]
-    plain = [query._replace(codes=query.codes[:, :0]) for query in queries]
+    plain = [query._replace(posteriors=query.posteriors[:, :0]) for query in queries]
     with database.read() as connection:
         ids = select_ids(connection, present)
     compared: dict[str, list[Any]] = {"auto": [], "appearance": []}
@@ -117,7 +119,9 @@ def side_by_side(embedded: Collection, postgres: Collection, photos: list[bytes]
     yield "| --- " * 6 + "|"
     for name, options in CASES.items():
         with embedded.database.read() as connection:
-            among = select_ids(connection, options.get("filter", EVERYTHING).condition(None))
+            among = matching_ids(
+                connection, read_state(connection), options.get("filter", EVERYTHING)
+            )
         matching = compared[options.get("mode", "auto")][..., ids.searchsorted(among)]
         rows = np.array([final_scores(each) for each in matching])
         truth = among[np.argpartition(-rows, 19, axis=1)[:, :20]]

@@ -11,11 +11,12 @@ import numpy as np
 
 from app.collection import Collection
 from app.index.faiss_ivf import Neighbours
+from app.index.filter_cache import matching_ids
 from app.search.retrieval import ranked
 from app.settings import CORES, Settings
+from app.store.database import read_state
 from app.store.filters import EVERYTHING, Comparison, Filter
 from app.store.models import load_model
-from app.store.vectors import select_ids
 from benchmarks.large import FEATURES, build_collection, split_photos
 from benchmarks.measuring import Row, milliseconds, seconds
 from features.image.decode import decode
@@ -54,7 +55,7 @@ class Searcher:
     def parts(self) -> Iterator[Points]:
         for start in range(0, self.snapshot.size, 5_000):
             part = self.snapshot.points(slice(start, start + 5_000))
-            yield part if self.model else part._replace(codes=part.codes[:, :0])
+            yield part if self.model else part._replace(posteriors=part.posteriors[:, :0])
 
     @cached_property
     def compared(self) -> Any:
@@ -64,7 +65,7 @@ class Searcher:
 
     def measure(self, wanted: Filter = EVERYTHING) -> tuple[float, float]:
         """The median time in milliseconds, and the share of the exact 20 best that was found."""
-        ids = select_ids(self.connection, wanted.condition(None))
+        ids = matching_ids(self.connection, read_state(self.connection), wanted)
         rows = self.snapshot.ids.searchsorted(ids)
         exact = [
             ids[np.argpartition(-final_scores(each[:, rows]), 20)[:20]] for each in self.compared

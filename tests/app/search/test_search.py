@@ -12,7 +12,7 @@ def ids_of(answer):
 
 
 def test_an_empty_collection_answers(api):
-    assert api.search(draw()) == {"model": None, "prediction": None, "results": []}
+    assert api.search(draw()) == {"model": None, "prediction": None, "results": [], "warning": None}
 
 
 def test_a_copy_finds_its_original_first(api):
