@@ -1,6 +1,6 @@
 """Search quality on folders of class folders: the tables of docs/results.md.
 
-python -m benchmarks.quality DATA [--features classic] [--tables peers copies] [--cache DIR]
+python -m benchmarks.quality DATA [--features classic] [--tables baselines copies] [--cache DIR]
 """
 
 import argparse
@@ -66,7 +66,7 @@ class Case:
         return measure(self.fitted(method, seed), self.split(seed)).mean(axis=0)
 
 
-def peers(case: Case, seed: int) -> Figures:
+def baselines(case: Case, seed: int) -> Figures:
     """Accuracy / precision at 20 / mAP"""
     for method in (NO_LEARNING, "cfs-em", *BASELINES):
         yield method, case.figures(method, seed)
@@ -169,7 +169,9 @@ def hardships(case: Case, seed: int) -> Figures:
         yield name, (plain[:, 2].mean(), ours[:, 2].mean(), ours[:, 0].mean())
 
 
-TABLES = {f.__name__: f for f in (peers, methods, ablation, copies, third, predictions, hardships)}
+TABLES = {
+    f.__name__: f for f in (baselines, methods, ablation, copies, third, predictions, hardships)
+}
 
 
 def print_table(columns: dict[str, Callable[[int], Figures]], seeds: int) -> None:
