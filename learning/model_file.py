@@ -11,9 +11,10 @@ from learning.core.gaussians import Gaussians
 from learning.core.kernels import Kernel
 from learning.discriminant.projection import Basis, Projection
 from learning.model import Classifier, HeldOut, Model
+from learning.model_header import FORMAT, UnreadableModel, open_model_file
 from learning.stages import KernelDiscriminant, Operators, Scaling, Views
 
-FORMAT = 2
+__all__ = ["UnreadableModel", "dump_model", "load_model"]
 
 # Each part's name in the file, its class, and its fields' names in the file, in the order of the
 # class's own. After a colon come an array's axes: within a part, one letter is one length.
@@ -37,10 +38,6 @@ _PARTS: dict[str, tuple[Any, str]] = {
 _NAMES = {kind: name for name, (kind, _) in _PARTS.items()}
 
 
-class UnreadableModel(ValueError):
-    """The file is damaged or of another format; the message is a clause that says which."""
-
-
 def dump_model(model: Model) -> bytes:
     """The same model gives the same bytes, as ZipInfo has a fixed date."""
     with ZipFile(out := io.BytesIO(), "w") as archive:
@@ -50,15 +47,8 @@ def dump_model(model: Model) -> bytes:
 
 
 def load_model(data: bytes) -> Model:
-    try:
-        with ZipFile(io.BytesIO(data)) as archive:
-            header = json.loads(archive.read("model.json"))
-            if (found := header["format"]) == FORMAT:
-                return _checked(_read(header["model"], archive))
-    except Exception as error:  # zipfile, json and NumPy raise a dozen kinds between them
-        cause = f"no {error}" if isinstance(error, KeyError) else error
-        raise UnreadableModel(f"its file is damaged ({cause})") from error
-    raise UnreadableModel(f"its file has format {found}, and this version reads format {FORMAT}")
+    with open_model_file(data) as (model, archive):
+        return _checked(_read(model, archive))
 
 
 def _write(value: Any, archive: ZipFile) -> Any:

@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 from typing import get_args
 from zipfile import ZipFile
@@ -9,6 +11,7 @@ import pytest
 
 from learning.methods import Method
 from learning.model_file import UnreadableModel, dump_model, load_model
+from learning.model_header import check_model_file
 from migrations.model_format_1 import class_names, convert
 
 # A model of each method as commit 9a5ceb4 wrote it, and the posteriors that it gave for "rows".
@@ -43,6 +46,15 @@ def test_a_released_model_gives_the_same_posteriors_after_conversion(method):
 def test_only_a_whole_file_of_format_1_is_converted(data):
     with pytest.raises(ValueError, match="format 1"):
         convert(data, IDS)
+
+
+def test_the_quick_check_finds_damage_and_other_formats_without_numpy():
+    check_model_file(NEW)
+    for data, cause in ((OLD, "format 1"), (NEW[:5000] + b"damage" + NEW[5006:], "damaged")):
+        with pytest.raises(UnreadableModel, match=cause):
+            check_model_file(data)
+    code = "import sys, learning.model_header; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)
 
 
 def test_another_format_is_named():
