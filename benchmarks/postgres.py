@@ -68,7 +68,7 @@ def compare_all(collection: Collection, photos: list[bytes]) -> tuple[Any, dict[
     """All images' ids, and in each mode their distances from each photo."""
     database = collection.database
     space = database.state().space
-    model = load_model(database, space.model_id)
+    model = load_model(database, database.state(), space.model_id)
     vectors = load(space.features).describe(list(map(decode, photos)))
     queries = [Points(each[None], model.encode(each[None])) for each in vectors]
     plain = [query._replace(posteriors=query.posteriors[:, :0]) for query in queries]
@@ -78,7 +78,7 @@ def compare_all(collection: Collection, photos: list[bytes]) -> tuple[Any, dict[
     for part in stream_points(database, space, ids):
         compared["auto"].append([compare(model, query, part.points) for query in queries])
         compared["appearance"].append(
-            [compare(None, q, part.without_codes().points) for q in plain]
+            [compare(None, q, part.without_posteriors().points) for q in plain]
         )
     return ids, {mode: np.concatenate(parts, axis=2) for mode, parts in compared.items()}
 

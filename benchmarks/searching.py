@@ -37,7 +37,11 @@ class Searcher:
         self.view = collection.index.view(self.connection)
         self.snapshot: Any = self.view.snapshot
         model_id = self.view.state.model_id
-        self.model = load_model(collection.database, model_id) if trained else None
+        self.model = (
+            load_model(collection.database, collection.database.state(), model_id)
+            if trained
+            else None
+        )
         photos = split_photos(data)[1]
         pictures = [
             decode(photos[n].read_bytes())
