@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from app.collection import Collection
 from app.images.queries import Count, count_by
 from app.ingest.scan.roots import list_roots
-from app.store.listings import count_present
-from app.store.models import active_model
+from app.store.listings import count_images
+from app.store.models import model_warning
 from app.store.text import readable
 from features.registry import identify, latest
 
@@ -27,14 +27,14 @@ def get_status(collection: Collection) -> Status:
     state = collection.database.state()
     classes = count_by(collection, "label")
     return Status(
-        images=count_present(collection.database, state),
+        images=count_images(collection.database, None)[""],
         labelled=sum(each.count for each in classes),
         classes=classes,
         model=state.model_id,
         features=state.features,
         wanted_features=wanted_features(collection),
         folders=[readable(root.path) for root in list_roots(collection)],
-        warning=active_model(collection.database, state)[1],
+        warning=model_warning(collection.database, state.uid, state.model_id),
     )
 
 

@@ -27,7 +27,7 @@ def patch_image(collection: Collection, image_id: int, patch: Mapping[str, Any])
             if given is not None:
                 changes["metadata"] = check_metadata(merged(row.metadata, check_metadata(given)))
             index_metadata(connection, {image_id: changes["metadata"]})
-        update_images(connection, state, {image_id: changes})
+            update_images(connection, state, {image_id: changes})
 
 
 def delete_images(collection: Collection, ids: Sequence[int]) -> int:

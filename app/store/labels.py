@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from app.store.among import AmongIds
 from app.store.database import Database, State, chunks
@@ -24,15 +24,9 @@ def read_classes(database: Database, state: State) -> Classes:
 
 def labels_of(connection: Connection, ids: Sequence[int]) -> dict[int, list[str]]:
     """The class names of each image that has some."""
-    query = (
-        select(labels.c.image_id, classes.c.name)
-        .join_from(labels, classes)
-        .order_by(labels.c.position)
-    )
     found: dict[int, list[str]] = {}
     for chunk in chunks(ids):
-        rows = connection.execute(query.where(AmongIds(labels.c.image_id)), {"ids": chunk})
-        for image_id, name in rows:
+        for image_id, name in connection.execute(_OF_IMAGES, {"ids": chunk}):
             found.setdefault(image_id, []).append(name)
     return found
 
@@ -46,7 +40,7 @@ def set_labels(
     changes = {i: names for i, names in unique.items() if names != before.get(i, [])}
     ids = class_ids(connection, state, [name for names in changes.values() for name in names])
     for chunk in chunks([image_id for image_id in changes if image_id in before]):
-        connection.execute(delete(labels).where(AmongIds(labels.c.image_id)), {"ids": chunk})
+        connection.execute(_CLEAR, {"ids": chunk})
     if rows := [
         {"image_id": image_id, "class_id": ids[name], "position": position}
         for image_id, names in changes.items()
@@ -58,11 +52,10 @@ def set_labels(
 
 
 def find_classes(connection: Connection, names: Sequence[str]) -> dict[str, int]:
-    query = select(classes.c.name, classes.c.id)
     return {
         name: class_id
         for chunk in chunks(list(set(names)))
-        for name, class_id in connection.execute(query.where(classes.c.name.in_(chunk)))
+        for name, class_id in connection.execute(_NAMED, {"names": chunk})
     }
 
 
@@ -98,9 +91,7 @@ def merged_into(connection: Connection) -> dict[int, int]:
 
 def count_labels(connection: Connection) -> Counter[int]:
     """Present images by class. Subtracting the few absent ones spares a join for every label."""
-    counts = select(labels.c.class_id, func.count()).group_by(labels.c.class_id)
-    hidden = counts.where(labels.c.image_id.in_(select(images.c.id).where(absent)))
-    every, missing = (Counter(dict(connection.execute(q).all())) for q in (counts, hidden))
+    every, missing = (Counter(dict(connection.execute(q).all())) for q in (_COUNTS, _HIDDEN))
     return every - missing
 
 
@@ -125,3 +116,15 @@ def _read_classes(database: Database, uid: str, revision: int) -> Classes:
     names = {row.id: row.name for row in rows}
     merged = {row.id: row.merged_into for row in rows if row.merged_into}
     return Classes(names | {source: names[target] for source, target in merged.items()}, merged)
+
+
+_NAMED = select(*classes.c["name", "id"]).where(classes.c.name.in_(bindparam("names")))
+_OF_IMAGES = (
+    select(labels.c.image_id, classes.c.name)
+    .join_from(labels, classes)
+    .where(AmongIds(labels.c.image_id))
+    .order_by(labels.c.position)
+)
+_CLEAR = delete(labels).where(AmongIds(labels.c.image_id))
+_COUNTS = select(labels.c.class_id, func.count()).group_by(labels.c.class_id)
+_HIDDEN = _COUNTS.where(labels.c.image_id.in_(select(images.c.id).where(absent)))

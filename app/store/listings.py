@@ -58,28 +58,23 @@ def read_sources(connection: Connection, ids: Sequence[int]) -> dict[int, Source
     }
 
 
-def count_images(database: Database, facet: Facet) -> dict[str, int]:
-    """How many images have each value. A folder's count leaves out its sub-folders."""
+def count_images(database: Database, facet: Facet | None) -> dict[str, int]:
+    """How many images have each value or, with no facet, there are. Sub-folders count apart."""
     with database.read() as connection:
         state = read_state(connection)
-        # Counting guesses is the slowest, and labelling does not change them.
-        changed = images.c.content_revision if facet == "guess" else images.c.revision
-        last_change = connection.scalar(select(func.max(changed))) or 0
-    as_of = state._replace(revision=last_change, purged_revision=0, duplicates_revision=0)
+        # Labelling changes no guess, and counting those is the slowest.
+        last_change = connection.scalar(_LAST_CONTENT if facet in (None, "guess") else _LAST_CHANGE)
+    as_of = state._replace(revision=last_change or 0, purged_revision=0, duplicates_revision=0)
     return _counts(database, facet, as_of)
 
 
-@lru_cache(maxsize=2)
-def count_present(database: Database, state: State) -> int:
-    with database.read() as connection:
-        return connection.execute(select(func.count(images.c.id)).where(present)).scalar_one()
-
-
 @lru_cache(maxsize=8)
-def _counts(database: Database, facet: Facet, state: State) -> dict[str, int]:
+def _counts(database: Database, facet: Facet | None, state: State) -> dict[str, int]:
     column = images.c.folder if facet == "folder" else guesses.c.class_id
     query = select(column, func.count()).where(present, column.is_not(None)).group_by(column)
     with database.read() as connection:
+        if facet is None:
+            return {"": connection.execute(select(func.count()).where(present)).scalar_one()}
         if facet == "folder":
             return dict(connection.execute(query).all())
         by_class = (
@@ -95,6 +90,8 @@ def _counts(database: Database, facet: Facet, state: State) -> dict[str, int]:
     return counts
 
 
+_LAST_CHANGE = select(func.max(images.c.revision))
+_LAST_CONTENT = select(func.max(images.c.content_revision))
 _GUESSED = and_(
     guesses.c.picture_id == images.c.picture_id, guesses.c.model_id == bindparam("model")
 )

@@ -1,10 +1,11 @@
 """Stored models: their rows, their files, and which of them is active."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from learning.model_header import UnreadableModel, check_model_file
 from sqlalchemy import Connection, delete, insert, select, update
 
 from app.errors import Conflict, NotFound
@@ -16,6 +17,8 @@ from app.store.tables import collection, guesses, models
 if TYPE_CHECKING:
     from learning.model import Model
 
+T = TypeVar("T")
+FALLBACK = "Searches go by appearance until you train again."
 _SUMMARY = select(
     *models.c["id", "method", "seed", "features", "created_at", "objection", "report"]
 )
@@ -32,7 +35,18 @@ def active_model(database: Database, state: State) -> tuple["Model | None", str 
     try:
         return (load_model(database, state, state.model_id) if state.model_id else None), None
     except Conflict as error:
-        return None, f"{error} Searches go by appearance until you train again."
+        return None, f"{error} {FALLBACK}"
+
+
+@lru_cache(maxsize=2)
+def model_warning(database: Database, uid: str, model_id: int | None) -> str | None:
+    """The same warning from the file's checksums and format, without the slow imports."""
+    try:
+        if model_id:
+            _read(database, model_id, check_model_file)
+    except Conflict as error:
+        return f"{error} {FALLBACK}"
+    return None
 
 
 def usable_space(database: Database, state: State) -> Space:
@@ -84,9 +98,13 @@ def _load(
 ) -> "Model":
     from learning import model_file  # slow to import
 
+    return _read(database, model_id, model_file.load_model).with_merged(dict(merged))
+
+
+def _read(database: Database, model_id: int, parse: Callable[[bytes], T]) -> T:
     with database.read() as connection:
         data = connection.execute(select(models.c.data).where(models.c.id == model_id)).scalar_one()
     try:
-        return model_file.load_model(data).with_merged(dict(merged))
-    except model_file.UnreadableModel as error:
-        raise Conflict(f"Model {model_id} cannot be read: {str(error).rstrip('.')}.") from error
+        return parse(data)
+    except UnreadableModel as error:
+        raise Conflict(f"Model {model_id} cannot be read: {error}.") from error
