@@ -7,7 +7,8 @@ from sqlalchemy import text
 
 from app.store.database import Database
 from app.store.migrate import migrate
-from app.store.tables import SCHEMA_VERSION, schema
+from app.store.schema import schema
+from app.store.tables import SCHEMA_VERSION
 from tests.servers import new_database
 
 

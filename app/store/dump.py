@@ -12,7 +12,8 @@ from app.errors import Conflict
 from app.store.copying import copying
 from app.store.database import Database
 from app.store.migrate import migrate
-from app.store.tables import collection, graphs, images, jobs, pictures, present, schema
+from app.store.schema import schema
+from app.store.tables import collection, graphs, images, jobs, pictures, present
 
 LAST_ID = {
     "sqlite": "SELECT seq FROM sqlite_sequence WHERE name = :name",

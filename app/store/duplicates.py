@@ -2,10 +2,30 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from sqlalchemy import Connection, Text, cast, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    Column,
+    Connection,
+    Table,
+    Text,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from app.store.database import State
-from app.store.tables import collection, duplicates, images, pictures, present
+from app.store.tables import Id, collection, images, pictures, present, schema
+
+duplicates = Table(
+    "duplicates",
+    schema,
+    Column("group_id", Id, primary_key=True),
+    Column("image_id", Id, primary_key=True),
+    sqlite_with_rowid=False,
+)
 
 
 def fingerprint_rows(connection: Connection) -> Iterator[Sequence[tuple[int, ...]]]:

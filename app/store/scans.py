@@ -4,13 +4,43 @@ import os
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, cast
 
-from sqlalchemy import Column, ColumnElement, Connection, delete, exists, insert, select, update
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    LargeBinary,
+    Table,
+    Text,
+    delete,
+    exists,
+    insert,
+    select,
+    update,
+)
 
 from app.store.database import State, chunks
-from app.store.tables import Presence, images, pictures, present, rejects, roots
+from app.store.tables import Presence, images, pictures, present, schema
 from app.store.text import readable
 
 SEPARATOR = os.fsencode(os.sep)
+
+roots = Table(
+    "roots",
+    schema,
+    Column("path", LargeBinary, primary_key=True),
+    Column("trusted", Boolean, nullable=False),  # named by the operator, not through the API
+)
+
+# Files that gave no picture, remembered so that a re-scan need not decode them again.
+rejects = Table(
+    "rejects",
+    schema,
+    Column("path", LargeBinary, primary_key=True),
+    Column("stamp", Text, nullable=False),
+    Column("decoder", Text, nullable=False),  # the file gets another try when this changes
+    Column("reason", Text),  # null for a file that never claimed to be a picture
+)
 
 
 class Root(NamedTuple):

@@ -1,4 +1,4 @@
-"""The schema. A change here needs a migration, and SCHEMA_VERSION set to its revision."""
+"""The tables that several subjects share. A change needs a migration; see SCHEMA_VERSION."""
 
 from enum import IntEnum
 
@@ -41,7 +41,7 @@ class Presence(IntEnum):
     DELETED = 2  # by a person; the row tells indexes, and keeps a scan from adding it again
 
 
-def _numbered(name: str, *parts: Column | UniqueConstraint) -> Table:  # type: ignore[type-arg]
+def numbered(name: str, *parts: Column | UniqueConstraint) -> Table:  # type: ignore[type-arg]
     """A table whose ids are never reused."""
     return Table(
         name, schema, Column("id", Id, primary_key=True), *parts, sqlite_autoincrement=True
@@ -72,7 +72,7 @@ collection = Table(
 )
 
 # A picture is a file's content; any number of images may show it.
-pictures = _numbered(
+pictures = numbered(
     "pictures",
     Column("digest", Text, nullable=False, unique=True),
     Column("media_type", Text, nullable=False),
@@ -82,7 +82,7 @@ pictures = _numbered(
     Column("fingerprint", BigInteger, nullable=False),
 )
 
-descriptors = _numbered(
+descriptors = numbered(
     "descriptors",
     Column("picture_id", ForeignKey("pictures.id", ondelete="CASCADE"), nullable=False),
     Column("features", Text, nullable=False),
@@ -90,7 +90,7 @@ descriptors = _numbered(
     UniqueConstraint("picture_id", "features"),
 )
 
-images = _numbered(
+images = numbered(
     "images",
     Column("picture_id", ForeignKey("pictures.id"), index=True),
     Column("presence", Integer, nullable=False),
@@ -115,7 +115,7 @@ present = images.c.presence == literal_column("0")
 absent = images.c.presence != literal_column("0")
 
 # A merged class gives up its name and keeps its row, because models refer to its id.
-classes = _numbered("classes", Column("name", Text, unique=True), Column("merged_into", Id))
+classes = numbered("classes", Column("name", Text, unique=True), Column("merged_into", Id))
 
 labels = Table(
     "labels",
@@ -139,7 +139,7 @@ attributes = Table(
     sqlite_with_rowid=False,
 )
 
-models = _numbered(
+models = numbered(
     "models",
     Column("method", Text, nullable=False),
     Column("seed", BigInteger, nullable=False),
@@ -166,7 +166,7 @@ guesses = Table(
 )
 
 # The pgvector index's tables, which are a cache. The embedded index keeps files instead.
-graphs = _numbered(
+graphs = numbered(
     "graphs",
     Column("features", Text, nullable=False),
     Column("model_id", Id),
@@ -174,31 +174,6 @@ graphs = _numbered(
     Column("size", BigInteger, nullable=False),
     Column("built_size", BigInteger, nullable=False),
     Column("axes", LargeBinary, nullable=False),  # a .npy file
-)
-
-duplicates = Table(
-    "duplicates",
-    schema,
-    Column("group_id", Id, primary_key=True),
-    Column("image_id", Id, primary_key=True),
-    sqlite_with_rowid=False,
-)
-
-roots = Table(
-    "roots",
-    schema,
-    Column("path", LargeBinary, primary_key=True),
-    Column("trusted", Boolean, nullable=False),  # named by the operator, not through the API
-)
-
-# Files that gave no picture, remembered so that a re-scan need not decode them again.
-rejects = Table(
-    "rejects",
-    schema,
-    Column("path", LargeBinary, primary_key=True),
-    Column("stamp", Text, nullable=False),
-    Column("decoder", Text, nullable=False),  # the file gets another try when this changes
-    Column("reason", Text),  # null for a file that never claimed to be a picture
 )
 
 # Digests whose blobs one process is erasing, or storing again, until the lease ends.
@@ -209,7 +184,7 @@ blob_leases = Table(
     Column("leased_until", Double, nullable=False),
 )
 
-jobs = _numbered(
+jobs = numbered(
     "jobs",
     Column("kind", Text, nullable=False),
     Column("arguments", JSON, nullable=False),
@@ -223,7 +198,7 @@ jobs = _numbered(
     Column("leased_until", Double, nullable=False, default=0),
 )
 
-api_keys = _numbered(
+api_keys = numbered(
     "api_keys",
     Column("name", Text, nullable=False),
     Column("scope", Text, nullable=False),

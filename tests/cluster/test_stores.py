@@ -17,7 +17,8 @@ from app.store.blobs import FolderBlobs
 from app.store.bucket import BucketBlobs
 from app.store.database import Database
 from app.store.migrate import MIGRATIONS, migrate
-from app.store.tables import SCHEMA_VERSION, schema
+from app.store.schema import schema
+from app.store.tables import SCHEMA_VERSION
 from tests.servers import new_database
 
 DIGEST = "ab" * 32

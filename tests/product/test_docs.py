@@ -22,6 +22,10 @@ def page(name):
     return (CHECKOUT / "docs" / name).read_text()
 
 
+def manual():
+    return "".join(path.read_text() for path in PAGES if path.name != "benchmarks.md")
+
+
 def examples(name):
     """The blocks marked sh or python. Those marked text keep running, or install."""
     return re.findall(r"^```(sh|python)\n(.*?)^```", page(name), re.MULTILINE | re.DOTALL)
@@ -61,7 +65,7 @@ def test_every_setting_is_documented_and_no_other():
 
 
 def test_every_command_is_documented():
-    documented = set(re.findall(r"lookalike ([a-z]+)", page("usage.md")))
+    documented = set(re.findall(r"(?:^|`)lookalike ([a-z]+)", manual(), re.MULTILINE))
     assert documented == set(typer.main.get_command(cli).commands)
 
 
@@ -73,7 +77,7 @@ def test_every_route_is_documented_and_no_other(tmp_path):
         for method in methods
         if path.startswith("/api/v1")
     }
-    assert set(re.findall(r"`(GET|POST|PATCH|DELETE) (/[^`]+)`", page("api.md"))) == routes
+    assert set(re.findall(r"`(GET|POST|PUT|PATCH|DELETE) (/[^`?]+)`", manual())) == routes
 
 
 @pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
