@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from learning.core.gaussians import Gaussians, softmax
 from learning.stages import KernelDiscriminant, Stage
-from learning.types import Floats, Floats32, Integers
+from learning.types import Floats, Floats32, Integers, Mask
 
 _NOVELTY_SLOPE = 50  # of the step from novel to familiar
 _CHUNK = 512  # rows at a time, so that memory does not grow with the batch
@@ -48,6 +48,9 @@ class Classifier:
     def posteriors(self, rows: Floats) -> Floats:
         return self.weigh(*self.evidence(rows))
 
+    def novelty(self, rows: Floats) -> Floats:
+        return np.asarray(np.clip(1 - self.posteriors(rows).sum(axis=1), 0, 1))
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -79,6 +82,19 @@ class Model:
     def encode(self, descriptors: Floats) -> Floats32:
         """(n, D) -> posteriors (n, m), which no merge changes."""
         return _in_chunks(self.classifier.posteriors, descriptors)
+
+    def novelty(self, descriptors: Floats) -> Floats32:
+        """(n, D) -> (n,): how unlike all the training images each is, from 0 to 1."""
+        return _in_chunks(self.classifier.novelty, descriptors)
+
+    @property
+    def classes(self) -> tuple[int, ...]:
+        """The distinct class ids, ascending: the columns of `probabilities` and `decide`."""
+        return tuple(sorted(set(self.class_ids)))
+
+    def decide(self, posteriors: Floats) -> Mask:
+        """(n, m) -> (n, C): the classes that each image is guessed to be of, if any."""
+        return np.equal.outer(self.predict(posteriors)[0], self.classes)
 
     def probabilities(self, posteriors: Floats) -> Floats:
         """(n, m) -> a column for each distinct class id, in ascending order."""

@@ -25,7 +25,9 @@ class Suspect(Image):
     likely: Prediction
 
 
-def next_to_label(collection: Collection, count: int, skip: Sequence[int] = ()) -> list[Image]:
+def next_to_label(
+    collection: Collection, count: int, skip: Sequence[int] = (), seek: str | None = None
+) -> list[Image]:
     with collection.database.read() as connection:
         state = read_state(connection)
         labelled, labels = _labelled(collection, connection, state)
