@@ -13,7 +13,8 @@ from app.images.files import find_source, read_original
 from app.images.queries import Image, Prediction, no_image, read_images
 from app.index.live import View
 from app.observability import timed
-from app.search.retrieval import Hit, one_per_value, ranked
+from app.search.matching import Overlap
+from app.search.retrieval import Hit, one_per_value, ranked, without_values
 from app.store.database import Connection, Space
 from app.store.filters import EVERYTHING, Filter
 from app.store.labels import read_classes
@@ -24,7 +25,7 @@ from features.registry import load
 from learning.model import Model
 from learning.retrieval.ranking import Points
 
-Mode = Literal["auto", "appearance"]
+Mode = Literal["auto", "appearance", "match"]
 MAX_K = 1_000
 MAX_OFFSET = 10_000
 MAX_MARKS = 500
@@ -38,8 +39,10 @@ class Query:
     positive: Sequence[int] = ()
     negative: Sequence[int] = ()
     mode: Mode = "auto"
+    match: bool = True  # whether verified matches are looked for, and come first
     filter: Filter = EVERYTHING
     group_by: str | None = None
+    exclude_same: str | None = None  # a field in which no result may equal a marked image
     min_score: float | None = None
     k: int = 20
     offset: int = 0
@@ -54,6 +57,12 @@ class Query:
                 else "A search needs a picture or a positive id"
             )
             raise Invalid(f"{needs}.")
+        if self.mode == "match" and not self.match:
+            raise Invalid("mode=match and match=false contradict each other.")
+        if self.mode == "match" and self.picture is None and self.image is None:
+            raise Invalid("mode=match needs a picture or a stored image's id.")
+        if self.exclude_same and self.image is None and not self.positive:
+            raise Invalid("exclude_same needs a stored image's id or a positive id.")
         if both := {self.image, *self.positive} & set(self.negative):
             raise Invalid(f"Image {both.pop()} is marked both positive and negative.")
         if max(len(self.positive), len(self.negative)) > MAX_MARKS:
@@ -63,6 +72,7 @@ class Query:
 @dataclass
 class Result(Image):
     score: float
+    match: Overlap | None = None
 
 
 @dataclass
@@ -71,6 +81,8 @@ class Answer:
     prediction: Prediction | None
     results: list[Result]
     warning: str | None  # why the active model was not used
+    matching: bool = False  # whether matches were looked for
+    awaiting_keypoints: int = 0  # images that cannot be matched until a job has come to them
 
 
 def parse_crop(text: str | None) -> Box | None:
@@ -105,6 +117,8 @@ def search(collection: Collection, query: Query) -> Answer:
         hits = (hit for hit in hits if hit.id not in marked)
         if (least := query.min_score) is not None:
             hits = takewhile(lambda hit: hit.score >= least, hits)
+        if query.exclude_same:
+            hits = without_values(connection, hits, query.exclude_same, [*own, *liked])
         if query.group_by:
             hits = one_per_value(connection, hits, query.group_by)
         with timed("rank"):

@@ -69,16 +69,33 @@ def ranked(
 
 def one_per_value(connection: Connection, hits: Iterator[Hit], field: str) -> Iterator[Hit]:
     """The best hit for each value of a metadata field. Images without the field stand alone."""
+    seen: set[frozenset[str]] = set()
+    for hit, values in _with_values(connection, hits, field):
+        if not values or values not in seen:
+            seen.add(values)
+            yield hit
+
+
+def without_values(
+    connection: Connection, hits: Iterator[Hit], field: str, images: list[int]
+) -> Iterator[Hit]:
+    """The hits that share no value of a metadata field with any of `images`."""
+    own = _with_values(connection, (Hit(each, 1) for each in images), field)
+    taken = {value for _, values in own for value in values}
+    if not taken:
+        return hits
+    return (hit for hit, values in _with_values(connection, hits, field) if not values & taken)
+
+
+def _with_values(
+    connection: Connection, hits: Iterator[Hit], field: str
+) -> Iterator[tuple[Hit, frozenset[str]]]:
     field = composed(checked(field, "A field", MAX_NAME))
     hits = islice(hits, GROUPING_DEPTH)
-    seen: set[frozenset[str]] = set()
     step = FIRST_POOL // POOL_PER_RESULT
     while batch := list(islice(hits, step)):
         values = field_values(connection, field, [hit.id for hit in batch])
-        for hit in batch:
-            if not (value := frozenset(values[hit.id])) or value not in seen:
-                seen.add(value)
-                yield hit
+        yield from ((hit, frozenset(values[hit.id])) for hit in batch)
         step = min(4 * step, 2_000)
 
 

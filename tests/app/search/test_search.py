@@ -12,7 +12,8 @@ def ids_of(answer):
 
 
 def test_an_empty_collection_answers(api):
-    assert api.search(draw()) == {"model": None, "prediction": None, "results": [], "warning": None}
+    nothing = {"model": None, "prediction": None, "results": [], "warning": None}
+    assert api.search(draw()).items() >= nothing.items()
 
 
 def test_a_copy_finds_its_original_first(api):
