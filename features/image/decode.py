@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from features.image.errors import PictureError as PictureError
 from features.image.resize import resize
 from features.image.srgb import to_eight_bits, to_srgb
 
@@ -50,10 +51,6 @@ _TURNS = {
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 # Its remarks on odd metadata name no file, and whatever matters becomes a PictureError.
 warnings.filterwarnings("ignore", module=r"PIL\.")
-
-
-class PictureError(ValueError):
-    """The bytes are no picture that can be read. The message names the cause."""
 
 
 @dataclass(eq=False)

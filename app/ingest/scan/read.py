@@ -11,30 +11,30 @@ from app.collection import Collection
 from app.ingest.pipeline import Prepared, batches, prepare
 from app.ingest.scan.walk import size_of, unreadable
 from app.store.pictures import digest_of
-from features.image.decode import is_picture
+from features.image.errors import is_passing
+from features.image.formats import HEAD_BYTES, skipped_kind
+from features.image.formats import PICTURE_SUFFIXES as PICTURE_SUFFIXES
 
 BATCHES_AHEAD = 2
-PICTURE_SUFFIXES = tuple(b".jpg .jpeg .png .webp .gif .bmp .tif .tiff .avif .heic .heif".split())
 
 
 class File(NamedTuple):
-    """A file as read: with a digest, with a problem, or with neither if it is of another kind."""
+    """A file as read: with a digest, with a problem, or with its kind if it is skipped."""
 
     path: bytes
     digest: str | None = None
     data: bytes = b""
     problem: str | None = None
     transient: bool = False  # the problem may pass without the file changing
+    kind: str | None = None
 
 
 def read_file(max_mb: int, path: bytes) -> File:
     try:
         with open(path, "rb", buffering=0) as file:
-            # The name only decides whether a file that is no picture is worth a complaint.
-            if not path.lower().endswith(PICTURE_SUFFIXES):
-                if not is_picture(file.read(32)):
-                    return File(path)
-                file.seek(0)
+            if kind := skipped_kind(path, file.read(HEAD_BYTES)):
+                return File(path, kind=kind)
+            file.seek(0)
             if os.fstat(file.fileno()).st_size > max_mb << 20:
                 return File(path, problem=f"the file is larger than the limit of {max_mb} MB")
             data = file.readall()
@@ -51,7 +51,14 @@ def read_batches(
     def read(batch: list[bytes]) -> tuple[list[File], Prepared]:
         files = collection.wait_for(partial(read_file, collection.settings.max_file_mb), batch)
         contents = {file.digest: file.data for file in files if file.digest}
-        return files, prepare(collection, contents, keep_originals=False)
+        prepared = prepare(collection, contents, keep_originals=False)
+        passing = {digest: why for digest, why in prepared.failures.items() if is_passing(why)}
+        return [
+            File(file.path, problem=passing[file.digest], transient=True)
+            if file.digest in passing
+            else file
+            for file in files
+        ], prepared
 
     with ThreadPoolExecutor(BATCHES_AHEAD) as pool:
         ahead: deque[Future[tuple[list[File], Prepared]]] = deque()
