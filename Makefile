@@ -1,6 +1,6 @@
 PYTHON ?= python3
 PORT ?= 8000
-EXTRAS ?= demo,plot
+EXTRAS ?= demo,parquet,plot
 BIN := .venv/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e
 

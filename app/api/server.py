@@ -3,7 +3,9 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 from importlib.metadata import version
+from pkgutil import iter_modules
 from typing import Any
 
 from anyio import to_thread
@@ -13,12 +15,13 @@ from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from app.admin.readiness import check_ready
+from app.api import routes
 from app.api.errors import ERROR_RESPONSES, handle_errors
 from app.api.lanes import Lane
 from app.api.middleware.gate import Gate, required_scope
 from app.api.middleware.metrics import Meter
 from app.api.middleware.subpath import SubPath
-from app.api.routes import auth, duplicates, images, jobs, labels, models, scans, search, site
+from app.api.routes import site
 from app.collection import Collection
 from app.failures import EXPLAINED
 from app.images.queries import API
@@ -50,8 +53,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.queries = Lane(settings.threads + 1, settings.max_waiting)
     app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting)
 
-    for routes in (search, images, labels, models, scans, duplicates, jobs, auth):
-        app.include_router(routes.router, prefix=API)
+    resources = {module.name for module in iter_modules(routes.__path__)} - {"search", "site"}
+    for name in ("search", *sorted(resources)):  # routes are tried in order
+        app.include_router(import_module(f"app.api.routes.{name}").router, prefix=API)
     app.include_router(site.router)
     app.mount("/static", site.PageFiles(directory=site.STATIC))
     handle_errors(app)

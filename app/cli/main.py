@@ -2,10 +2,12 @@
 
 import gc
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 
 import typer
 
-from app.cli import admin, duplicates, ingest, labels, models, search, serve
+import app.cli
 from app.cli.console import plain
 
 cli = typer.Typer(
@@ -13,8 +15,11 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (serve, ingest, search, duplicates, labels, models, admin):
-    cli.add_typer(group.commands)
+FIRST_IN_HELP = ("serve", "ingest", "search")
+subjects = [module.name for module in iter_modules(app.cli.__path__) if module.name != "main"]
+for subject in dict.fromkeys([*FIRST_IN_HELP, *subjects]):
+    if commands := getattr(import_module(f"app.cli.{subject}"), "commands", None):
+        cli.add_typer(commands)
 
 
 def main() -> None:
