@@ -1,5 +1,5 @@
 FROM python:3.11-slim-bookworm AS build
-ARG EXTRAS=cluster,demo,parquet,postgres,s3
+ARG EXTRAS=cluster,demo,heic,parquet,postgres,raw,s3
 # For the neural extra, whose small CPU build of torch has an index of its own.
 ARG PIP_EXTRA_INDEX_URL
 WORKDIR /source
