@@ -12,7 +12,7 @@ from app.store.images import insert_images, update_images
 from app.store.labels import labels_of, set_labels
 from app.store.metadata import Metadata, check_metadata, index_metadata
 from app.store.pictures import digest_of, drop_pictures, erase_blobs
-from app.store.text import MAX_KEY, MAX_NAME, checked, clean_label, name_columns
+from app.store.text import MAX_KEY, MAX_NAME, checked, clean_labels, name_columns
 from app.store.uploads import Identity, UploadedImage, find_uploads
 
 
@@ -21,13 +21,14 @@ class Upload:
     name: str
     size: int
     read: Callable[[], bytes]
-    label: str | None = None
+    labels: list[str] | None = None  # none leaves an image's labels as they are
     key: str | None = None
     metadata: Metadata | None = None
 
     def __post_init__(self) -> None:
         self.name = checked(self.name, "A file's name", MAX_NAME)
-        self.label = clean_label(self.label)
+        given = [self.labels] if isinstance(self.labels, str) else self.labels
+        self.labels = list(dict.fromkeys(clean_labels(given or [])))
         self.key = checked(self.key or "", "A key", MAX_KEY) or None
         self.metadata = None if self.metadata is None else check_metadata(self.metadata)
 
@@ -81,9 +82,9 @@ def _record(write: Transaction, batch: list[tuple[Upload, str]]) -> tuple[list[R
             continue
         image = stored[identity := each.key or picture_ids[digest]]
         receipts.append(receipt := Receipt(image.id, each.name, "exists"))
-        if each.label and [each.label] != labels.get(image.id):
+        if each.labels and each.labels != labels.get(image.id):
             receipt.status = "updated"
-            relabelled[image.id] = labels[image.id] = [each.label]
+            relabelled[image.id] = labels[image.id] = each.labels
         if created.pop(identity, None):
             receipt.status = "created"
         elif changes := _changes(image, each, picture_ids[digest]):
