@@ -70,6 +70,11 @@ class Reject(NamedTuple):
 _SCANNED = select(*images.c[ScannedImage._fields])
 
 
+def stamp_of(status: os.stat_result) -> str:
+    """The change time gives away swapped files, and edits that keep the size and the date."""
+    return f"{status.st_size}:{status.st_mtime_ns:x}:{status.st_ctime_ns:x}"
+
+
 def images_under(connection: Connection, folder: bytes) -> Sequence[ScannedImage]:
     rows = connection.execute(_SCANNED.where(_under(images.c.path, folder))).all()
     return cast(Sequence[ScannedImage], rows)  # a copy would slow every re-scan

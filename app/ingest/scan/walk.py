@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from app.progress import Progress, silent
-from app.store.scans import SEPARATOR
+from app.store.scans import SEPARATOR, stamp_of
 
 # Thumbnail caches, recycle bins and snapshots of Synology, QNAP, Windows and macOS.
 HOUSEKEEPING = {
@@ -40,8 +40,7 @@ class Listing:
         if not stat.S_ISREG(status.st_mode):
             self.problems[path] = "not a regular file, but a pipe, socket or device"
             return
-        # The change time gives away swapped files, and edits that keep the size and the date.
-        self.stamps[path] = f"{status.st_size}:{status.st_mtime_ns:x}:{status.st_ctime_ns:x}"
+        self.stamps[path] = stamp_of(status)
         if mount != self.top_mount:
             self.mounts[path] = mount
 
