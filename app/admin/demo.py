@@ -52,8 +52,8 @@ def fill_demo(collection: Collection, progress: Progress) -> None:
         for number in range(CROPS_PER_CLASS):
             stem, photo = photos[number % len(photos)]
             file = _crop(photo, random)
-            given = label if number < LABELS_PER_CLASS else None
-            uploads.append(Upload(f"{stem}/{number + 1}.jpg", file.tell(), file.getvalue, given))
+            labels = [label] if number < LABELS_PER_CLASS else None
+            uploads.append(Upload(f"{stem}/{number + 1}.jpg", file.tell(), file.getvalue, labels))
     random.shuffle(uploads)
     for batch in chunks(uploads, collection.settings.max_batch):
         upload(collection, batch)
