@@ -10,7 +10,7 @@ from app.errors import Unavailable
 from app.settings import Settings
 from app.store.blobs import Blobs, FolderBlobs
 from app.store.database import Database, chunks
-from app.store.migrate import migrate
+from app.store.migrate import migrate, require_collection
 from features.registry import identify
 
 if TYPE_CHECKING:
@@ -26,14 +26,17 @@ WAITERS = 4
 class Collection:
     """The parts that are slow to import are made on first use."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, create: bool = True) -> None:
+        """Without `create`, a mistyped folder or database is refused, and left as it was."""
         self.settings = settings
         self._pools: dict[object, Executor] = {}
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         url = settings.database_url
         self.database = Database(
             url.get_secret_value() if url else settings.data_dir / "lookalike.db"
         )
+        if not create:
+            require_collection(self.database)
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         migrate(self.database, identify(settings.features or "classic", settings.neural_model))
 
     @cached_property

@@ -7,7 +7,7 @@ itself and stores them again. So no blob is touched under the write lock.
 
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
@@ -22,8 +22,14 @@ _ENDS = select(leases.c.leased_until).where(leases.c.digest.in_(bindparam("diges
 
 
 @contextmanager
-def lease_blobs(database: Database, digests: Collection[str], *, erasing: bool) -> Iterator[None]:
-    """Wait for the digests' lease, and hold it. If this process dies, the lease lapses."""
+def lease_blobs(
+    database: Database, digests: Collection[str], *, erasing: bool
+) -> Iterator[list[Callable[[Connection], None]]]:
+    """Wait for the digests' lease, and hold it. If this process dies, the lease lapses.
+
+    Gives a list for steps to take in the write that releases it.
+    """
+    on_release: list[Callable[[Connection], None]] = []
     these, done = leases.c.digest.in_(digests), threading.Event()
 
     def heartbeat() -> None:
@@ -36,11 +42,13 @@ def lease_blobs(database: Database, digests: Collection[str], *, erasing: bool) 
         time.sleep(0.1)
     threading.Thread(target=heartbeat, daemon=True).start()
     try:
-        yield
+        yield on_release
     finally:
         done.set()
         with database.write(revise=erasing) as (connection, state):
             connection.execute(delete(leases).where(these))
+            for step in on_release:
+                step(connection)
             if erasing:
                 note_purge(connection, state)
 

@@ -1,5 +1,6 @@
 """Connections, the one write lock, and the revision through which processes notice changes."""
 
+import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic_core import from_json
 from sqlalchemy import URL, bindparam, create_engine, event, make_url, select, update
 from sqlalchemy import Connection as Connection  # all that callers need to know of SQLAlchemy
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import DatabaseError as DatabaseError
 from sqlalchemy.exc import OperationalError as OperationalError
@@ -28,6 +30,20 @@ POSTGRES_SETTINGS = {
     "random_page_cost": 1.1,  # the default, meant for spinning disks, shuns our indexes
     "jit": "off",  # compiling takes longer than any of our queries
 }
+_GRANT = "Make the role the database's owner, or GRANT it USAGE and CREATE on a schema."
+ADVICE = {
+    "42501": _GRANT,  # insufficient_privilege
+    "3F000": _GRANT,  # invalid_schema_name
+    "25006": "Lookalike needs a server that takes writes.",  # read_only_sql_transaction
+    "22P05": "Move the collection to a UTF8 database, with `backup` and `restore`.",
+}
+# Hosted servers keep extensions in a schema of their own.
+_FIND_PGVECTOR = """
+    SELECT set_config(
+        'search_path', current_setting('search_path') || ', ' || extnamespace::regnamespace, false
+    )
+    FROM pg_extension WHERE extname = 'vector' AND current_schema() IS NOT NULL
+"""
 
 
 class Space(NamedTuple):
@@ -55,6 +71,10 @@ class Database:
     def __init__(self, location: Path | str) -> None:
         url = _parse(location)
         self.embedded = url.get_backend_name() == "sqlite"
+        if self.embedded and sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+            raise Unavailable(
+                f"Lookalike needs SQLite 3.35 or later; this Python has {sqlite3.sqlite_version}."
+            )
         self.engine = create_engine(
             url,
             pool_size=16,
@@ -67,6 +87,7 @@ class Database:
         )
         configure = _configure_sqlite if self.embedded else _configure_postgres
         event.listen(self.engine, "connect", configure)
+        event.listen(self.engine, "handle_error", _explain_setup)
         # SQLite's own waiting sleeps and retries, which starves threads under load.
         self._writer = threading.Lock()
 
@@ -123,7 +144,15 @@ def _libpq(url: URL) -> dict[str, object]:
 
 def _configure_postgres(connection: Any, _: object) -> None:
     connection.execute(";".join(f"SET {k} = '{v}'" for k, v in POSTGRES_SETTINGS.items()))
+    connection.execute(_FIND_PGVECTOR)
     connection.commit()
+
+
+def _explain_setup(context: ExceptionContext) -> None:
+    """What only the server's administrator can mend is no bug of ours."""
+    error = context.original_exception
+    if advice := ADVICE.get(getattr(error, "sqlstate", "")):
+        raise Unavailable(f"PostgreSQL says: {str(error).splitlines()[0]}. {advice}") from error
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

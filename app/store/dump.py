@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Table, delete, exists, insert, select, text, 
 from app.errors import Conflict
 from app.store.copying import copying
 from app.store.database import Database
+from app.store.loose_blobs import loose_blobs
 from app.store.migrate import migrate
 from app.store.schema import schema
 from app.store.tables import collection, graphs, images, jobs, pictures, present
@@ -68,7 +69,7 @@ def _copy_tables(source: Connection, target: Connection) -> None:
     for table in reversed(schema.sorted_tables):
         target.execute(delete(table))
     for table in schema.sorted_tables:
-        if table in (jobs, graphs):
+        if table in (jobs, graphs, loose_blobs):
             continue
         rows = source.execute(select(table).execution_options(yield_per=5_000))
         if target.dialect.name == "postgresql":

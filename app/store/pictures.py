@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, exists, insert, select
@@ -10,13 +12,17 @@ from sqlalchemy.exc import OperationalError
 
 from app.errors import Unavailable
 from app.store.blob_leases import lease_blobs, note_purge
-from app.store.blobs import Blobs
+from app.store.blobs import KINDS, Blobs, Kind
 from app.store.database import Database, State, chunks
-from app.store.tables import descriptors, guesses, images, models, pictures
+from app.store.loose_blobs import clear_loose, due_blobs, insert_loose
+from app.store.tables import Presence, descriptors, guesses, images, models, pictures
 
 log = logging.getLogger(__name__)
 _SHOWN = exists().where(images.c.picture_id == pictures.c.id)
 _UPLOADED = _SHOWN.where(images.c.uploaded)
+# A file that is away keeps its thumbnail. One that a person took out does not.
+_WANTED = _SHOWN.where(images.c.presence.in_([Presence.PRESENT, Presence.MISSING]))
+_NEEDS = select(pictures.c.digest, _UPLOADED).where(_WANTED)
 _DESCRIBED = exists().where(
     descriptors.c.picture_id == pictures.c.id, descriptors.c.features == bindparam("features")
 )
@@ -63,7 +69,7 @@ def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None
     """Within a write, drop those of the pictures that no image shows any more.
 
     Gives the digests for `erase_blobs`. That comes after the commit, so that a crash in between
-    leaves an unused file and never a picture without its file.
+    leaves an unused file, for the sweep, and never a picture without its file.
     """
     digests: list[str] = []
     for chunk in chunks(sorted({each for each in ids if each})):
@@ -75,25 +81,52 @@ def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None
         any_model = guesses.c.model_id.in_(select(models.c.id))
         connection.execute(delete(guesses).where(any_model, guesses.c.picture_id.in_(gone)))
         note_purge(connection, state)
+    insert_loose(connection, "originals", digests, grace=0)
     return digests
 
 
+def needed_blobs(
+    connection: Connection, among: Sequence[str] | None = None
+) -> dict[Kind, set[str]]:
+    """The digests that must be stored, of all or of some."""
+    query = _NEEDS if among is None else _NEEDS.where(pictures.c.digest.in_(among))
+    rows = connection.execute(query).all()
+    return {"originals": {d for d, kept in rows if kept}, "thumbnails": {d for d, _ in rows}}
+
+
 def erase_blobs(database: Database, blobs: Blobs, digests: Sequence[str]) -> None:
-    """Delete the files that no image needs. The change that freed them stands if this fails."""
-    query = select(pictures.c.digest, _UPLOADED)
+    """Delete the files that no image needs. If this fails, the sweep tries again."""
+    try:
+        erase_unneeded(database, blobs, digests)
+    except (OSError, OperationalError, Unavailable) as error:
+        log.warning("The files of deleted images will be erased later: %s", error)
+
+
+def erase_unneeded(database: Database, blobs: Blobs, digests: Sequence[str]) -> None:
     for chunk in chunks(digests, 200):
-        try:
-            with lease_blobs(database, chunk, erasing=True):
-                with database.read() as connection:
-                    rows = connection.execute(query.where(pictures.c.digest.in_(chunk)))
-                    uploaded = dict(rows.all())
-                for digest in chunk:
-                    if not uploaded.get(digest):
-                        blobs.delete("originals", digest)
-                    if digest not in uploaded:
-                        blobs.delete("thumbnails", digest)
-        except (OSError, OperationalError, Unavailable) as error:
-            log.warning("Files of deleted images may be left over: %s", error)
+        started = time.time()
+        with lease_blobs(database, chunk, erasing=True) as on_release:
+            with database.read() as connection:
+                needed = needed_blobs(connection, chunk)
+            for kind in KINDS:
+                for digest in set(chunk) - needed[kind]:
+                    blobs.delete(kind, digest)
+            on_release.append(partial(clear_loose, digests=chunk, due_by=started))
+
+
+def sweep_blobs(database: Database, blobs: Blobs) -> None:
+    """Erase what a crash, or a store that was away, has left behind."""
+    now = time.time()
+    with database.read() as connection:
+        due = due_blobs(connection, now)
+    for chunk in chunks(due, 5_000):
+        digests = [digest for _, digest in chunk]
+        with database.read() as connection:
+            needed = needed_blobs(connection, digests)
+        # Nearly all were committed, and a lease on those would make each writer store again.
+        erase_unneeded(database, blobs, [d for kind, d in chunk if d not in needed[kind]])
+        with database.write(revise=False) as (connection, _):
+            clear_loose(connection, digests, now)
 
 
 def _look_up(
