@@ -1,10 +1,17 @@
-PYTHON ?= python3
+# The first of these that fits is used.
+PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11
 PORT ?= 8000
-EXTRAS ?= demo,parquet,plot
+EXTRAS ?= demo,heic,parquet,plot,raw
 BIN := .venv/bin
-INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e
+# Without a wheel, pip would compile LLVM or FAISS and fail at length. odfpy is plain Python.
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+	--only-binary :all: --no-binary odfpy -c constraints.txt -e
+FITS = -c 'import sqlite3, sys; \
+	sys.exit(not ((3, 11) <= sys.version_info < (3, 15) and sqlite3.sqlite_version_info >= (3, 35)))'
+VERSIONS = -c 'import platform as p, sqlite3; \
+	print("Python %s with SQLite %s on %s" % (p.python_version(), sqlite3.sqlite_version, p.platform()))'
 
-.PHONY: run test lint
+.PHONY: run test lint always
 
 # PHOTOS reaches the shell as a variable, so that any folder's name is safe.
 export PHOTOS
@@ -21,10 +28,19 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed-%: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	@echo "Installing into .venv; the first time takes a minute or two."
-	$(INSTALL) '.[$*]'
+	@$(INSTALL) '.[$*]' >.venv/install.log 2>&1 || { \
+	  echo "Cannot install for $$($(BIN)/python $(VERSIONS)): see .venv/install.log. Lookalike needs" \
+	    "the network once, and Linux or macOS 14 on Apple silicon; elsewhere, use Docker." >&2; exit 1; }
 	@touch $@
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# An environment whose Python does not fit, or has gone, is made again.
+.venv/pyvenv.cfg: always
+	@[ -x $(BIN)/pip ] && $(BIN)/python $(FITS) 2>/dev/null && exit; \
+	for python in $(PYTHON); do \
+	  $$python $(FITS) 2>/dev/null && $$python -m venv --clear .venv >/dev/null 2>&1 && exit; \
+	done; \
+	echo "Lookalike needs Python 3.11 to 3.14 with venv and SQLite 3.35 or later, and found" \
+	  "$$($(firstword $(PYTHON)) $(VERSIONS) 2>/dev/null || echo none):" \
+	  "install one (on Debian, python3-venv too), or name it with PYTHON=PATH." >&2; exit 1
