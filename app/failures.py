@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from app.errors import Refusal
 from app.store.database import DatabaseError, OperationalError
-from features.image.decode import PictureError
+from features.image.errors import PassingError, PictureError
 from features.registry import FeaturesUnavailable
 from learning.methods import TooFewLabels
 
@@ -20,6 +20,8 @@ def explain(error: BaseException) -> tuple[HTTPStatus, str] | None:
     match error:
         case Refusal():
             return error.status, str(error)
+        case PassingError():
+            return HTTPStatus.SERVICE_UNAVAILABLE, str(error)
         case PictureError():
             return HTTPStatus(422), str(error)
         case TooFewLabels():

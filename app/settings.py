@@ -37,6 +37,7 @@ class Settings(BaseSettings):
 
     admin_token: SecretStr | None = None
     public_search: bool = False
+    signed_url_seconds: Annotated[int, Field(ge=1, le=366 * 86_400)] = 86_400
     cors_origins: Annotated[list[str], NoDecode, CommaSeparated] = []
     root_path: Annotated[str, AfterValidator(lambda path: f"/{path.strip('/')}".rstrip("/"))] = ""
 

@@ -1,5 +1,6 @@
 """Who may do what: the owner's token, and revocable API keys, of which we keep only a hash."""
 
+import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,11 +10,13 @@ from filelock import FileLock
 
 from app.collection import Collection
 from app.errors import NotFound
+from app.images.addresses import Signer, expiry
 from app.settings import Settings
 from app.store.keys import delete_key, insert_key, key_rows
 from app.store.text import checked
 
-Scope = Literal["read", "write", "admin"]  # each includes those before it
+Scope = Literal["search", "read", "write", "admin"]  # each includes those before it
+SIGNATURE = re.compile(r"([0-9]{1,9})\.([0-9]{1,12})\.[0-9a-f]+")
 
 
 @dataclass
@@ -48,10 +51,9 @@ def create_key(collection: Collection, name: str, scope: Scope) -> NewKey:
     return NewKey(row.id, name, scope, datetime.fromtimestamp(row.created_at, UTC), token)
 
 
-def list_keys(collection: Collection, token: str | None = None) -> list[Key]:
-    """All keys, or the one with this token."""
+def list_keys(collection: Collection) -> list[Key]:
     with collection.database.read() as connection:
-        rows = key_rows(connection, token)
+        rows = key_rows(connection)
     return [Key(r.id, r.name, r.scope, datetime.fromtimestamp(r.created_at, UTC)) for r in rows]
 
 
@@ -61,5 +63,19 @@ def revoke_key(collection: Collection, key_id: int) -> None:
             raise NotFound(f"There is no key with the id {key_id}.")
 
 
-def scope_of(collection: Collection, token: str) -> Scope | None:
-    return next((key.scope for key in list_keys(collection, token)), None)
+def find_key(collection: Collection, token: str) -> tuple[Scope | None, Signer | None]:
+    """What this key may do, and what signs the addresses that it is given."""
+    with collection.database.read() as connection:
+        for key in key_rows(connection, token):
+            expires = expiry(collection.settings.signed_url_seconds)
+            return key.scope, Signer(key.id, key.digest.encode(), expires)
+    return None, None
+
+
+def is_signed(collection: Collection, image_id: int, signature: str) -> bool:
+    if not (parts := SIGNATURE.fullmatch(signature)):
+        return False
+    with collection.database.read() as connection:
+        keys = [key for key in key_rows(connection) if key.id == int(parts[1])]
+    signers = (Signer(key.id, key.digest.encode(), int(parts[2])) for key in keys)
+    return any(signer.accepts(image_id, signature) for signer in signers)

@@ -1,5 +1,6 @@
 """Every error as {"error": {"code", "message"}}."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
@@ -9,10 +10,12 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 
 from app.failures import EXPLAINED, explain
 from app.store.text import UNSTORABLE
 
+log = logging.getLogger(__name__)
 # Python has renamed these two between versions.
 CODES = {413: "too_large", 422: "invalid"}
 REWORDED = {"extra_forbidden": "unknown here; /docs shows what goes in the query and in the body"}
@@ -43,6 +46,15 @@ def error_response(
     return JSONResponse(asdict(body), status, {**retry, **(headers or {})})
 
 
+def failure_response(request: HTTPConnection, error: Exception) -> JSONResponse:
+    """The server's own troubles name its paths and hosts, which are not for a shop's visitors."""
+    status, message = explain(error) or (500, "An internal error occurred; see the log.")
+    if status > 500 and getattr(request.state, "scope", None) in (None, "search"):
+        log.error("%s", message)
+        message = "The server cannot answer now; its log names the cause."
+    return error_response(status, message)
+
+
 def handle_errors(app: FastAPI) -> None:
     for kind in (HTTPException, RequestValidationError, *EXPLAINED, Exception):
         app.add_exception_handler(kind, _respond)
@@ -55,7 +67,7 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
             return error_response(422, "The JSON is nested too deeply.")
         if isinstance(cause, OSError):
             return await _respond(request, cause)
-        if error.detail.startswith("Too many"):
+        if error.detail.startswith("Too many") or "exceeded maximum size" in error.detail:
             return error_response(413, error.detail)
         return error_response(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
@@ -66,4 +78,4 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
             return error_response(422, "A JSON body needs Content-Type: application/json.")
         where = ".".join(map(str, first["loc"][1:])) or first["loc"][0]
         return error_response(422, f"{where}: {REWORDED.get(first['type'], first['msg'])}.")
-    return error_response(*explain(error) or (500, "An internal error occurred; see the log."))
+    return failure_response(request, error)

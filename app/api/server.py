@@ -17,19 +17,23 @@ from threadpoolctl import threadpool_limits
 from app.admin.readiness import check_ready
 from app.api import routes
 from app.api.errors import ERROR_RESPONSES, handle_errors
-from app.api.lanes import Lane
+from app.api.forms import install_parser
+from app.api.lanes import FileMemory, Lane
 from app.api.middleware.gate import Gate, required_scope
+from app.api.middleware.limits import BodyLimits
 from app.api.middleware.metrics import Meter
 from app.api.middleware.subpath import SubPath
 from app.api.routes import site
 from app.collection import Collection
 from app.failures import EXPLAINED
 from app.images.queries import API
-from app.observability import configure_logging
+from app.logs import configure_logging
 from app.settings import Settings
 
 log = logging.getLogger(__name__)
 UPLOADS_AT_ONCE = 4
+DOWNLOADS_AT_ONCE = 16
+MAX_WAITING_DOWNLOADS = 10_000  # a page asks for hundreds of thumbnails at once
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -49,9 +53,12 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.collection = collection = Collection(settings)
-    # Separate, so that a search never waits behind a large upload.
-    app.state.queries = Lane(settings.threads + 1, settings.max_waiting)
-    app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting)
+    install_parser()
+    # Separate, so that a search never waits behind a large upload, nor a listing behind S3.
+    memory = FileMemory()
+    app.state.downloads = Lane(DOWNLOADS_AT_ONCE, MAX_WAITING_DOWNLOADS, memory)
+    app.state.queries = Lane(settings.threads + 1, settings.max_waiting, memory)
+    app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting, memory)
 
     resources = {module.name for module in iter_modules(routes.__path__)} - {"search", "site"}
     for name in ("search", *sorted(resources)):  # routes are tried in order
@@ -59,6 +66,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.include_router(site.router)
     app.mount("/static", site.PageFiles(directory=site.STATIC))
     handle_errors(app)
+    app.add_middleware(BodyLimits, settings.max_body_mb)
     app.add_middleware(Gate, collection)
     if settings.cors_origins:
         app.add_middleware(

@@ -1,15 +1,13 @@
-"""Commands for an operator: status, backup and keys."""
+"""Commands for an operator: status and backup."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from app.cli.console import Json, open_collection, print_json, print_table, progress_bar, say
+from app.cli.console import Json, open_collection, print_json, progress_bar, say
 
 commands = typer.Typer()
-keys = typer.Typer()
-commands.add_typer(keys, name="keys")
 
 
 @commands.command()
@@ -56,44 +54,3 @@ def restore(file: Annotated[Path, typer.Argument(help="A file that `backup` made
         backups.restore(collection, file, progress)
         collection.index.refresh(progress)
     say(f"Restored {get_status(collection).images} images.")
-
-
-@keys.callback(invoke_without_command=True)
-def manage_keys(context: typer.Context) -> None:
-    """List, create and revoke API keys."""
-    if context.invoked_subcommand is None:
-        list_keys()
-
-
-@keys.command("list")
-def list_keys() -> None:
-    """List the keys."""
-    from app.admin import auth
-
-    rows = [
-        (k.id, k.scope, f"{k.created_at:%Y-%m-%d}", k.name)
-        for k in auth.list_keys(open_collection())
-    ]
-    print_table(("id", "scope", "created", "name"), rows)
-
-
-@keys.command()
-def create(
-    name: str,
-    scope: Annotated[
-        Literal["read", "write", "admin"], typer.Option(help="What it may do.")
-    ] = "read",
-) -> None:
-    """Print a new key. It is shown this once."""
-    from app.admin.auth import create_key
-
-    say(create_key(open_collection(), name, scope).token)
-
-
-@keys.command()
-def revoke(key_id: Annotated[int, typer.Argument(metavar="ID", min=0, max=2**53)]) -> None:
-    """Make a key stop working, at once."""
-    from app.admin.auth import revoke_key
-
-    revoke_key(open_collection(), key_id)
-    say(f"Key {key_id} is revoked.")

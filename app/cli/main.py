@@ -8,7 +8,7 @@ from pkgutil import iter_modules
 import typer
 
 import app.cli
-from app.cli.console import plain
+from app.logs import configure_logging, plain
 
 cli = typer.Typer(
     help="Search by image, in the categories that you teach it.",
@@ -24,6 +24,7 @@ for subject in dict.fromkeys([*FIRST_IN_HELP, *subjects]):
 
 def main() -> None:
     gc.set_threshold(50_000)  # imports and scans make many objects and hardly any garbage
+    configure_logging("WARNING")
     try:
         status = cli(sys.argv[1:] or ["--help"], standalone_mode=False)
     except typer.TyperException as error:

@@ -71,6 +71,8 @@ def serve(
             root_path=settings.root_path,
             workers=workers,
             access_log=False,
+            log_config=None,  # its lines go through ours, which escapes them
+            log_level="info",
             timeout_graceful_shutdown=20,
             timeout_keep_alive=75,  # longer than proxies keep theirs
             timeout_worker_healthcheck=60,  # a busy machine is no reason to kill a process

@@ -33,8 +33,7 @@ class Cluster(Executor):
             client = self._connected()
             futures = client.map(fn, *columns, pure=False)
             while not _finished(futures):
-                if not client.nthreads():
-                    raise Unavailable(f"The Dask scheduler at {self._address} has no workers.")
+                self._check_workers(client)
             results: list[R] = client.gather(futures)
             return iter(results)
         except KilledWorker as error:
@@ -48,6 +47,15 @@ class Cluster(Executor):
         self._nearby.shutdown(wait, cancel_futures=cancel_futures)
         if self._client:
             self._client.close()
+
+    def _check_workers(self, client: Any) -> None:
+        workers = client.sync(client.scheduler.identity)["workers"].values()
+        if not workers:
+            raise Unavailable(f"The Dask scheduler at {self._address} has no workers.")
+        if all(worker["status"] != "running" for worker in workers):
+            raise Unavailable(
+                f"All Dask workers at {self._address} are paused or closing; they may lack memory."
+            )
 
     def _connected(self) -> Any:
         with self._lock:

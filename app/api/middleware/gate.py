@@ -1,33 +1,31 @@
-"""Checks a request's token and size before any of its body is read."""
+"""Checks a request's token before any of its body is read, and sets the headers that guard it."""
 
 import hmac
 import re
 from typing import get_args
 
 from anyio import to_thread
-from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Send
 from starlette.types import Scope as RequestScope
 
-from app.admin.auth import Scope, admin_token, scope_of
-from app.api.errors import error_response
+from app.admin.auth import Scope, admin_token, find_key, is_signed
+from app.api.errors import error_response, failure_response
 from app.collection import Collection
-from app.failures import EXPLAINED, explain
+from app.failures import EXPLAINED
+from app.images.addresses import current_signer
 from app.images.queries import API
 
 OPEN = re.compile(r"/|/(static|docs-assets)/.*|/(docs|openapi\.json|healthz|readyz)")
-SEARCH = re.compile(rf"POST {API}/search|GET {API}/images/\d+/(similar|thumbnail)")
-# Requests that carry files; any other body is small.
-BULKY = re.compile(rf"{API}/(images|search|labels/import)")
-MAX_JSON_MB = 16
-TOO_LARGE = "The request is larger than the limit of {} MB."
+SEARCH = re.compile(rf"POST {API}/search(/preview)?|GET {API}/images/[^/]+/(similar|thumbnail)")
+READ = re.compile(rf"GET .*|POST {API}/(classify|images/get)", re.DOTALL)
+THUMBNAIL = re.compile(rf"GET {API}/images/([0-9]{{1,18}})/thumbnail")
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; "
-    "connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; "
+    b"connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 
 
@@ -36,17 +34,27 @@ def cookie_name(collection: Collection) -> str:
     return f"lookalike-{collection.database.state().uid[:8]}"
 
 
+def request_line(scope: RequestScope) -> tuple[str, str]:
+    """The method, with HEAD as GET, and the path below a proxy's sub-path."""
+    method = "GET" if scope["method"] == "HEAD" else scope["method"]
+    return method, scope["path"].removeprefix(scope.get("root_path", "")) or "/"
+
+
 def required_scope(method: str, path: str) -> Scope | None:
     """Whatever is not listed as open needs a token, routes added later included."""
     if OPEN.fullmatch(path):
         return None
     if path.startswith(f"{API}/admin/"):
         return "admin"
-    reads = method in ("GET", "HEAD") or path in (f"{API}/search", f"{API}/session")
-    return "read" if reads else "write"
+    if SEARCH.fullmatch(line := f"{method} {path}") or path == f"{API}/session":
+        return "search"
+    return "read" if READ.fullmatch(line) else "write"
 
 
 class Gate:
+    """Leaves in `request.state` the caller's `token` and `scope`, and whether a signature or
+    public search has `shared` the answer with other sites."""
+
     def __init__(self, app: ASGIApp, collection: Collection) -> None:
         self.app = app
         self.collection = collection
@@ -57,65 +65,71 @@ class Gate:
     async def __call__(self, scope: RequestScope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        request = HTTPConnection(scope)
-        path = scope["path"].removeprefix(scope.get("root_path", "")) or "/"
-        public = self.settings.public_search and bool(SEARCH.fullmatch(f"{scope['method']} {path}"))
+        request, (method, path) = HTTPConnection(scope), request_line(scope)
+        request.state.scope, request.state.shared = None, False
+        current_signer.set(None)  # a connection's next request inherits this one's context
+        try:
+            refusal = await self._admit(request, method, path)
+        except EXPLAINED as error:
+            refusal = failure_response(request, error)
+
         headers = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer")]
         if path != "/docs":  # Swagger UI starts from an inline script
-            headers.append((b"content-security-policy", POLICY.encode()))
-        if not public:
-            headers.append((b"cross-origin-resource-policy", b"same-origin"))
+            headers.append((b"content-security-policy", POLICY))
+        readers = b"cross-origin" if request.state.shared else b"same-origin"
+        headers.append((b"cross-origin-resource-policy", readers))
+        # What a token opened must not outlive signing out, in a browser's or a proxy's cache.
+        if not request.state.shared and not OPEN.fullmatch(path):
+            headers.append((b"cache-control", b"no-store"))
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *headers]
             await send(message)
 
-        needed = None if public else required_scope(scope["method"], path)
-        try:
-            refusal = needed and await self._check_token(request, needed)
-        except EXPLAINED as error:
-            refusal = error_response(*explain(error) or (503, "The key cannot be checked."))
-        limit = self.settings.max_body_mb if BULKY.fullmatch(path) else MAX_JSON_MB
-        if not refusal and int(request.headers.get("content-length", 0)) > limit << 20:
-            refusal = error_response(413, TOO_LARGE.format(limit))
-        return await (refusal or self.app)(scope, _limited(receive, limit), send_with_headers)
+        return await (refusal or self.app)(scope, receive, send_with_headers)
 
-    async def _check_token(self, request: HTTPConnection, needed: Scope) -> Response | None:
+    async def _admit(self, request: HTTPConnection, method: str, path: str) -> Response | None:
+        """Gives the refusal, if there is one."""
+        state, needed, line = request.state, required_scope(method, path), f"{method} {path}"
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            token = request.cookies.get(self.cookie, "")
-            if token and not _from_our_page(request):
-                return error_response(403, "The cookie works only from Lookalike's own page.")
-        held: Scope | None = None
-        if hmac.compare_digest((token := token.strip()).encode(), self.owner_token):
-            held = "admin"
+        bearer = scheme.lower() == "bearer"
+        cookie = "" if bearer else request.cookies.get(self.cookie, "")
+        foreign = bool(cookie) and not _from_our_page(request)
+        state.token = token = "" if foreign else (token if bearer else cookie).strip()
+        if hmac.compare_digest(token.encode(), self.owner_token):
+            state.scope = "admin"
+        elif token and needed:
+            state.scope, signer = await to_thread.run_sync(find_key, self.collection, token)
+            current_signer.set(signer if bearer else None)
+
+        thumbnail = THUMBNAIL.fullmatch(line)
+        signature = thumbnail and request.query_params.get("signature")
+        if self.settings.public_search and SEARCH.fullmatch(line):
+            state.shared = True
+        elif thumbnail and signature:
+            image_id = int(thumbnail[1])
+            state.shared = await to_thread.run_sync(is_signed, self.collection, image_id, signature)
+        if state.shared:
+            state.scope = state.scope or "search"
+
+        if not needed or (state.scope and SCOPES.index(state.scope) >= SCOPES.index(needed)):
+            return None
+        if state.scope:
+            cause = f"This needs the {needed} scope, and the key has {state.scope}."
+            return error_response(403, cause)
+        if signature:
+            cause = "The address has expired or was changed, or its key is revoked."
+        elif foreign:
+            return error_response(403, "The cookie works only from Lookalike's own page.")
         elif token:
-            held = await to_thread.run_sync(scope_of, self.collection, token)
-        if held is None:
-            cause = (
-                "The token is wrong or revoked." if token else "Send Authorization: Bearer TOKEN."
-            )
-            return error_response(401, cause, {"WWW-Authenticate": "Bearer"})
-        if SCOPES.index(held) < SCOPES.index(needed):
-            return error_response(403, f"This needs the {needed} scope, and the key has {held}.")
-        request.state.token, request.state.scope = token, held
-        return None
-
-
-def _limited(receive: Receive, megabytes: int) -> Receive:
-    """For a chunked body, which announces no length."""
-    size = 0
-
-    async def counting() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > megabytes << 20:
-            raise HTTPException(413, TOO_LARGE.format(megabytes))
-        return message
-
-    return counting
+            cause = "The token is wrong or revoked."
+        else:
+            cause = "Send Authorization: Bearer TOKEN."
+        refusal = error_response(401, cause, {"WWW-Authenticate": "Bearer"})
+        if cookie and not foreign:
+            refusal.delete_cookie(self.cookie, self.settings.root_path or "/")
+        return refusal
 
 
 def _from_our_page(request: HTTPConnection) -> bool:

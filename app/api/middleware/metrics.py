@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.admin.status import get_status
 from app.collection import Collection
 from app.failures import EXPLAINED
-from app.observability import registry, request_seconds
+from app.observability import count_request, registry, shared_folder
 from app.store.jobs import JobStatus, Kind, summarize
 
 METHODS = frozenset(map(str, HTTPMethod))
@@ -41,7 +41,7 @@ class Meter:
             # Nothing that a caller chooses becomes a label, so their number is bounded.
             method = scope["method"] if scope["method"] in METHODS else "other"
             route = getattr(scope.get("route"), "name", None) or "other"
-            request_seconds(method, route, status).observe(time.perf_counter() - start)
+            count_request(method, route, status, time.perf_counter() - start)
 
 
 def report(collection: Collection) -> bytes:
@@ -53,7 +53,7 @@ class _Everything:
     collection: Collection
 
     def collect(self) -> Iterator[Metric]:
-        shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        shared = shared_folder and os.path.isdir(shared_folder)
         yield from (MultiProcessCollector(None) if shared else registry).collect()  # type: ignore[no-untyped-call]
         try:
             stored = [*_contents(self.collection), *_queue(self.collection)]

@@ -36,7 +36,7 @@ def sign_in(request: Request, response: Response, collection: Current) -> Sessio
         request.state.token,
         COOKIE_SECONDS,
         path=collection.settings.root_path or "/",
-        secure=request.url.scheme == "https",
+        secure=_over_https(request),
         httponly=True,
         samesite="strict",
     )
@@ -62,3 +62,9 @@ def create_key(collection: Current, body: KeyRequest) -> NewKey:
 @router.delete("/admin/keys/{key_id}", status_code=204)
 def revoke_key(collection: Current, key_id: PathId) -> None:
     auth.revoke_key(collection, key_id)
+
+
+def _over_https(request: Request) -> bool:
+    """Any proxy is believed, trusted or not: a false claim can only cost the caller its cookie."""
+    claims = (request.headers.get(name, "") for name in ("origin", "x-forwarded-proto"))
+    return any(each.lower().startswith("https") for each in (request.url.scheme, *claims))
