@@ -1,13 +1,16 @@
 """What several routes take."""
 
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Path, Query, Request
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from starlette.datastructures import ImmutableMultiDict
 
 from app.collection import Collection
-from app.store.filters import Comparison, Filter
+from app.errors import Invalid
+from app.store.filters import Filter
 
 T = TypeVar("T")
 MAX_ID = 2**53
@@ -26,6 +29,9 @@ Current = Annotated[Collection, Depends(_collection)]
 
 @dataclass
 class Items(Generic[T]):
+    # Without a title, client generators name each kind of list after its schema's key.
+    __pydantic_config__ = ConfigDict(json_schema_extra=lambda schema: schema.pop("title", None))
+
     items: list[T]
 
 
@@ -34,28 +40,68 @@ class Strict(BaseModel):
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: object) -> object:
+        """Each unknown field would cost an error of its own."""
+        if isinstance(given, dict) and len(given) > 100:
+            raise ValueError(f"{len(given)} fields are more than any request has")
+        return given
+
 
 class FilterParameters(Strict):
-    label: list[str] = []
+    label: list[str] = Field(default=[], fail_fast=True)
     """Only images with one of these labels."""
-    guess: list[str] = []
+    guess: list[str] = Field(default=[], fail_fast=True)
     """Only images that the model takes for one of these classes."""
+    not_label: list[str] = Field(default=[], fail_fast=True)
+    """Only images that a person said are not of one of these classes."""
     labelled: bool | None = None
-    folder: str | None = None
-    """Only images whose name begins with this folder."""
+    guessed: bool | None = None
+    """`false` keeps the images that the model takes for no class."""
+    decided: bool | None = None
+    """`false` keeps the images with no label that nobody has put in no class either."""
+    skipped: bool | None = None
+    folder: list[str] = Field(default=[], fail_fast=True)
+    """Only images whose name begins with one of these folders."""
     name: str | None = None
     """Only images whose file name holds this text."""
-    key: str | None = None
-    where: list[str] = []
-    """Metadata, such as `colour=red` or `price<=20`."""
+    key: list[str] = Field(default=[], fail_fast=True)
+    """Only images with one of these keys."""
+    where: list[str] = Field(default=[], fail_fast=True)
+    """Metadata, such as `colour=red`, `colour!=red`, `price<=20`, `day>=2026` or `price`."""
 
     def filter(self) -> Filter:
-        return Filter(
-            labels=tuple(filter(None, self.label)),
-            guesses=tuple(filter(None, self.guess)),
-            labelled=self.labelled,
-            folder=self.folder,
-            name=self.name,
-            key=self.key,
-            where=tuple(map(Comparison.parse, self.where)),
-        )
+        return Filter.parse(**{name: getattr(self, name) for name in FILTERS})
+
+
+FILTERS = tuple(FilterParameters.model_fields)
+REPEATABLE = {"label", "guess", "not_label", "folder", "key", "where", "skip"}
+
+
+def refuse_repeats(given: ImmutableMultiDict[str, Any], allowed: Container[str]) -> None:
+    """FastAPI would use the last value, and drop the others without a word."""
+    if len(given) < len(given.multi_items()):
+        for name in given:
+            values = [each for each in given.getlist(name) if each != ""]
+            if name not in allowed and any(each != values[0] for each in values):
+                raise Invalid(f"{name}: given {len(values)} times, but it takes one value.")
+
+
+async def single_values(request: Request) -> None:
+    """A dependency of every route."""
+    refuse_repeats(request.query_params, REPEATABLE)
+
+
+def only(*, form: Sequence[str], query: Sequence[str] = (), once: Sequence[str] = ()) -> Any:
+    """FastAPI drops a field that it does not know, and with it a label or a `dry_run`."""
+
+    async def check(request: Request) -> None:
+        sent = {"form": (await request.form(), form), "query": (request.query_params, query)}
+        for where, (given, known) in sent.items():
+            if unknown := set(given) - set(known):
+                takes = ", ".join(known) or "nothing"
+                raise Invalid(f"{min(unknown)}: unknown in the {where}, which takes {takes}.")
+        refuse_repeats(await request.form(), set(form) - set(once))
+
+    return Depends(check)

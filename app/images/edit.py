@@ -1,48 +1,91 @@
 """A person's changes to images: labels, metadata and deletion."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from app.collection import Collection
+from app.errors import Invalid, TooLarge
 from app.images.queries import no_image
-from app.store.database import Connection
+from app.store.database import Connection, State
 from app.store.images import ERASED, AnyRow, present_rows, update_images
-from app.store.labels import set_labels
-from app.store.metadata import check_metadata, index_metadata, merged
+from app.store.labels import UNDECIDED, Decisions, read_decisions, write_decisions
+from app.store.metadata import Metadata, check_metadata, index_metadata, merged
 from app.store.pictures import drop_pictures, erase_blobs
 from app.store.tables import Presence
-from app.store.text import clean_labels
+from app.store.text import UNSTORABLE, clean_labels
+
+Patch = Mapping[str, Any]  # the fields of `PATCH /images`, where they were given
+Reference = int | str  # an image's id, or its key
+
+# One transaction takes no more, so that other writers get their turn.
+ITEMS_AT_ONCE = 2_000
+VALUES_AT_ONCE = 20_000
 
 
-def patch_image(collection: Collection, image_id: int, patch: Mapping[str, Any]) -> None:
-    """Set "label", and merge "metadata", where `patch` has them; None clears either."""
+@dataclass
+class Previous:
+    """What a patch replaced. Sending it back undoes the change of labels."""
+
+    labels: list[str]
+    not_labels: list[str]
+    no_class: bool
+    confirmed: bool
+    skipped: bool
+
+
+@dataclass
+class ItemStatus:
+    id: int | None
+    key: str | None
+    status: Literal["updated", "unchanged", "deleted", "not_found", "failed"]
+    error: str | None = None
+    previous: Previous | None = None
+
+
+def patch_image(collection: Collection, image_id: int, patch: Patch) -> None:
+    [outcome] = patch_images(collection, [{**patch, "id": image_id}])
+    if outcome.status == "not_found":
+        raise no_image(image_id)
+    if outcome.error:
+        raise Invalid(outcome.error)
+
+
+def patch_images(collection: Collection, patches: Iterable[Patch]) -> list[ItemStatus]:
+    """Each patch names its image by "id" or "key", and succeeds or fails alone."""
+    outcomes = []
+    for batch in _batches(patches):
+        with collection.database.write() as (connection, state):
+            outcomes += _patch(connection, state, batch)
+    return outcomes
+
+
+def delete_images(
+    collection: Collection, ids: Sequence[int], keys: Sequence[str] = ()
+) -> list[ItemStatus]:
+    """An unknown id refuses the whole request; an unknown key is only reported."""
+    references: list[Reference] = [*ids, *keys]
     with collection.database.write() as (connection, state):
-        [row] = require_images(connection, [image_id])
-        changes: dict[str, Any] = {}
-        if "label" in patch:
-            set_labels(connection, state, {image_id: clean_labels([patch["label"]])})
-        if "metadata" in patch:
-            given = patch["metadata"]
-            changes["metadata"] = None
-            if given is not None:
-                changes["metadata"] = check_metadata(merged(row.metadata, check_metadata(given)))
-            index_metadata(connection, {image_id: changes["metadata"]})
-            update_images(connection, state, {image_id: changes})
+        require_images(connection, ids)
+        rows = find_images(connection, references)
+        freed = delete_within(connection, state, list({r.id: r for r in rows.values()}.values()))
+    erase_blobs(collection.database, collection.blobs, freed)
+    return [
+        ItemStatus(row.id, row.key, "deleted") if (row := rows.get(each)) else not_found(each)
+        for each in references
+    ]
 
 
-def delete_images(collection: Collection, ids: Sequence[int]) -> int:
-    """Delete images, all or none. A scanned file stays on its disk, and out of later scans."""
+def delete_within(connection: Connection, state: State, rows: Sequence[AnyRow]) -> list[str]:
+    """A scanned file stays on its disk, and out of later scans. Gives the digests to erase."""
     gone = {"presence": Presence.DELETED, "key": None, "metadata": None}
     # A scanned file's row keeps its picture, by which the file is known if it moves.
     erased = {**gone, **ERASED}
-    with collection.database.write() as (connection, state):
-        rows = require_images(connection, ids)
-        update_images(connection, state, {r.id: erased if r.uploaded else gone for r in rows})
-        set_labels(connection, state, {row.id: [] for row in rows})
-        index_metadata(connection, {row.id: None for row in rows if row.metadata})
-        freed = drop_pictures(connection, state, [r.picture_id for r in rows if r.uploaded])
-    erase_blobs(collection.database, collection.blobs, freed)
-    return len(rows)
+    update_images(connection, state, {r.id: erased if r.uploaded else gone for r in rows})
+    before = read_decisions(connection, [row.id for row in rows])
+    write_decisions(connection, state, dict.fromkeys(before, UNDECIDED), before)
+    index_metadata(connection, {row.id: None for row in rows if row.metadata})
+    return drop_pictures(connection, state, [row.picture_id for row in rows])
 
 
 def require_images(connection: Connection, ids: Iterable[int]) -> list[AnyRow]:
@@ -50,3 +93,102 @@ def require_images(connection: Connection, ids: Iterable[int]) -> list[AnyRow]:
     if unknown := wanted - set(rows):
         raise no_image(min(unknown))
     return list(rows.values())
+
+
+def find_images(connection: Connection, wanted: Sequence[Reference]) -> dict[Reference, AnyRow]:
+    keys = {each for each in wanted if isinstance(each, str) and not UNSTORABLE.search(each)}
+    found: dict[Reference, AnyRow] = {
+        r.key: r for r in present_rows(connection, "key", keys).values()
+    }
+    ids = {each for each in wanted if isinstance(each, int)}
+    return found | {row.id: row for row in present_rows(connection, "id", ids).values()}
+
+
+def not_found(reference: Reference) -> ItemStatus:
+    if isinstance(reference, int):
+        return ItemStatus(reference, None, "not_found", str(no_image(reference)))
+    key = UNSTORABLE.sub("?", reference)
+    return ItemStatus(None, key, "not_found", f"There is no image with the key {key!r}.")
+
+
+def _batches(patches: Iterable[Patch]) -> Iterator[list[Patch]]:
+    batch: list[Patch] = []
+    values = 0
+    for patch in patches:
+        batch.append(patch)
+        # Commas are a quick bound on the number of values.
+        values += repr(patch).count(",")
+        if len(batch) == ITEMS_AT_ONCE or values > VALUES_AT_ONCE:
+            yield batch
+            batch, values = [], 0
+    if batch:
+        yield batch
+
+
+def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[ItemStatus]:
+    references = [each["key"] if each.get("id") is None else each["id"] for each in patches]
+    rows = find_images(connection, references)
+    before = read_decisions(connection, list({row.id for row in rows.values()}))
+    stored = {row.id: row.metadata for row in rows.values()}
+    decisions, metadata, outcomes = dict(before), dict(stored), []
+    for reference, patch in zip(references, patches, strict=True):
+        if (row := rows.get(reference)) is None:
+            outcomes.append(not_found(reference))
+            continue
+        old = decisions.get(row.id, UNDECIDED), metadata[row.id]
+        try:
+            if patch.get("key") not in (None, row.key):
+                raise Invalid(f"Image {row.id} does not have the key {patch['key']!r}.")
+            new = _decided(old[0], patch), _patched_metadata(old[1], patch)
+        except (Invalid, TooLarge) as error:
+            outcomes.append(ItemStatus(row.id, row.key, "failed", str(error)))
+            continue
+        decisions[row.id], metadata[row.id] = new
+        previous = Previous(list(old[0].labels), list(old[0].not_labels), *old[0][2:])
+        # As text, since Python takes True for 1.
+        status: Any = "unchanged" if repr(new) == repr(old) else "updated"
+        outcomes.append(ItemStatus(row.id, row.key, status, None, previous))
+    write_decisions(connection, state, decisions, before)
+    changed = {i: new for i, new in metadata.items() if new is not stored[i]}
+    update_images(connection, state, {i: {"metadata": new} for i, new in changed.items()})
+    index_metadata(connection, changed, stored)
+    return outcomes
+
+
+def _patched_metadata(old: Metadata | None, patch: Patch) -> Metadata | None:
+    if (given := patch.get("metadata")) is None:
+        return None if "metadata" in patch else old
+    new = check_metadata(merged(old, check_metadata(given)))
+    return old if repr(new) == repr(old) else new
+
+
+def _decided(old: Decisions, patch: Patch) -> Decisions:
+    """The newer statement overrules the older one that it contradicts."""
+    if patch.keys() <= {"id", "key", "metadata"}:
+        return old
+    names = {field: clean_labels(patch.get(field) or ()) for field in LISTS}
+    if (
+        "label" in patch
+        and "labels" in patch
+        and names["labels"][:1] != clean_labels([patch["label"]])
+    ):
+        raise Invalid("`label` is not the first of `labels`: give only one of the two.")
+    if "label" in patch and "labels" not in patch:
+        names["labels"] = clean_labels([patch["label"]])
+    said, denied = (
+        names["labels"] + names["add_labels"],
+        names["not_labels"] + names["add_not_labels"],
+    )
+    if said and (patch.get("no_class") or set(said) & set(denied)):
+        raise Invalid("The same patch both gives and denies a label.")
+    replaced = "label" in patch or "labels" in patch or patch.get("no_class")
+    kept = [name for name in old.labels if name not in denied + names["remove_labels"]]
+    not_labels = clean_labels(denied if "not_labels" in patch else [*old.not_labels, *denied])
+    new = old._replace(not_labels=tuple(not_labels))
+    new = new.with_labels(clean_labels(said if replaced else kept + said))
+    flags = {name: patch[name] for name in FLAGS if patch.get(name) is not None}
+    return new._replace(**flags)
+
+
+LISTS = ("labels", "add_labels", "remove_labels", "not_labels", "add_not_labels")
+FLAGS = ("no_class", "confirmed", "skipped")

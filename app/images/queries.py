@@ -7,14 +7,12 @@ from typing import Any, Literal
 
 from app.collection import Collection
 from app.errors import NotFound
+from app.store.classes import read_classes
 from app.store.database import Connection, State, read_state
-from app.store.filters import Filter
 from app.store.listings import Facet, count_images, image_rows, read_sources
 from app.store.text import composed, readable
 
 API = "/api/v1"
-Order = Literal["newest", "oldest", "mixed"]
-SHUFFLING_PRIME = 2_654_435_761  # above any count, so stepping by it visits each image once
 
 
 @dataclass
@@ -28,12 +26,18 @@ class Image:
     id: int
     name: str
     key: str | None
-    label: str | None
-    guess: Prediction | None
+    label: str | None  # the first of `labels`
+    guess: Prediction | None  # the likeliest of `guesses`
     metadata: dict[str, Any]
     width: int
     height: int
     thumbnail_url: str
+    labels: list[str]
+    guesses: list[Prediction]
+    not_labels: list[str]
+    no_class: bool
+    confirmed: bool
+    skipped: bool
 
 
 @dataclass
@@ -45,15 +49,14 @@ class ImageDetail(Image):
 
 
 @dataclass
-class ImagePage:
-    items: list[Image]
-    total: int
-
-
-@dataclass
 class Count:
     name: str
     count: int
+
+
+@dataclass
+class ClassCount(Count):
+    id: int  # stays the same when the class is renamed
 
 
 def read_images(
@@ -65,44 +68,41 @@ def read_images(
     return {image_id: found[image_id] for image_id in ids if image_id in found}
 
 
+def read_details(
+    collection: Collection, connection: Connection, ids: Sequence[int]
+) -> dict[int, ImageDetail]:
+    images = read_images(collection, connection, read_state(connection), ids)
+    sources = read_sources(connection, ids)
+    return {
+        image_id: ImageDetail(
+            **vars(image),
+            path=readable(source.path) if source.path else None,
+            media_type=source.media_type,
+            size=source.size,
+            sha256=source.digest,
+        )
+        for image_id, image in images.items()
+        if (source := sources.get(image_id))
+    }
+
+
 def get_image(collection: Collection, image_id: int) -> ImageDetail:
     with collection.database.read() as connection:
-        image = read_images(collection, connection, read_state(connection), [image_id]).get(
-            image_id
-        )
-        source = read_sources(connection, [image_id]).get(image_id)
-    if not (image and source):
-        raise no_image(image_id)
-    path = readable(source.path) if source.path else None
-    return ImageDetail(
-        **vars(image),
-        path=path,
-        media_type=source.media_type,
-        size=source.size,
-        sha256=source.digest,
-    )
-
-
-def list_images(
-    collection: Collection,
-    wanted: Filter,
-    limit: int,
-    offset: int = 0,
-    order: Order = "newest",
-) -> ImagePage:
-    with collection.database.read() as connection:
-        state = read_state(connection)
-        ids = collection.selections.get(connection, state, wanted).ids
-        places = range(len(ids))[:: -1 if order == "newest" else 1][offset : offset + limit]
-        step = SHUFFLING_PRIME if order == "mixed" else 1
-        page = [int(ids[place * step % len(ids)]) for place in places]
-        found = read_images(collection, connection, state, page)
-    return ImagePage(list(found.values()), len(ids))
+        if image := read_details(collection, connection, [image_id]).get(image_id):
+            return image
+    raise no_image(image_id)
 
 
 def count_by(collection: Collection, facet: Facet) -> list[Count]:
     counts = count_images(collection.database, facet)
     return [Count(name, counts[name]) for name in sorted(counts, key=str.casefold)]
+
+
+def list_classes(collection: Collection, facet: Literal["label", "guess"]) -> list[ClassCount]:
+    counts = count_by(collection, facet)
+    classes = read_classes(collection.database, collection.database.state())
+    ids = {name: i for i, name in classes.names.items() if i not in classes.merged_into}
+    return [ClassCount(each.name, each.count, ids.get(each.name, 0)) for each in counts]
 
 
 def list_folders(collection: Collection, parent: str) -> list[Count]:
@@ -119,8 +119,33 @@ def no_image(image_id: int) -> NotFound:
 
 
 def _image(row: Sequence[Any], root: str) -> Image:
-    image_id, name, key, label, guess, probability, metadata, width, height, picture_id = row
+    image_id, name, key, metadata, width, height, picture_id, stated, predicted, *review = row
     # The picture's id lets browsers keep a thumbnail until the image shows something else.
     url = f"{root}{API}/images/{image_id}/thumbnail?v={picture_id}"
-    guessed = guess and Prediction(guess, probability)
-    return Image(image_id, name, key, label, guessed, metadata or {}, width, height, url)
+    labels: list[str] = []
+    not_labels: list[str] = []
+    for _, positive, label in _sorted_lines(stated) if stated else ():
+        (labels if positive == "1" else not_labels).append(label)
+    likely = _sorted_lines(predicted)[::-1] if predicted else ()
+    guesses = [Prediction(label, float(probability)) for probability, label in likely]
+    first = labels[0] if labels else None, guesses[0] if guesses else None
+    flags = review[0] is not None, bool(review[1]), bool(review[2])
+    return Image(
+        image_id,
+        name,
+        key,
+        *first,
+        metadata or {},
+        width,
+        height,
+        url,
+        labels,
+        guesses,
+        not_labels,
+        *flags,
+    )
+
+
+def _sorted_lines(text: str) -> list[list[str]]:
+    lines = [line.split("\t") for line in text.split("\n")]
+    return lines if len(lines) == 1 else sorted(lines, key=lambda line: float(line[0]))

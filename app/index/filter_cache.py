@@ -15,6 +15,7 @@ from app.store.tables import images, present
 from app.store.vectors import Ids, select_ids
 
 KEPT = 16
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it scatters consecutive ids
 FEW = 2_000  # images, which are quicker to look up one by one than to meet in an index
 
 
@@ -30,6 +31,11 @@ class Selection:
         mask[self.ids] = True
         return np.packbits(mask, bitorder="little")
 
+    @cached_property
+    def shuffled(self) -> Ids:
+        """In an order that stays the same when images come and go."""
+        return self.ids[np.argsort(self.ids.astype(np.uint64) * GOLDEN_RATIO)]
+
 
 class Selections:
     """With `since`, they cover only the images that changed after that revision."""
@@ -42,6 +48,9 @@ class Selections:
     def get(self, connection: Connection, state: State, wanted: Filter) -> Selection:
         key = wanted, state.uid, state.model_id, state.classes_revision
         known = self._kept.get(key)
+        if known is None or known.revision < state.revision:
+            for comparison in wanted.where:
+                comparison.check(connection)
         if known is None and self._since is not None:
             known = Selection(self._since, np.empty(0, np.int64))
         if known is None:
@@ -85,6 +94,11 @@ def matching_ids(
             among = found[contains(among, found)]
     assert among is not None
     return among
+
+
+def changed_since(connection: Connection, revision: int) -> Ids:
+    """The images whose picture has come, changed or gone."""
+    return select_ids(connection, images.c.content_revision > revision)
 
 
 def contains(sorted_ids: Ids, ids: Ids) -> NDArray[np.bool_]:

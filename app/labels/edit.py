@@ -1,35 +1,51 @@
 """Labelling images, and renaming and merging classes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import count
 
 from app.collection import Collection
 from app.errors import Invalid, NotFound
 from app.images.edit import require_images
-from app.store import labels
-from app.store.guesses import guess_again
+from app.store import classes
+from app.store.database import Connection
+from app.store.guesses import merge_guesses
+from app.store.labels import count_labels, set_labels
+from app.store.models import model_classes
 from app.store.text import clean_label, clean_labels
 
 
-def label_images(collection: Collection, wanted: Mapping[int, str | None]) -> int:
-    """Label many images, all or none. Gives the number whose label changed."""
-    cleaned = {image_id: clean_labels([label]) for image_id, label in wanted.items()}
+def label_images(collection: Collection, wanted: Mapping[int, Sequence[str | None]]) -> int:
+    """Label many images, all or none. Gives the number whose labels changed."""
+    cleaned = {image_id: clean_labels(names) for image_id, names in wanted.items()}
     with collection.database.write() as (connection, state):
         require_images(connection, cleaned)
-        return len(labels.set_labels(connection, state, cleaned))
+        return len(set_labels(connection, state, cleaned))
 
 
 def rename_class(collection: Collection, old: str, new: str) -> int:
     """Rename a class, or merge it into the class `new`. Gives the number of images affected."""
     if not (old := clean_label(old) or "") or not (new := clean_label(new) or ""):
         raise Invalid("A label cannot be blank.")
-    with collection.database.write() as (connection, state):
-        ids = labels.find_classes(connection, [old, new])
-        if old not in ids:
+    database = collection.database
+    with database.write() as (connection, state):
+        ids, counts = classes.find_classes(connection, [old, new]), count_labels(connection)
+        if (source := ids.get(old)) is None:
             raise NotFound(f"No image has the label {old!r}.")
-        affected = labels.count_labels(connection)[ids[old]]
-        if new not in ids:
-            labels.rename_class(connection, state, ids[old], new)
-        elif new != old:
-            labels.merge_class(connection, state, ids[old], ids[new])
-            guess_again(collection.database, connection, state)
-    return affected
+        if (target := ids.get(new)) and target != source and not counts[target]:
+            # Nobody means to merge with a class that has no labels, but only lives on in a model.
+            merged = classes.read_classes(database, state).merged_into
+            known = ({merged.get(i, i) for i in each} for each in model_classes(connection))
+            if any({source, target} <= each for each in known):
+                classes.rename_class(connection, state, target, _former(connection, new))
+                target = None
+        if target is None:
+            classes.rename_class(connection, state, source, new)
+        elif target != source:
+            merge_guesses(database, connection, state, source, target)
+            classes.merge_class(connection, state, source, target)
+    return counts[source]
+
+
+def _former(connection: Connection, name: str) -> str:
+    names = (f"{name[:180]} (former{f' {n}' * (n > 1)})" for n in count(1))
+    return next(each for each in names if not classes.find_classes(connection, [each]))

@@ -1,34 +1,28 @@
 """Which images a search or a listing is limited to, and the SQL that says so."""
 
-import operator
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, and_, or_, select, true
 
 from app.errors import Invalid
-from app.store.metadata import MAX_INDEXED, as_number, as_text
-from app.store.tables import absent, attributes, classes, guesses, images, labels, present
+from app.store.comparisons import RANGES
+from app.store.comparisons import Comparison as Comparison
+from app.store.listings import not_denied
+from app.store.tables import (
+    absent,
+    attributes,
+    classes,
+    images,
+    labels,
+    predictions,
+    present,
+    reviews,
+)
 from app.store.text import MAX_NAME, checked, clean_label, composed, folded
 
 MAX_TERMS = 200
-RANGES = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-COMPARISON = re.compile(r"([^<>=!]+)(<=|>=|<|>|==?)(.*)", re.DOTALL)
-
-
-class Comparison(NamedTuple):
-    field: str
-    sign: str
-    value: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Comparison":
-        match = COMPARISON.fullmatch(composed(checked(text, "A filter", 2 * MAX_INDEXED)))
-        if not match:
-            raise Invalid(f"The filter {text!r} is not FIELD=VALUE, nor with <, <=, > or >=.")
-        return cls(match[1].strip(), match[2].replace("==", "="), match[3].strip())
 
 
 class Term(NamedTuple):
@@ -42,70 +36,111 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Filter:
-    """All parts must hold. Within `labels`, `guesses` and one field's equalities, any may."""
+    """All parts must hold. Within each tuple of names, and one field's equalities, any may."""
 
     labels: tuple[str, ...] = ()
     guesses: tuple[str, ...] = ()
+    not_labels: tuple[str, ...] = ()
     labelled: bool | None = None
-    folder: str | None = None
+    guessed: bool | None = None
+    decided: bool | None = None
+    skipped: bool | None = None
+    folders: tuple[str, ...] = ()
     name: str | None = None
-    key: str | None = None
+    keys: tuple[str, ...] = ()
     where: tuple[Comparison, ...] = ()
 
+    @classmethod
+    def parse(cls, **given: Any) -> "Filter":
+        """From the API's parameters, of which those that may be repeated are lists."""
+        plural = {"label": "labels", "guess": "guesses", "not_label": "not_labels"}
+        lists: dict[str, Any] = {
+            to: tuple(filter(None, given.pop(name, None) or ())) for name, to in plural.items()
+        }
+        folders = [composed(each).strip("/") for each in given.pop("folder", None) or ()]
+        lists["folders"] = tuple(folders) if all(folders) else ()
+        lists["keys"] = tuple(given.pop("key", None) or ())
+        lists["where"] = tuple(map(Comparison.parse, given.pop("where", None) or ()))
+        return cls(**lists, **given)
+
     def __post_init__(self) -> None:
-        if len(self.labels) + len(self.guesses) + len(self.where) > MAX_TERMS:
+        names = self.labels + self.guesses + self.not_labels + self.folders + self.keys
+        if len(names) + len(self.where) > MAX_TERMS:
             raise Invalid(f"A filter takes at most {MAX_TERMS} terms.")
-        for text in (self.folder, self.name, self.key):
-            checked(text or "", "A filter", MAX_NAME)
+        for text in (*names, self.name or ""):
+            checked(text, "A filter", MAX_NAME)
 
     def __bool__(self) -> bool:
         return self != EVERYTHING
 
     def terms(self, model_id: int | None) -> Iterator[Term]:
-        """The filter's parts, the likely narrowest first."""
-        if self.key is not None:
-            yield Term(images.c.id, images.c.key == self.key)
-        if self.labels or self.labelled:
-            yield Term(labels.c.image_id, _among(labels.c.class_id, self.labels))
+        """The filter's parts, the likely narrowest first and the negated ones last."""
+        yield from sorted(self._terms(model_id), key=lambda term: term.negated)
+
+    def _terms(self, model_id: int | None) -> Iterator[Term]:
+        image_id, positive = images.c.id, labels.c.positive
+        picture = predictions.c.picture_id == images.c.picture_id
+        guessed = picture, predictions.c.model_id == model_id, not_denied
+        if self.keys:
+            yield Term(image_id, images.c.key.in_(self.keys))
+        if self.labels:
+            yield Term(labels.c.image_id, positive & _among(labels.c.class_id, self.labels))
+        if self.not_labels:
+            yield Term(labels.c.image_id, ~positive & _among(labels.c.class_id, self.not_labels))
         if self.guesses:
-            guessed = guesses.c.picture_id == images.c.picture_id, guesses.c.model_id == model_id
-            yield Term(images.c.id, _among(guesses.c.class_id, self.guesses), guessed)
-        for field in dict.fromkeys(each.field for each in self.where):
-            comparisons = [each for each in self.where if each.field == field]
-            tests = [_in_range(each) for each in comparisons if each.sign != "="]
-            if equal := [text for c in comparisons if c.sign == "=" for text in _spellings(c)]:
-                tests.append(attributes.c.text.in_(equal))
-            yield Term(attributes.c.image_id, and_(attributes.c.field == field, *tests))
-        if folder := composed(self.folder or "").strip("/"):
-            column = images.c.folder  # "0" is the character after "/"
-            below = or_(column == folder, column >= f"{folder}/")
-            yield Term(images.c.id, and_(present, column >= folder, column < f"{folder}0", below))
+            yield Term(image_id, _among(predictions.c.class_id, self.guesses), guessed)
+        if self.labelled is not None:
+            yield Term(labels.c.image_id, positive == true(), negated=not self.labelled)
+        if self.skipped is not None:
+            yield Term(reviews.c.image_id, reviews.c.skipped == true(), negated=not self.skipped)
+        if self.decided is not None:
+            none = select(reviews.c.image_id).where(reviews.c.no_class.is_not(None))
+            decided = select(labels.c.image_id).where(positive).union(none)
+            yield Term(image_id, image_id.in_(decided), negated=not self.decided)
+        yield from self._metadata_terms()
+        if self.folders:
+            yield Term(image_id, and_(present, or_(*map(_in_folder, self.folders))))
         if self.name:
-            yield Term(images.c.id, images.c.basename.contains(folded(self.name), autoescape=True))
-        yield Term(images.c.id, absent, negated=True)
-        if self.labelled is False:
-            yield Term(labels.c.image_id, true(), negated=True)
+            yield Term(image_id, _named(self.name))
+        if self.guessed is not None:
+            yield Term(image_id, true(), guessed, negated=not self.guessed)
+        yield Term(image_id, absent, negated=True)
+
+    def _metadata_terms(self) -> Iterator[Term]:
+        """One value of a list has to meet all of a field's bounds."""
+        for field in dict.fromkeys(each.field for each in self.where):
+            own = [each for each in self.where if each.field == field]
+            tests = [each.test() for each in own if each.sign in RANGES or not each.sign]
+            if equal := [each.test() for each in own if each.sign == "="]:
+                tests.append(or_(*equal))
+            if tests:
+                yield Term(attributes.c.image_id, and_(*tests))
+            if unwanted := [each.test() for each in own if each.negated]:
+                yield Term(attributes.c.image_id, or_(*unwanted), negated=True)
 
 
 EVERYTHING = Filter()
 
 
-def _among(class_id: ColumnElement[int], names: tuple[str, ...]) -> ColumnElement[bool]:
-    named = select(classes.c.id).where(classes.c.name.in_([clean_label(name) for name in names]))
-    return class_id.in_(named) if names else true()
+def _among(class_id: ColumnElement[int], names: Sequence[str]) -> ColumnElement[bool]:
+    named = classes.c.name.in_([clean_label(name) for name in names])
+    return class_id.in_(select(classes.c.id).where(named))
 
 
-def _in_range(term: Comparison) -> ColumnElement[bool]:
-    """Numbers compare as numbers; anything else, such as an ISO date, as text."""
-    number = as_number(term.value)
-    column, bound = (
-        (attributes.c.text, term.value) if number is None else (attributes.c.number, number)
+def _in_folder(folder: str) -> ColumnElement[bool]:
+    column = images.c.folder  # "0" is the character after "/"
+    return and_(
+        column >= folder, column < f"{folder}0", (column == folder) | (column >= f"{folder}/")
     )
-    within: ColumnElement[bool] = RANGES[term.sign](column, bound)
-    return within
 
 
-def _spellings(term: Comparison) -> list[str]:
-    """ "9.50" finds the number 9.5, but the code "007" does not find 7."""
-    number = as_number(term.value) if "." in term.value else None
-    return [term.value] if number is None else [term.value, as_text(number)]
+def _named(text: str) -> ColumnElement[bool]:
+    """Part of a file's name, or the end of its folder and the start of its name."""
+    folder, slash, start = composed(text).rpartition("/")
+    # A byte that is not UTF-8 is shown as \xe9, at which `basename` was cut.
+    escaped = images.c.name.contains("\\", autoescape=True)
+    whole = images.c.name.icontains(text, autoescape=True)
+    if not slash:
+        return images.c.basename.contains(folded(text), autoescape=True) | (escaped & whole)
+    in_folder = images.c.folder.iendswith(folder, autoescape=True)
+    return whole | (in_folder & images.c.basename.startswith(folded(start), autoescape=True))

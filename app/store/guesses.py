@@ -1,16 +1,20 @@
-"""Each model's posteriors and predicted class for every picture."""
+"""Each model's posteriors and predicted classes for every picture."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
-from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
+import numpy as np
+from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from app.errors import Conflict
 from app.progress import Progress, silent
+from app.store.among import AmongIds
 from app.store.database import Database, State
-from app.store.labels import merged_into
 from app.store.models import load_model, ready_spaces
-from app.store.tables import descriptors, guesses, models
-from app.store.vectors import pack, unpack
+from app.store.tables import descriptors, guesses, images, models, predictions
+from app.store.vectors import Ids, pack, unpack
+from learning.model import Model
+from learning.types import Floats32
 
 BATCH = 5_000
 
@@ -39,31 +43,60 @@ def encode_in_batches(database: Database, model_id: int, progress: Progress = si
         done += count
 
 
-def guess_again(database: Database, connection: Connection, state: State) -> None:
-    """Within a write that merged classes, whose probabilities now add up, renew the guesses."""
+def merge_guesses(
+    database: Database, connection: Connection, state: State, source: int, target: int
+) -> None:
+    """Within a write that merges two classes, whose probabilities now add up, guess again."""
     for _, model_id in ready_spaces(connection):
-        try:
-            before = load_model(database, state, model_id or 0)
-        except Conflict:
-            continue
-        model = before.with_merged(merged_into(connection))
-        own, last = guesses.c.model_id == model_id, 0
-        page = select(*guesses.c["picture_id", "class_id", "probability", "posteriors"]).where(own)
-        page = page.order_by(guesses.c.picture_id).limit(BATCH)
-        while model.class_ids != before.class_ids and (
-            rows := connection.execute(page.where(guesses.c.picture_id > last)).all()
-        ):
-            last = rows[-1].picture_id
-            predicted = model.predict(unpack([row.posteriors for row in rows]))
-            if changes := [
-                {"picture": row[0], "class_id": _nullable(class_id), "probability": probability}
-                for row, class_id, probability in zip(
-                    rows, *(part.tolist() for part in predicted), strict=True
-                )
-                if row[1] != _nullable(class_id) or abs(row[2] - probability) > 1e-3
-            ]:
-                one = guesses.c.picture_id == bindparam("picture")
-                connection.execute(update(guesses).where(own, one), changes)
+        own = predictions.c.model_id == model_id
+        with suppress(Conflict):  # an unreadable model's guesses are only renamed
+            model = load_model(database, state, model_id or 0)
+            if {source, target} <= set(model.classes):
+                model = model.with_merged({source: target})
+                connection.execute(delete(predictions).where(own))
+                for ids, posteriors in _stored(connection, model_id):
+                    _predict(connection, model, model_id, ids, posteriors)
+        both = select(predictions.c.picture_id).where(own, predictions.c.class_id == target)
+        moving = own & (predictions.c.class_id == source)
+        twice = predictions.c.picture_id.in_(both.correlate(None))
+        connection.execute(delete(predictions).where(moving, twice))
+        connection.execute(update(predictions).where(moving).values(class_id=target))
+
+
+def read_posteriors(
+    connection: Connection, model_id: int | None, ids: Ids
+) -> Iterator[tuple[Ids, Floats32]]:
+    """Of these images, in batches."""
+    own = guesses.c.model_id == model_id, guesses.c.picture_id == images.c.picture_id
+    query = select(images.c.id, guesses.c.posteriors).where(*own, AmongIds(images.c.id))
+    for start in range(0, len(ids), BATCH):
+        if rows := connection.execute(query, {"ids": ids[start : start + BATCH].tolist()}).all():
+            found, packed = zip(*rows, strict=True)
+            yield np.array(found), unpack(packed)
+
+
+def _stored(connection: Connection, model_id: int | None) -> Iterator[tuple[Ids, Floats32]]:
+    page = select(*guesses.c["picture_id", "posteriors"]).where(guesses.c.model_id == model_id)
+    page, last = page.order_by(guesses.c.picture_id).limit(BATCH), 0
+    while rows := connection.execute(page.where(guesses.c.picture_id > last)).all():
+        last = rows[-1].picture_id
+        yield np.array([row.picture_id for row in rows]), unpack([row.posteriors for row in rows])
+
+
+def _predict(
+    connection: Connection, model: Model, model_id: int | None, ids: Ids, posteriors: Floats32
+) -> None:
+    rows, columns = np.nonzero(model.decide(posteriors))
+    parts = (
+        ids[rows],
+        np.take(model.classes, columns),
+        model.probabilities(posteriors)[rows, columns],
+    )
+    if found := [
+        {"model_id": model_id, "picture_id": i, "class_id": class_id, "probability": min(p, 1.0)}
+        for i, class_id, p in zip(*(part.tolist() for part in parts), strict=True)
+    ]:
+        connection.execute(insert(predictions), found)
 
 
 def _unencoded(model_id: int | None) -> Select[int, int, bytes]:
@@ -82,22 +115,13 @@ def _encode_next(database: Database, connection: Connection, state: State, model
     ids, picture_ids, vectors = zip(*rows, strict=True)
     model = load_model(database, state, model_id)
     posteriors = model.encode(unpack(vectors))
-    class_ids, probabilities = (part.tolist() for part in model.predict(posteriors))
+    packed = zip(picture_ids, pack(posteriors), strict=True)
     connection.execute(
         insert(guesses),
-        [
-            {"model_id": model_id, "picture_id": picture_id, "class_id": _nullable(class_id)}
-            | {"probability": probability, "posteriors": packed}
-            for picture_id, class_id, probability, packed in zip(
-                picture_ids, class_ids, probabilities, pack(posteriors), strict=True
-            )
-        ],
+        [{"model_id": model_id, "picture_id": i, "posteriors": p} for i, p in packed],
     )
+    _predict(connection, model, model_id, np.array(picture_ids), posteriors)
     connection.execute(
         update(models).where(models.c.id == model_id).values(encoded_through=ids[-1])
     )
     return len(rows)
-
-
-def _nullable(class_id: int) -> int | None:
-    return None if class_id < 0 else class_id

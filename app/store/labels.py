@@ -1,92 +1,116 @@
-"""Classes, and the labels by which people assign images to them."""
+"""What people have decided about images: labels, "not this class", "none of these" and reviews."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select
 
 from app.store.among import AmongIds
-from app.store.database import Database, State, chunks
+from app.store.classes import ensure_classes
+from app.store.classes import read_classes as read_classes
+from app.store.database import State, chunks
 from app.store.images import update_images
-from app.store.tables import absent, classes, collection, images, labels, present
+from app.store.tables import absent, classes, images, labels, reviews
 
 
-class Classes(NamedTuple):
-    names: dict[int, str]  # a merged class has the name of the one that it joined
-    merged_into: dict[int, int]
+class Decisions(NamedTuple):
+    labels: tuple[str, ...] = ()
+    not_labels: tuple[str, ...] = ()
+    no_class: bool = False  # of none of the classes that there were when it was said
+    confirmed: bool = False  # its labels are right, whatever the model thinks
+    skipped: bool = False  # not to be suggested for labelling
+
+    def with_labels(self, names: Iterable[str]) -> "Decisions":
+        """A label overrules what was said against it."""
+        if (new := tuple(dict.fromkeys(names))) == self.labels:
+            return self
+        denied = tuple(name for name in self.not_labels if name not in new)
+        return Decisions(new, denied, self.no_class and not new, False, self.skipped)
 
 
-def read_classes(database: Database, state: State) -> Classes:
-    return _read_classes(database, state.uid, state.classes_revision)
+class Supervision(NamedTuple):
+    """What training learns from. Pairs are (image id, class id)."""
+
+    positives: list[tuple[int, int]]
+    negatives: list[tuple[int, int]]
+    background: list[int]
+    confirmed: set[int]
+    skipped: set[int]
+
+
+UNDECIDED = Decisions()
+
+
+def read_decisions(connection: Connection, ids: Sequence[int]) -> dict[int, Decisions]:
+    """Of the images that have some."""
+    found: dict[int, Decisions] = {}
+    for chunk in chunks(ids):
+        named: dict[int, tuple[list[str], list[str]]] = {}
+        for image_id, positive, name in connection.execute(_LABELS, {"ids": chunk}).all():
+            named.setdefault(image_id, ([], []))[not positive].append(name)
+        found |= {i: Decisions(tuple(yes), tuple(no)) for i, (yes, no) in named.items()}
+        for image_id, no_class, *flags in connection.execute(_REVIEWS, {"ids": chunk}).all():
+            found[image_id] = Decisions(
+                *found.get(image_id, UNDECIDED)[:2], no_class is not None, *flags
+            )
+    return found
+
+
+def write_decisions(
+    connection: Connection,
+    state: State,
+    wanted: Mapping[int, Decisions],
+    before: Mapping[int, Decisions],
+) -> list[int]:
+    """Within a write, replace the decisions that `read_decisions` gave. Gives the ids changed."""
+    changes = {i: new for i, new in wanted.items() if new != before.get(i, UNDECIDED)}
+    relabelled = {i: new for i, new in changes.items() if new[:2] != before.get(i, UNDECIDED)[:2]}
+    reviewed = {i: new for i, new in changes.items() if new[2:] != before.get(i, UNDECIDED)[2:]}
+    names = {name for new in relabelled.values() for name in new.labels + new.not_labels}
+    class_ids = ensure_classes(connection, state, names)
+    for chunk in chunks([image_id for image_id in relabelled if image_id in before]):
+        connection.execute(_CLEAR, {"ids": chunk})
+    if rows := [
+        {"image_id": i, "class_id": class_ids[name], "positive": n < len(new.labels), "position": n}
+        for i, new in relabelled.items()
+        for n, name in enumerate(new.labels + new.not_labels)
+    ]:
+        connection.execute(insert(labels), rows)
+    _write_reviews(connection, reviewed)
+    update_images(connection, state, {image_id: {} for image_id in changes})
+    return list(changes)
 
 
 def labels_of(connection: Connection, ids: Sequence[int]) -> dict[int, list[str]]:
     """The class names of each image that has some."""
-    found: dict[int, list[str]] = {}
-    for chunk in chunks(ids):
-        for image_id, name in connection.execute(_OF_IMAGES, {"ids": chunk}):
-            found.setdefault(image_id, []).append(name)
-    return found
+    return {i: list(d.labels) for i, d in read_decisions(connection, ids).items() if d.labels}
 
 
 def set_labels(
     connection: Connection, state: State, wanted: Mapping[int, Sequence[str]]
 ) -> list[int]:
     """Within a write, replace images' labels. Gives the ids of those that changed."""
-    before = labels_of(connection, list(wanted))
-    unique = {image_id: list(dict.fromkeys(names)) for image_id, names in wanted.items()}
-    changes = {i: names for i, names in unique.items() if names != before.get(i, [])}
-    ids = class_ids(connection, state, [name for names in changes.values() for name in names])
-    for chunk in chunks([image_id for image_id in changes if image_id in before]):
-        connection.execute(_CLEAR, {"ids": chunk})
-    if rows := [
-        {"image_id": image_id, "class_id": ids[name], "position": position}
-        for image_id, names in changes.items()
-        for position, name in enumerate(names)
-    ]:
-        connection.execute(insert(labels), rows)
-    update_images(connection, state, {image_id: {} for image_id in changes})
-    return list(changes)
+    before = read_decisions(connection, list(wanted))
+    after = {i: before.get(i, UNDECIDED).with_labels(names) for i, names in wanted.items()}
+    return write_decisions(connection, state, after, before)
 
 
-def find_classes(connection: Connection, names: Sequence[str]) -> dict[str, int]:
-    return {
-        name: class_id
-        for chunk in chunks(list(set(names)))
-        for name, class_id in connection.execute(_NAMED, {"names": chunk})
-    }
+def undecided(connection: Connection, ids: Sequence[int]) -> list[int]:
+    """Those of the images about whose class nobody has said anything."""
+    decided = read_decisions(connection, ids)
+    return [image_id for image_id in ids if not any(decided.get(image_id, UNDECIDED)[:3])]
 
 
-def class_ids(connection: Connection, state: State, names: Sequence[str]) -> dict[str, int]:
-    """Within a write, the id of each class, made if need be."""
-    ids = find_classes(connection, names)
-    if new := [{"name": name} for name in sorted(set(names) - set(ids))]:
-        adding = insert(classes).returning(classes.c.name, classes.c.id)
-        ids |= dict(connection.execute(adding, new).all())
-        _announce(connection, state)
-    return ids
-
-
-def rename_class(connection: Connection, state: State, class_id: int, name: str) -> None:
-    connection.execute(update(classes).where(classes.c.id == class_id).values(name=name))
-    _announce(connection, state)
-
-
-def merge_class(connection: Connection, state: State, source: int, target: int) -> None:
-    moving = labels.c.class_id == source
-    has_target = select(labels.c.image_id).where(labels.c.class_id == target).correlate(None)
-    connection.execute(delete(labels).where(moving, labels.c.image_id.in_(has_target)))
-    connection.execute(update(labels).where(moving).values(class_id=target))
-    joining = (classes.c.id == source) | (classes.c.merged_into == source)
-    connection.execute(update(classes).where(joining).values(name=None, merged_into=target))
-    _announce(connection, state)
-
-
-def merged_into(connection: Connection) -> dict[int, int]:
-    merged = select(classes.c.id, classes.c.merged_into).where(classes.c.name.is_(None))
-    return dict(connection.execute(merged).all())
+def merge_decisions(connection: Connection, state: State, into: int, others: Iterable[int]) -> None:
+    """Within a write, give an image all that was said of its copies. A label beats a denial."""
+    before = read_decisions(connection, ids := [into, *others])
+    each = [before.get(image_id, UNDECIDED) for image_id in ids]
+    denied = tuple(dict.fromkeys(name for one in each for name in one.not_labels))
+    united = Decisions((), denied, any(one.no_class for one in each), False, each[0].skipped)
+    united = united.with_labels(name for one in each for name in one.labels)
+    confirmed = any(one.confirmed and one.labels == united.labels for one in each)
+    write_decisions(connection, state, {into: united._replace(confirmed=confirmed)}, before)
 
 
 def count_labels(connection: Connection) -> Counter[int]:
@@ -96,35 +120,53 @@ def count_labels(connection: Connection) -> Counter[int]:
 
 
 def labelled_images(connection: Connection) -> list[tuple[int, int]]:
-    """The id and the class of each label on a present image."""
-    query = (
-        select(labels.c.image_id, labels.c.class_id)
-        .join_from(labels, images)
-        .where(present.is_(True))
-    )
-    return [(image_id, class_id) for image_id, class_id in connection.execute(query)]
+    return read_supervision(connection).positives
 
 
-def _announce(connection: Connection, state: State) -> None:
-    connection.execute(update(collection).values(classes_revision=state.revision))
+def read_supervision(connection: Connection) -> Supervision:
+    """Of the present images. "None of these" denies only the classes that there were then."""
+    found = Supervision([], [], [], set(), set())
+    stated = select(*labels.c["positive", "image_id", "class_id"]).order_by(*labels.c[0, 3])
+    for positive, *pair in connection.execute(stated.where(labels.c.image_id.not_in(_ABSENT))):
+        (found.positives if positive else found.negatives).append((pair[0], pair[1]))
+    taught, denied = sorted({c for _, c in found.positives}), set(found.negatives)
+    reviewed = select(reviews).where(reviews.c.image_id.not_in(_ABSENT)).order_by(reviews.c[0])
+    for image_id, through, confirmed, skipped in connection.execute(reviewed):
+        if through is not None and through >= max(taught, default=0):
+            found.background.append(image_id)
+        elif through is not None:
+            found.negatives.extend(
+                (image_id, c) for c in taught if c <= through and (image_id, c) not in denied
+            )
+        found.confirmed.update([image_id] * confirmed)
+        found.skipped.update([image_id] * skipped)
+    return found
 
 
-@lru_cache(maxsize=2)
-def _read_classes(database: Database, uid: str, revision: int) -> Classes:
-    with database.read() as connection:
-        rows = connection.execute(select(classes)).all()
-    names = {row.id: row.name for row in rows}
-    merged = {row.id: row.merged_into for row in rows if row.merged_into}
-    return Classes(names | {source: names[target] for source, target in merged.items()}, merged)
+def _write_reviews(connection: Connection, wanted: Mapping[int, Decisions]) -> None:
+    for chunk in chunks(list(wanted)):
+        latest = connection.scalar(select(func.max(classes.c.id))) or 0
+        removal = delete(reviews).where(AmongIds(reviews.c.image_id)).returning(*reviews.c[0, 1])
+        said = {i: c for i, c in connection.execute(removal, {"ids": chunk}) if c is not None}
+        if rows := [
+            {"image_id": i, "no_class": said.get(i, latest) if new.no_class else None}
+            | {"confirmed": new.confirmed, "skipped": new.skipped}
+            for i in chunk
+            if any((new := wanted[i])[2:])
+        ]:
+            connection.execute(insert(reviews), rows)
 
 
-_NAMED = select(*classes.c["name", "id"]).where(classes.c.name.in_(bindparam("names")))
-_OF_IMAGES = (
-    select(labels.c.image_id, classes.c.name)
+_ABSENT = select(images.c.id).where(absent)
+_LABELS = (
+    select(labels.c.image_id, labels.c.positive, classes.c.name)
     .join_from(labels, classes)
     .where(AmongIds(labels.c.image_id))
     .order_by(labels.c.position)
 )
+_REVIEWS = select(reviews).where(AmongIds(reviews.c.image_id))
 _CLEAR = delete(labels).where(AmongIds(labels.c.image_id))
-_COUNTS = select(labels.c.class_id, func.count()).group_by(labels.c.class_id)
-_HIDDEN = _COUNTS.where(labels.c.image_id.in_(select(images.c.id).where(absent)))
+_COUNTS = (
+    select(labels.c.class_id, func.count()).where(labels.c.positive).group_by(labels.c.class_id)
+)
+_HIDDEN = _COUNTS.where(labels.c.image_id.in_(_ABSENT))

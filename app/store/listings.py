@@ -3,15 +3,29 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, Text, and_, bindparam, cast, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    cast,
+    exists,
+    func,
+    literal_column,
+    select,
+)
 
 from app.store.among import AmongIds
+from app.store.classes import read_classes
 from app.store.database import Database, State, chunks, read_state
 from app.store.images import AnyRow
-from app.store.labels import count_labels, read_classes
-from app.store.tables import classes, guesses, images, labels, pictures, present
+from app.store.labels import count_labels
+from app.store.tables import classes, images, labels, pictures, predictions, present, reviews
 from app.store.text import readable
 
 Facet = Literal["label", "guess", "folder"]
@@ -33,21 +47,16 @@ class Source(NamedTuple):
 
 
 def image_rows(connection: Connection, state: State, ids: Sequence[int]) -> Iterator[AnyRow]:
+    """With the labels as lines of position, sign and name, and the guesses likewise."""
     for chunk in chunks(ids):
         yield from connection.execute(_BY_ID, {"model": state.model_id, "ids": chunk}).all()
 
 
-def export_rows(database: Database) -> Iterator[Sequence[AnyRow]]:
-    """Every image in order of id, a page at a time, with its metadata as JSON text and its path."""
-    page = _SHOWN.add_columns(cast(images.c.metadata, Text), images.c.path)
-    page, last = page.order_by(images.c.id).limit(5_000), 0
-    bound = {"model": database.state().model_id}
-    while True:
-        with database.read() as connection:
-            if not (rows := connection.execute(page.where(images.c.id > last), bound).all()):
-                return
-        last = rows[-1].id
-        yield rows
+def most_labels(connection: Connection) -> int:
+    """A bound on the number of labels that one image has."""
+    return 1 + (
+        connection.scalar(select(func.max(labels.c.position)).where(labels.c.positive)) or 0
+    )
 
 
 def read_sources(connection: Connection, ids: Sequence[int]) -> dict[int, Source]:
@@ -62,57 +71,93 @@ def count_images(database: Database, facet: Facet | None) -> dict[str, int]:
     """How many images have each value or, with no facet, there are. Sub-folders count apart."""
     with database.read() as connection:
         state = read_state(connection)
-        # Labelling changes no guess, and counting those is the slowest.
+        # Labelling changes no prediction, and counting those is the slowest.
         last_change = connection.scalar(_LAST_CONTENT if facet in (None, "guess") else _LAST_CHANGE)
-    as_of = state._replace(revision=last_change or 0, purged_revision=0, duplicates_revision=0)
-    return _counts(database, facet, as_of)
-
-
-@lru_cache(maxsize=8)
-def _counts(database: Database, facet: Facet | None, state: State) -> dict[str, int]:
-    column = images.c.folder if facet == "folder" else guesses.c.class_id
-    query = select(column, func.count()).where(present, column.is_not(None)).group_by(column)
-    with database.read() as connection:
-        if facet is None:
-            return {"": connection.execute(select(func.count()).where(present)).scalar_one()}
-        if facet == "folder":
-            return dict(connection.execute(query).all())
-        by_class = (
-            count_labels(connection)
-            if facet == "label"
-            else dict(connection.execute(query.where(_GUESSED), {"model": state.model_id}).all())
-        )
-        # Read afterwards, so that it has any class that was made meanwhile.
-        names = read_classes(database, read_state(connection)).names
-    counts: Counter[str] = Counter()
-    for class_id, count in by_class.items():
-        counts[names[class_id]] += count
+        as_of = state._replace(revision=last_change or 0, purged_revision=0, duplicates_revision=0)
+        counts = _counts(database, facet, as_of)
+        if facet == "guess":
+            counts = counts - _by_name(database, connection, _DENIED, state.model_id)
     return counts
 
 
+@lru_cache(maxsize=8)
+def _counts(database: Database, facet: Facet | None, state: State) -> Counter[str]:
+    with database.read() as connection:
+        if facet is None:
+            return Counter(
+                {"": connection.execute(select(func.count()).where(present)).scalar_one()}
+            )
+        if facet == "folder":
+            return Counter(dict(connection.execute(_FOLDERS).all()))
+        return _by_name(
+            database, connection, _PREDICTED if facet == "guess" else None, state.model_id
+        )
+
+
+def _by_name(
+    database: Database, connection: Connection, query: Select[int, int] | None, model_id: int | None
+) -> Counter[str]:
+    by_class = (
+        count_labels(connection)
+        if query is None
+        else dict(connection.execute(query, {"model": model_id}).all())
+    )
+    # Read afterwards, so that it has any class that was made meanwhile.
+    names = read_classes(database, read_state(connection)).names
+    counts: Counter[str] = Counter()
+    for class_id, count in by_class.items():
+        counts[names[class_id]] += count
+    return +counts
+
+
+def _lines(*fields: ColumnElement[Any]) -> ColumnElement[str]:
+    """A class's name holds no tab or line break."""
+    line: ColumnElement[str] = cast(fields[0], Text)
+    for field in fields[1:]:
+        line = line + "\t" + cast(field, Text)
+    return func.aggregate_strings(line, "\n")
+
+
+# What a person has denied is no longer shown as a guess.
+not_denied = and_(
+    ~exists()
+    .where(labels.c.image_id == images.c.id, labels.c.class_id == predictions.c.class_id)
+    .where(labels.c.positive.is_(False))
+    .correlate(images, predictions),
+    ~exists()
+    .where(reviews.c.image_id == images.c.id, reviews.c.no_class >= predictions.c.class_id)
+    .correlate(images, predictions),
+)
 _LAST_CHANGE = select(func.max(images.c.revision))
 _LAST_CONTENT = select(func.max(images.c.content_revision))
-_GUESSED = and_(
-    guesses.c.picture_id == images.c.picture_id, guesses.c.model_id == bindparam("model")
+_OWN = predictions.c.picture_id == images.c.picture_id, predictions.c.model_id == bindparam("model")
+_FOLDERS = select(images.c.folder, func.count()).where(present).group_by(images.c.folder)
+_PREDICTED = (
+    select(predictions.c.class_id, func.count())
+    .where(present.is_(True), *_OWN)
+    .group_by(predictions.c.class_id)
 )
-_FIRST_LABEL = (
-    select(classes.c.name)
-    .join_from(labels, classes)
-    .where(labels.c.image_id == images.c.id)
-    .order_by(labels.c.position)
-    .limit(1)
+_DENYING = select(labels.c.image_id).where(~labels.c.positive).union(select(reviews.c.image_id))
+# The sum keeps the planner from starting at the predictions, which are many.
+_DENIED = (
+    select(predictions.c.class_id + 0, func.count())
+    .where(images.c.id.in_(_DENYING), present.is_(True), ~not_denied)
+    .where(predictions.c.picture_id == images.c.picture_id + 0, _OWN[1])
+    .group_by(literal_column("1"))
 )
-_GUESS = select(classes.c.name).where(classes.c.id == guesses.c.class_id)
-_SHOWN = (
-    select(*images.c["id", "name", "key"], _FIRST_LABEL.scalar_subquery(), _GUESS.scalar_subquery())
-    .add_columns(guesses.c.probability)
-    .outerjoin_from(images, guesses, _GUESSED)
-    .where(present)
+_LABELS = select(_lines(labels.c.position, cast(labels.c.positive, Integer), classes.c.name)).where(
+    labels.c.image_id == images.c.id, labels.c.class_id == classes.c.id
+)
+_GUESSES = select(_lines(predictions.c.probability, classes.c.name)).where(
+    *_OWN, predictions.c.class_id == classes.c.id, not_denied
 )
 _BY_ID = (
-    _SHOWN.add_columns(images.c.metadata, *pictures.c["width", "height", "id"])
+    select(*images.c["id", "name", "key", "metadata"], *pictures.c["width", "height", "id"])
+    .add_columns(*(each.correlate(images).scalar_subquery() for each in (_LABELS, _GUESSES)))
+    .add_columns(*reviews.c["no_class", "confirmed", "skipped"])
     .join_from(images, pictures)
-    .where(AmongIds(images.c.id))
+    .outerjoin(reviews, reviews.c.image_id == images.c.id)
+    .where(present, AmongIds(images.c.id))
 )
 _SOURCES = (
     select(*images.c["id", "name", "path"], *pictures.c["digest", "media_type", "size"])

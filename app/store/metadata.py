@@ -1,12 +1,23 @@
 """Callers' JSON metadata: its limits, merge patches, and the rows that filters search."""
 
+import hashlib
 import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+)
 
 from app.errors import Invalid
 from app.store.database import chunks
@@ -18,6 +29,7 @@ Metadata = dict[str, Any]
 MAX_BYTES = 16_384
 MAX_DEPTH = 8
 MAX_INDEXED = 250  # characters of a field or a value; PostgreSQL's index entries are small
+MAX_FIELDS = 1_000  # that are searched for a misspelling
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -55,17 +67,65 @@ def as_text(value: object) -> str:
     return composed(value) if isinstance(value, str) else json.dumps(value)
 
 
-def index_metadata(connection: Connection, by_image: Mapping[int, Metadata | None]) -> None:
-    for ids in chunks(list(by_image)):
-        connection.execute(delete(attributes).where(attributes.c.image_id.in_(ids)))
-    rows = [
-        {"image_id": image_id, "field": field, "text": text, "number": as_number(text)}
-        for image_id, metadata in by_image.items()
-        for field, text in set(_values(metadata, ""))
-        if max(len(field), len(text)) <= MAX_INDEXED
-    ]
-    if rows:
-        connection.execute(insert(attributes), rows)
+def index_metadata(
+    connection: Connection,
+    by_image: Mapping[int, Metadata | None],
+    before: Mapping[int, Metadata | None] | None = None,
+) -> None:
+    """Given what the images held `before`, only the values that differ are written."""
+    if before is None:
+        for ids in chunks(list(by_image)):
+            connection.execute(delete(attributes).where(attributes.c.image_id.in_(ids)))
+    gone, new = [], []
+    for image_id, metadata in by_image.items():
+        had, has = attributes_of(before and before[image_id]), attributes_of(metadata)
+        gone += [{"i": image_id, "f": f, "t": t} for (f, t), _ in had.items() - has.items()]
+        new += [
+            {"image_id": image_id, "field": f, "text": t, "number": as_number(t), "quoted": quoted}
+            for (f, t), quoted in has.items() - had.items()
+        ]
+    for statement, rows in ((_DROP, gone), (insert(attributes), new)):
+        if rows:
+            connection.execute(statement, rows)
+
+
+def attributes_of(metadata: object) -> dict[tuple[str, str], bool]:
+    """Each field and value as indexed, and whether the value is text that reads as a number."""
+    found: dict[tuple[str, str], bool] = {}
+    for field, value in _values(metadata, ""):
+        if len(field) <= MAX_INDEXED:
+            key = field, indexed(text := as_text(value))
+            quoted = isinstance(value, str) and as_number(text) is not None
+            found[key] = quoted or found.get(key, False)
+    return found
+
+
+def indexed(text: str) -> str:
+    """A long value is indexed by its beginning and a hash."""
+    if len(text) <= MAX_INDEXED:
+        return text
+    return text[:MAX_INDEXED] + hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def check_field(connection: Connection, field: str) -> None:
+    """Refuse a field that no image has, if it is one slip away from a field that some have."""
+    if connection.scalar(select(exists().where(has_field(field)))):
+        return
+    after = select(func.min(attributes.c.field)).where(attributes.c.field > bindparam("last"))
+    known = ""
+    for _ in range(MAX_FIELDS):  # a step for each field, where DISTINCT would read each value
+        if (known := connection.scalar(after, {"last": known}) or "") == "":
+            return
+        if _one_slip_apart(field, known):
+            raise Invalid(f"No image has the metadata field {field!r}. Did you mean {known!r}?")
+        if re.match(rf"{re.escape(known)}(\s*[:~]|\s+(is|in|not|like)\b|\s+\d)", field):
+            raise Invalid(f"In {field!r}, compare {known!r} with =, !=, <, <=, > or >=.")
+
+
+def has_field(field: str) -> ColumnElement[bool]:
+    """An object counts as there if one of its fields is."""
+    inner = attributes.c.field >= f"{field}.", attributes.c.field < f"{field}/"
+    return (attributes.c.field == field) | and_(*inner)
 
 
 def field_values(connection: Connection, field: str, ids: Sequence[int]) -> dict[int, set[str]]:
@@ -73,10 +133,12 @@ def field_values(connection: Connection, field: str, ids: Sequence[int]) -> dict
     query = select(*attributes.c["image_id", "text"]).where(attributes.c.field == field)
     for image_id, text in connection.execute(query.where(attributes.c.image_id.in_(ids))):
         values[image_id].add(text)
+    if not any(values.values()):
+        check_field(connection, field)
     return values
 
 
-def _values(value: object, field: str) -> Iterator[tuple[str, str]]:
+def _values(value: object, field: str) -> Iterator[tuple[str, object]]:
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from _values(inner, f"{field}.{name}" if field else name)
@@ -84,7 +146,16 @@ def _values(value: object, field: str) -> Iterator[tuple[str, str]]:
         for inner in value:
             yield from _values(inner, field)
     elif value is not None:
-        yield composed(field), as_text(value)
+        yield composed(field), value
+
+
+def _one_slip_apart(typed: str, known: str) -> bool:
+    """By case, or by a letter that is missing, added, wrong or swapped. `w` is no slip for `h`."""
+    a, b = sorted((typed.casefold(), known.casefold()), key=len)
+    same = next((i for i, letter in enumerate(a) if letter != b[i]), len(a))
+    a, b, long = a[same:], b[same:], len(b) > 2
+    swapped = a[:2] == b[1::-1] and a[2:] == b[2:]
+    return a == b or (long and (b[1:] in (a, a[1:]) or swapped))
 
 
 def _check_value(value: object, depth: int) -> None:
@@ -97,3 +168,10 @@ def _check_value(value: object, depth: int) -> None:
         raise Invalid("Metadata holds NaN or an infinite number, which JSON does not have.")
     elif isinstance(value, str) and UNSTORABLE.search(value):
         raise Invalid("Metadata holds a NUL or a byte that is not UTF-8.")
+
+
+_DROP = delete(attributes).where(
+    attributes.c.image_id == bindparam("i"),
+    attributes.c.field == bindparam("f"),
+    attributes.c.text == bindparam("t"),
+)

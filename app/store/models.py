@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from learning.model_header import UnreadableModel, check_model_file
 from sqlalchemy import Connection, delete, insert, select, update
 
 from app.errors import Conflict, NotFound
+from app.store.classes import read_classes
 from app.store.database import Database, Space, State
 from app.store.images import AnyRow
-from app.store.labels import read_classes
-from app.store.tables import collection, guesses, models
+from app.store.tables import collection, descriptors, guesses, models, predictions
+from learning.model_header import UnreadableModel, check_model_file
 
 if TYPE_CHECKING:
     from learning.model import Model
@@ -88,8 +88,24 @@ def ready_spaces(connection: Connection) -> list[Space]:
 
 
 def drop_guesses(connection: Connection, model_ids: Sequence[int | None]) -> None:
-    connection.execute(delete(guesses).where(guesses.c.model_id.in_(model_ids)))
+    for table in (guesses, predictions):
+        connection.execute(delete(table).where(table.c.model_id.in_(model_ids)))
     connection.execute(update(models).where(models.c.id.in_(model_ids)).values(encoded_through=0))
+
+
+def drop_descriptors(database: Database, features: str) -> None:
+    """Of a version that can never be used again, in transactions that let other writers in."""
+    some = select(descriptors.c.id).where(descriptors.c.features == features).limit(5_000)
+    dropped = 1
+    while dropped:
+        with database.write(revise=False) as (connection, _):
+            removal = delete(descriptors).where(descriptors.c.id.in_(some.correlate(None)))
+            dropped = connection.execute(removal).rowcount
+
+
+def model_classes(connection: Connection) -> list[list[int]]:
+    """The class ids of each stored model."""
+    return [report["classes"] for report in connection.scalars(select(models.c.report))]
 
 
 @lru_cache(maxsize=4)

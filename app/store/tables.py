@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
     literal_column,
     text,
 )
@@ -39,6 +40,7 @@ class Presence(IntEnum):
     PRESENT = 0
     MISSING = 1  # its file is gone; the label waits for it to return
     DELETED = 2  # by a person; the row tells indexes, and keeps a scan from adding it again
+    FORGOTTEN = 3  # left out with its folder; keeps its labels, but no thumbnail
 
 
 def numbered(name: str, *parts: Column | UniqueConstraint) -> Table:  # type: ignore[type-arg]
@@ -121,8 +123,22 @@ labels = Table(
     "labels",
     schema,
     Column("image_id", ForeignKey("images.id"), primary_key=True),
-    Column("class_id", ForeignKey("classes.id"), primary_key=True, index=True),
+    Column("class_id", ForeignKey("classes.id"), primary_key=True),
+    Column("positive", Boolean, nullable=False),  # false for "not this class"
     Column("position", Integer, nullable=False),  # among the image's labels
+    Index("labels_class_id_ix", "positive", "class_id", "image_id"),
+    sqlite_with_rowid=False,
+)
+
+# What else a person said of an image.
+reviews = Table(
+    "reviews",
+    schema,
+    Column("image_id", ForeignKey("images.id"), primary_key=True),
+    # "None of these" says nothing of later classes, so this is the highest class id at the time.
+    Column("no_class", Id),
+    Column("confirmed", Boolean, nullable=False),
+    Column("skipped", Boolean, nullable=False),
     sqlite_with_rowid=False,
 )
 
@@ -131,9 +147,12 @@ attributes = Table(
     "attributes",
     schema,
     Column("image_id", ForeignKey("images.id"), primary_key=True),
-    Column("field", Text, primary_key=True),
+    Column("field", Ordered, primary_key=True),
     Column("text", Ordered, primary_key=True),
     Column("number", Double),
+    Column(
+        "quoted", Boolean, nullable=False, server_default=false()
+    ),  # text that reads as a number
     Index("attributes_text_ix", "field", "text", "image_id"),
     Index("attributes_number_ix", "field", "number", "image_id"),
     sqlite_with_rowid=False,
@@ -158,10 +177,19 @@ guesses = Table(
     schema,
     Column("model_id", Id, primary_key=True),
     Column("picture_id", Id, primary_key=True),
-    Column("class_id", Id),  # null for a picture of no known class
-    Column("probability", Double, nullable=False),
     Column("posteriors", LargeBinary, nullable=False),  # little-endian float16
-    Index("guesses_class_id_ix", "model_id", "class_id"),
+    sqlite_with_rowid=False,
+)
+
+# The classes that a model takes a picture for: none, one or several.
+predictions = Table(
+    "predictions",
+    schema,
+    Column("model_id", Id, primary_key=True),
+    Column("picture_id", Id, primary_key=True),
+    Column("class_id", Id, primary_key=True),
+    Column("probability", Double, nullable=False),
+    Index("predictions_class_id_ix", "model_id", "class_id", "picture_id"),
     sqlite_with_rowid=False,
 )
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from app.errors import Invalid
 
 MAX_LABEL = 200
+MAX_LABELS = 500
 MAX_KEY = 500
 MAX_NAME = 1000
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -36,7 +37,10 @@ def clean_label(label: str | None) -> str | None:
 
 
 def clean_labels(labels: Iterable[str | None]) -> list[str]:
-    return [label for label in map(clean_label, labels) if label]
+    cleaned = list(dict.fromkeys(label for label in map(clean_label, labels) if label))
+    if len(cleaned) > MAX_LABELS:
+        raise Invalid(f"An image is given {len(cleaned)} labels; the limit is {MAX_LABELS}.")
+    return cleaned
 
 
 def readable(path: bytes) -> str:

@@ -1,6 +1,7 @@
 """Classes become rows, to which labels, guesses and models refer by id."""
 
 import json
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -20,14 +21,17 @@ def upgrade() -> None:
     )
     connection = op.get_bind()
     reports = dict(connection.execute(sa.select(models.c.id, models.c.report)).all())
-    names = set(connection.scalars(sa.text("SELECT DISTINCT label FROM images"))) - {None}
-    names.update(*(report["classes"] for report in reports.values()))
+    known = [set(report["classes"]) for report in reports.values()]
+    labelled = set(connection.scalars(sa.text("SELECT DISTINCT label FROM images"))) - {None}
+    renamed = _renames(known, labelled)
+    names = labelled.union(*known) - set(renamed)
     op.bulk_insert(_create_tables(), [{"name": name} for name in sorted(names)])
-    _move_labels()
-    _move_guesses()
     class_ids: dict[str, int] = dict(
         connection.execute(sa.text("SELECT name, id FROM classes")).all()
     )
+    class_ids |= {old: class_ids[new] for old, new in renamed.items()}
+    _move_labels()
+    _move_guesses({name: class_ids[name] for name in set().union(*known)})
     for model_id, report in reports.items():
         this = models.c.id == model_id
         data = connection.execute(sa.select(models.c.data).where(this)).scalar_one()
@@ -36,6 +40,29 @@ def upgrade() -> None:
         connection.execute(
             models.update().where(this).values(data=data, report=_by_id(report, class_ids))
         )
+
+
+def _renames(known: list[set[str]], labelled: set[str]) -> dict[str, str]:
+    """The old and new name of each class that was renamed after a model had learned it.
+
+    The old one has no labels left, and is the guess for most images of a class that is new.
+    """
+    pairs = sa.text(
+        "SELECT guesses.label, images.label, count(*) FROM images JOIN guesses USING (picture_id) "
+        "WHERE images.label IS NOT NULL AND guesses.label IS NOT NULL GROUP BY 1, 2"
+    )
+    rows = op.get_bind().execute(pairs).all() if set().union(*known) - labelled else []
+    by_guess, by_label = Counter[str](), Counter[str]()
+    for old, new, count in rows:
+        by_guess[old] += count
+        by_label[new] += count
+    return {
+        old: new
+        for old, new, count in rows
+        if old not in labelled
+        and not any({old, new} <= names for names in known)
+        and count >= max(2, 0.8 * by_guess[old], 0.8 * by_label[new])
+    }
 
 
 def _create_tables() -> sa.Table:
@@ -52,19 +79,30 @@ def _create_tables() -> sa.Table:
         "labels",
         sa.Column("image_id", ID, nullable=False),
         sa.Column("class_id", ID, nullable=False),
+        sa.Column("positive", sa.Boolean(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("image_id", "class_id", name="labels_pk"),
         sa.ForeignKeyConstraint(["image_id"], ["images.id"], name="labels_image_id_fk"),
         sa.ForeignKeyConstraint(["class_id"], ["classes.id"], name="labels_class_id_fk"),
         sqlite_with_rowid=False,
     )
-    op.create_index("labels_class_id_ix", "labels", ["class_id"])
+    op.create_index("labels_class_id_ix", "labels", ["positive", "class_id", "image_id"])
+    op.create_table(
+        "reviews",
+        sa.Column("image_id", ID, nullable=False),
+        sa.Column("no_class", ID),
+        sa.Column("confirmed", sa.Boolean(), nullable=False),
+        sa.Column("skipped", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("image_id", name="reviews_pk"),
+        sa.ForeignKeyConstraint(["image_id"], ["images.id"], name="reviews_image_id_fk"),
+        sqlite_with_rowid=False,
+    )
     return classes
 
 
 def _move_labels() -> None:
     op.execute(
-        "INSERT INTO labels SELECT images.id, classes.id, 0 "
+        "INSERT INTO labels SELECT images.id, classes.id, TRUE, 0 "
         "FROM images JOIN classes ON classes.name = images.label"
     )
     op.drop_index("images_label_ix")
@@ -75,13 +113,29 @@ def _move_labels() -> None:
     )
 
 
-def _move_guesses() -> None:
+def _move_guesses(class_ids: dict[str, int]) -> None:
+    op.create_table(
+        "predictions",
+        sa.Column("model_id", ID, nullable=False),
+        sa.Column("picture_id", ID, nullable=False),
+        sa.Column("class_id", ID, nullable=False),
+        sa.Column("probability", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("model_id", "picture_id", "class_id", name="predictions_pk"),
+        sqlite_with_rowid=False,
+    )
+    copy = sa.text(
+        "INSERT INTO predictions SELECT model_id, picture_id, :id, probability FROM guesses "
+        "WHERE model_id IN (SELECT id FROM models) AND label = :name"
+    )
+    for name, class_id in class_ids.items():
+        op.get_bind().execute(copy, {"id": class_id, "name": name})
+    op.create_index(
+        "predictions_class_id_ix", "predictions", ["model_id", "class_id", "picture_id"]
+    )
     op.drop_index("guesses_label_ix")
-    op.add_column("guesses", sa.Column("class_id", ID))
-    op.execute("UPDATE guesses SET class_id = (SELECT id FROM classes WHERE name = guesses.label)")
     op.drop_column("guesses", "label")
+    op.drop_column("guesses", "probability")
     op.execute("ALTER TABLE guesses RENAME COLUMN code TO posteriors")
-    op.create_index("guesses_class_id_ix", "guesses", ["model_id", "class_id"])
 
 
 def _by_id(report: dict[str, Any], class_ids: dict[str, int]) -> dict[str, Any]:

@@ -1,45 +1,79 @@
-import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import Annotated, Any, Literal, Self
 
-from anyio import to_thread
-from fastapi import APIRouter, Depends, File, Form, Query, Request, Response, UploadFile
-from pydantic import Field
+from fastapi import APIRouter, File, Form, Query, Request, UploadFile
+from pydantic import Field, TypeAdapter, model_validator
 from pydantic_core import from_json
 
 from app.admin.status import Status, get_status
-from app.api.parameters import MAX_ID, Current, FilterParameters, Id, Items, PathId, Strict
-from app.errors import Invalid
-from app.images import edit, files, queries
-from app.images.queries import Count, ImageDetail, ImagePage
+from app.api.parameters import MAX_ID, Current, FilterParameters, Id, Items, PathId, Strict, only
+from app.errors import Invalid, TooLarge
+from app.images import edit, listing, queries
+from app.images.queries import Count, ImageDetail
 from app.ingest import upload as uploads
 from app.ingest.upload import Receipt, Upload
-from app.store.metadata import Metadata, check_metadata
+from app.store.metadata import Metadata, attributes_of, check_metadata
+from app.store.text import MAX_LABELS
 
 router = APIRouter(tags=["images"], form_limits={"max_files": 1_000, "max_fields": 3_000})
 Texts = Annotated[tuple[str, ...], Form(description="Once for all files, or once for each")]
-PICTURE: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {"image/*": {}}}},
-}
+Names = Annotated[list[str], Field(max_length=MAX_LABELS, fail_fast=True)] | None
+MAX_ITEMS = 100_000
+MAX_VALUES = 50_000  # of metadata in one upload, which are indexed under the write lock
 
 
 class ListParameters(FilterParameters):
     limit: Annotated[int, Field(ge=0, le=10_000)] = 100
     offset: Annotated[int, Field(ge=0, le=MAX_ID)] = 0
-    order: queries.Order = "newest"
+    order: listing.Order = "newest"
+    probability_of: str | None = None
+    """The class for `order=probability`, in place of those in `guess` or `label`."""
 
 
 class Patch(Strict):
     label: str | None = None
+    """Replaces all its labels; null clears them."""
+    labels: Names = None
+    add_labels: Names = None
+    remove_labels: Names = None
+    not_labels: Names = None
+    """The classes that it is not of."""
+    add_not_labels: Names = None
+    no_class: bool | None = None
+    """It is of none of today's classes."""
+    confirmed: bool | None = None
+    """Its labels are right, so they are not listed as doubtful."""
+    skipped: bool | None = None
+    """It is not to be suggested for labelling."""
     metadata: Metadata | None = None
     """Merged into what is there; a null removes its field."""
 
 
+class ItemPatch(Patch):
+    id: Id | None = None
+    key: str | None = None
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if self.id is None and self.key is None:
+            raise ValueError("give the image's id or key")
+        return self
+
+
+class Patches(Strict):
+    items: Annotated[list[ItemPatch], Field(max_length=MAX_ITEMS, fail_fast=True)]
+
+
 class Selection(Strict):
-    ids: list[Id]
+    ids: list[Id] = Field(default=[], fail_fast=True)
+    keys: list[str] = Field(default=[], max_length=MAX_ITEMS, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give ids or keys")
+        return self
 
 
 @dataclass
@@ -47,38 +81,46 @@ class Changed:
     changed: int
 
 
-def only(*, form: Sequence[str], query: Sequence[str] = ()) -> Any:
-    """FastAPI drops a field that it does not know, and with it a label or a `dry_run`."""
-
-    async def check(request: Request) -> None:
-        sent = {"form": (await request.form(), form), "query": (request.query_params, query)}
-        for where, (given, known) in sent.items():
-            if unknown := set(given) - set(known):
-                takes = ", ".join(known) or "nothing"
-                raise Invalid(f"{min(unknown)}: unknown in the {where}, which takes {takes}.")
-
-    return Depends(check)
+@dataclass
+class Outcomes(Changed):
+    items: list[edit.ItemStatus]
 
 
-@router.post("/images", dependencies=[only(form=("files", "label", "key", "metadata"))])
+@dataclass
+class Lookup:
+    id: int | None
+    key: str | None
+    status: Literal["found", "not_found"]
+    image: ImageDetail | None
+
+
+@router.post("/images", dependencies=[only(form=("files", "label", "labels", "key", "metadata"))])
 async def upload(
     request: Request,
     collection: Current,
     files: Annotated[list[UploadFile], File()],
     label: Texts = (),
+    labels: Annotated[tuple[str, ...], Form(description="As `label`, but a JSON list")] = (),
     key: Texts = (),
     metadata: Texts = (),
 ) -> Items[Receipt]:
     """Add pictures. In a batch, a file that is no picture fails alone."""
-    fields = (
-        _each(files, "label", label),
-        _each(files, "key", key),
-        _each(files, "metadata", metadata),
+    if label and labels:
+        raise Invalid("Give `label` or `labels`, not both.")
+    names = (
+        map(_label_list, _each(files, "labels", labels))
+        if labels
+        else ([text] if text else None for text in _each(files, "label", label))
     )
+    fields = names, _each(files, "key", key), map(_json, _each(files, "metadata", metadata))
     given = [
-        Upload(file.filename or "", file.size or 0, file.file.read, its_label, its_key, _json(text))
-        for file, its_label, its_key, text in zip(files, *fields, strict=True)
+        Upload(
+            file.filename or "", file.size or 0, file.file.read, its_labels, its_key, its_metadata
+        )
+        for file, its_labels, its_key, its_metadata in zip(files, *fields, strict=True)
     ]
+    if (values := sum(len(attributes_of(each.metadata)) for each in given)) > MAX_VALUES:
+        raise TooLarge(f"The metadata has {values} values in all; the limit is {MAX_VALUES}.")
     receipts = await request.app.state.uploads.run(uploads.upload, collection, given)
     if len(receipts) == 1 and receipts[0].error:
         raise Invalid(f"{receipts[0].name}: {receipts[0].error}")
@@ -86,14 +128,45 @@ async def upload(
 
 
 @router.get("/images")
-def list_images(collection: Current, given: Annotated[ListParameters, Query()]) -> ImagePage:
-    return queries.list_images(collection, given.filter(), given.limit, given.offset, given.order)
+def list_images(
+    collection: Current, given: Annotated[ListParameters, Query()]
+) -> listing.ImagePage:
+    return listing.list_images(
+        collection, given.filter(), given.limit, given.offset, given.order, given.probability_of
+    )
+
+
+@router.post("/images/get")
+def get_images(collection: Current, selection: Selection) -> Items[Lookup]:
+    """Many images by id or key, in the order asked, with a status for each."""
+    references: list[edit.Reference] = [*selection.ids, *selection.keys]
+    if len(references) > 10_000:
+        raise TooLarge(f"The request names {len(references)} images; the limit is 10000.")
+    with collection.database.read() as connection:
+        ids = {each: row.id for each, row in edit.find_images(connection, references).items()}
+        found = queries.read_details(collection, connection, list(ids.values()))
+    return Items(
+        [
+            Lookup(image.id, image.key, "found", image)
+            if (image := found.get(ids.get(each, -1)))
+            else Lookup((missing := edit.not_found(each)).id, missing.key, "not_found", None)
+            for each in references
+        ]
+    )
+
+
+@router.patch("/images")
+def patch_images(collection: Current, body: Patches) -> Outcomes:
+    """Change many images by id or key. Each succeeds or fails alone."""
+    outcomes = edit.patch_images(collection, map(_given, body.items))
+    return Outcomes(sum(each.status == "updated" for each in outcomes), outcomes)
 
 
 @router.post("/images/delete")
-def delete_images(collection: Current, selection: Selection) -> Changed:
-    """Delete many images, all or none."""
-    return Changed(edit.delete_images(collection, selection.ids))
+def delete_images(collection: Current, selection: Selection) -> Outcomes:
+    """An unknown id refuses the whole request; an unknown key is only reported."""
+    outcomes = edit.delete_images(collection, selection.ids, selection.keys)
+    return Outcomes(len({each.id for each in outcomes if each.status == "deleted"}), outcomes)
 
 
 @router.get("/images/{image_id}")
@@ -103,7 +176,7 @@ def get_image(collection: Current, image_id: PathId) -> ImageDetail:
 
 @router.patch("/images/{image_id}")
 def patch_image(collection: Current, image_id: PathId, patch: Patch) -> ImageDetail:
-    edit.patch_image(collection, image_id, {n: getattr(patch, n) for n in patch.model_fields_set})
+    edit.patch_image(collection, image_id, _given(patch))
     return queries.get_image(collection, image_id)
 
 
@@ -111,32 +184,6 @@ def patch_image(collection: Current, image_id: PathId, patch: Patch) -> ImageDet
 def delete_image(collection: Current, image_id: PathId) -> None:
     """An upload is erased. A scanned file stays on its disk, and out of later scans."""
     edit.delete_images(collection, [image_id])
-
-
-@router.get("/images/{image_id}/thumbnail", **PICTURE)
-async def thumbnail(
-    request: Request, collection: Current, image_id: PathId, v: str | None = None
-) -> Response:
-    """With `v`, as in `thumbnail_url`, browsers may keep it."""
-    data = await to_thread.run_sync(files.stored_thumbnail, collection, image_id)
-    data = data or await request.app.state.queries.run(files.draw_thumbnail, collection, image_id)
-    caching = {"Cache-Control": "private, max-age=86400" if v else "no-store"}
-    return Response(data, 200, caching, "image/jpeg")
-
-
-@router.get("/images/{image_id}/preview", **PICTURE)
-async def preview(request: Request, collection: Current, image_id: PathId) -> Response:
-    """A screen-sized JPEG of any format."""
-    data = await request.app.state.queries.run(files.read_preview, collection, image_id)
-    return Response(data, media_type="image/jpeg")
-
-
-@router.get("/images/{image_id}/file", **PICTURE)
-def download(collection: Current, image_id: PathId) -> Response:
-    source, data = files.read_file(collection, image_id)
-    name = quote(posixpath.basename(source.name), safe="")
-    headers = {"Content-Disposition": f"inline; filename*=UTF-8''{name}"}
-    return Response(data, 200, headers, source.media_type)
 
 
 @router.get("/status")
@@ -148,6 +195,10 @@ def status(collection: Current) -> Status:
 def list_folders(collection: Current, parent: str = "") -> Items[Count]:
     """The folders directly in `parent`, each with the number of images at any depth."""
     return Items(queries.list_folders(collection, parent))
+
+
+def _given(patch: Patch) -> dict[str, Any]:
+    return {name: getattr(patch, name) for name in patch.model_fields_set}
 
 
 def _each(files: Sequence[object], name: str, values: Sequence[str]) -> Sequence[str | None]:
@@ -163,3 +214,15 @@ def _json(text: str | None) -> Metadata | None:
         return check_metadata(from_json(text)) if text else None
     except ValueError as error:
         raise Invalid(f"Metadata is not JSON: {error}.") from None
+
+
+def _label_list(text: str | None) -> list[str] | None:
+    try:
+        return _NAMES.validate_json(text) if text else None
+    except ValueError:
+        raise Invalid(
+            f'`labels` is a JSON list of up to {MAX_LABELS} names, such as ["cat"].'
+        ) from None
+
+
+_NAMES: TypeAdapter[list[str] | None] = TypeAdapter(Names)

@@ -1,13 +1,15 @@
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Query, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from app.api.parameters import Current, Id, Items, Limit, Strict
-from app.api.routes.images import Changed, only
+from app.api.parameters import Current, Id, Items, Limit, Strict, only
+from app.api.routes.images import Changed
 from app.images import queries
-from app.images.queries import Count, Image
+from app.images.listing import count_unknown
+from app.images.queries import ClassCount, Image
 from app.labels.edit import label_images, rename_class
 from app.labels.spreadsheet.export import export_csv
 from app.labels.spreadsheet.importer import ImportReport, import_labels
@@ -22,7 +24,13 @@ class Labelling(Strict):
 
 
 class Labellings(Strict):
-    items: Annotated[list[Labelling], Field(max_length=100_000)]
+    items: Annotated[list[Labelling], Field(max_length=100_000, fail_fast=True)]
+
+
+@dataclass
+class Guesses:
+    items: list[ClassCount]
+    unknown: int | None  # images of no known class; null without a model
 
 
 class Renaming(Strict):
@@ -31,21 +39,21 @@ class Renaming(Strict):
 
 
 @router.get("/labels")
-def list_labels(collection: Current) -> Items[Count]:
+def list_labels(collection: Current) -> Items[ClassCount]:
     """The classes, and how many images a person has given each."""
-    return Items(queries.count_by(collection, "label"))
+    return Items(queries.list_classes(collection, "label"))
 
 
 @router.get("/guesses")
-def list_guesses(collection: Current) -> Items[Count]:
+def list_guesses(collection: Current) -> Guesses:
     """How many images the active model takes for each class."""
-    return Items(queries.count_by(collection, "guess"))
+    return Guesses(queries.list_classes(collection, "guess"), count_unknown(collection))
 
 
 @router.post("/labels")
 def set_labels(collection: Current, body: Labellings) -> Changed:
     """Label many images, all or none. A null label clears."""
-    return Changed(label_images(collection, {each.id: each.label for each in body.items}))
+    return Changed(label_images(collection, {each.id: [each.label] for each in body.items}))
 
 
 @router.post("/labels/rename")
@@ -54,7 +62,7 @@ def rename_label(collection: Current, body: Renaming) -> Changed:
     return Changed(rename_class(collection, body.old, body.new))
 
 
-@router.post("/labels/import", dependencies=[only(form=["file"], query=["dry_run"])])
+@router.post("/labels/import", dependencies=[only(form=["file"], query=["dry_run"], once=["file"])])
 def import_sheet(collection: Current, file: UploadFile, dry_run: bool = False) -> ImportReport:
     """Labels from a CSV file with the columns `image` (a name or key) and `label`."""
     return import_labels(collection, file.file.read(), dry_run=dry_run)

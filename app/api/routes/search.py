@@ -1,14 +1,24 @@
 """The search routes hand their fields straight to pydantic: FastAPI's way takes a tenth longer."""
 
+from base64 import b64decode
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_origin
 
 from fastapi import APIRouter, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import Field, FiniteFloat, InstanceOf, ValidationError, WithJsonSchema
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    InstanceOf,
+    ValidationError,
+    WithJsonSchema,
+)
 from starlette.datastructures import ImmutableMultiDict, UploadFile
 
-from app.api.parameters import FilterParameters, Id, PathId, Strict
+from app.api.parameters import FilterParameters, Id, PathId, Strict, refuse_repeats
+from app.errors import Invalid
 from app.search import query as searching
 from app.search.query import MAX_K, MAX_MARKS, MAX_OFFSET, Answer, Mode, parse_crop
 
@@ -16,26 +26,45 @@ Fields = TypeVar("Fields", bound=Strict)
 File = Annotated[InstanceOf[UploadFile], WithJsonSchema({"type": "string", "format": "binary"})]
 
 
+def _from_base64(text: object) -> object:
+    if not isinstance(text, str):
+        return text
+    bare = "".join(text.rpartition(",")[2].split()).rstrip("=")
+    return b64decode(f"{bare}{'=' * (-len(bare) % 4)}", "-_", validate=True)
+
+
 class Options(FilterParameters):
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 20
     offset: Annotated[int, Field(ge=0, le=MAX_OFFSET)] = 0
     mode: Mode = "auto"
-    """`appearance` ignores the learned classes."""
+    """`appearance` ignores the learned classes; `match` gives verified matches only."""
+    match: bool = True
+    """`false` skips the search for the very picture or object."""
     crop: str | None = None
     """left,top,right,bottom as fractions of the upright picture, such as 0.25,0,0.75,0.5."""
     group_by: str | None = None
     """One result for each value of this metadata field."""
+    exclude_same: str | None = None
+    """Leave out the images that share this metadata field's value with a stored query image."""
     min_score: FiniteFloat | None = None
 
 
-class Subject(Strict):
-    file: File | None = None
+class Marks(Strict):
     image: Id | None = None
-    """A stored image, in place of `file`."""
-    positive: list[Id] = Field(default=[])
+    """A stored image, in place of a file."""
+    positive: list[Id] = Field(default=[], fail_fast=True)
     """More like these."""
-    negative: list[Id] = Field(default=[])
+    negative: list[Id] = Field(default=[], fail_fast=True)
     """Less like these."""
+
+
+class Subject(Marks):
+    file: File | None = None
+
+
+class JsonSearch(Marks, Options):
+    file_base64: Annotated[bytes | None, BeforeValidator(_from_base64)] = None
+    """The picture's file in base64, or as a data: URL."""
 
 
 def _reference(fields: type[Strict]) -> dict[str, Any]:
@@ -51,33 +80,52 @@ def _reference(fields: type[Strict]) -> dict[str, Any]:
 OPTIONS = {
     "parameters": [{"name": n, "in": "query", "schema": s} for n, s in _reference(Options).items()]
 }
-FORM = {"multipart/form-data": {"schema": {"type": "object", "properties": _reference(Subject)}}}
+FORM = {"title": "SearchForm", "type": "object", "properties": _reference(Subject)}
+JSON = {"title": "SearchJson", "type": "object", "properties": _reference(JsonSearch)}
+JSON["properties"]["file_base64"].pop("format", None)  # type: ignore[index]
+BODY = {"content": {"multipart/form-data": {"schema": FORM}, "application/json": {"schema": JSON}}}
 router = APIRouter(tags=["search"])
 
 
-@router.post("/search", openapi_extra={**OPTIONS, "requestBody": {"content": FORM}})
+@router.post("/search", openapi_extra={**OPTIONS, "requestBody": BODY})
 async def search(request: Request) -> Answer:
     """Search by a picture, by marked images, or both. Marked images are left out of the answer."""
-    async with request.form(max_files=1, max_fields=4 * MAX_MARKS) as form:
-        return await _answer(request, _parsed(Subject, form))
+    options = _parsed(Options, request.query_params)
+    if "json" in request.headers.get("content-type", "").partition(";")[0].lower():
+        body = _validated(JsonSearch.model_validate_json, await request.body())
+        if both := body.model_fields_set & options.model_fields_set:
+            raise Invalid(f"{min(both)}: given both in the query and in the body.")
+        body = body.model_copy(update={n: getattr(options, n) for n in options.model_fields_set})
+        picture = body.file_base64
+        return await _answer(request, body, body, None if picture is None else lambda: picture)
+    async with request.form(max_files=2, max_fields=4 * MAX_MARKS) as form:
+        subject = _parsed(Subject, form)
+        # Read when its turn comes, so that a queue of large files stays on disk.
+        return await _answer(
+            request, options, subject, subject.file.file.read if subject.file else None
+        )
 
 
 @router.get("/images/{image_id}/similar", openapi_extra=OPTIONS)
 async def similar(request: Request, image_id: PathId) -> Answer:
     """Search by a stored image, which is left out of the answer."""
-    return await _answer(request, Subject(image=image_id))
+    return await _answer(
+        request, _parsed(Options, request.query_params), Marks(image=image_id), None
+    )
 
 
-async def _answer(request: Request, subject: Subject) -> Answer:
-    options = _parsed(Options, request.query_params)
+async def _answer(
+    request: Request, options: Options, subject: Marks, picture: Callable[[], bytes] | None
+) -> Answer:
     query = searching.Query(
-        # Read when its turn comes, so that a queue of large files stays on disk.
-        picture=subject.file.file.read if subject.file else None,
+        picture=picture,
         image=subject.image,
         positive=subject.positive,
         negative=subject.negative,
         crop=parse_crop(options.crop),
         mode=options.mode,
+        match=options.match,
+        exclude_same=options.exclude_same,
         filter=options.filter(),
         group_by=options.group_by,
         min_score=options.min_score,
@@ -91,10 +139,15 @@ async def _answer(request: Request, subject: Subject) -> Answer:
 
 def _parsed(fields: type[Fields], given: ImmutableMultiDict[str, Any]) -> Fields:
     """A field that is left blank, as forms send it, counts as left out."""
+    refuse_repeats(given, _lists(fields))
     filled = {name: [each for each in given.getlist(name) if each != ""] for name in given}
     values = {n: each if n in _lists(fields) else each[-1] for n, each in filled.items() if each}
+    return _validated(fields.model_validate, values)
+
+
+def _validated(validate: Callable[[Any], Fields], given: object) -> Fields:
     try:
-        return fields.model_validate(values)
+        return validate(given)
     except ValidationError as error:
         problems = [each | {"loc": ("request", *each["loc"])} for each in error.errors()]
         raise RequestValidationError(problems) from None

@@ -62,7 +62,7 @@ def import_labels(collection: Collection, data: bytes, *, dry_run: bool = False)
     changes = {i: label for i, label in labels.items() if [label] != before.get(i)}
     alike = _alike([each.name for each in count_by(collection, "label")], changes.values())
     if not dry_run:
-        label_images(collection, changes)
+        label_images(collection, {i: [label] for i, label in changes.items()})
     ambiguous.sort(key=lambda problem: problem.line)
     unchanged = len(labels) - len(changes)
     return ImportReport(dry_run, len(changes), unchanged, unmatched, ambiguous, alike)
