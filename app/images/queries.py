@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from app.collection import Collection
 from app.errors import NotFound
+from app.images.addresses import thumbnail_query
 from app.store.classes import read_classes
 from app.store.database import Connection, State, read_state
 from app.store.listings import Facet, count_images, image_rows, read_sources
@@ -120,8 +121,7 @@ def no_image(image_id: int) -> NotFound:
 
 def _image(row: Sequence[Any], root: str) -> Image:
     image_id, name, key, metadata, width, height, picture_id, stated, predicted, *review = row
-    # The picture's id lets browsers keep a thumbnail until the image shows something else.
-    url = f"{root}{API}/images/{image_id}/thumbnail?v={picture_id}"
+    url = f"{root}{API}/images/{image_id}/thumbnail?{thumbnail_query(image_id, picture_id)}"
     labels: list[str] = []
     not_labels: list[str] = []
     for _, positive, label in _sorted_lines(stated) if stated else ():

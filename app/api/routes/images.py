@@ -16,7 +16,7 @@ from app.ingest.upload import Receipt, Upload
 from app.store.metadata import Metadata, attributes_of, check_metadata
 from app.store.text import MAX_LABELS
 
-router = APIRouter(tags=["images"], form_limits={"max_files": 1_000, "max_fields": 3_000})
+router = APIRouter(tags=["images"])
 Texts = Annotated[tuple[str, ...], Form(description="Once for all files, or once for each")]
 Names = Annotated[list[str], Field(max_length=MAX_LABELS, fail_fast=True)] | None
 MAX_ITEMS = 100_000
