@@ -32,7 +32,7 @@ lint: .venv/installed-dev
 	@echo "Installing into .venv; the first time takes a minute or two."
 	@$(INSTALL) '.[$*]' >.venv/install.log 2>&1 || { \
 	  echo "Cannot install for $$($(BIN)/python $(VERSIONS)): see .venv/install.log. Lookalike needs" \
-	    "the network once, and Linux or macOS 14 on Apple silicon; elsewhere, use Docker." >&2; exit 1; }
+	    "the network once, and Linux or macOS 15 on Apple silicon; elsewhere, use Docker." >&2; exit 1; }
 	@touch $@
 
 # An environment whose Python does not fit, or has gone, is made again.

@@ -22,6 +22,7 @@ x-service: &service
   volumes:
     - data:/data
     - ${PHOTOS:-no-photos}:/photos:ro
+  networks: [default, s3, dask]
   # A group that may read the photos, if not everyone may.
   group_add: ["${PHOTOS_GID:-1000}"]
   depends_on:
@@ -38,7 +39,8 @@ services:
   worker:
     <<: *service
     command: lookalike worker
-    healthcheck: { disable: true }
+    # Not `disable`, on which `up --wait` fails before Compose 5.0.2.
+    healthcheck: { test: [CMD, lookalike, status], interval: 30s, timeout: 30s }
 
   postgres:
     image: pgvector/pgvector:pg18
@@ -59,7 +61,9 @@ services:
   s3:
     profiles: [s3]
     image: chrislusf/seaweedfs:4.18
-    # Without keys it would be open to all. Its other ports have none, and stay on loopback.
+    # Without keys it would be open to all. Its other ports have none, and stay on loopback, but
+    # for the gRPC port that comes with S3's: so only the holders of the keys share its network.
+    networks: [s3]
     entrypoint: [sh, -ec]
     command:
       - >-
@@ -81,14 +85,24 @@ services:
     <<: *image
     profiles: [dask]
     command: dask scheduler --host dask-scheduler --no-dashboard --dashboard-address 127.0.0.1:0
-    healthcheck: { disable: true }
+    networks: [dask]
+    healthcheck:
+      test: [CMD, python, -c, "import socket; socket.create_connection(('dask-scheduler', 8786))"]
 
   dask-worker:
     <<: *image
     profiles: [dask]
-    command: dask worker tcp://dask-scheduler:8786 --no-dashboard --dashboard-address 127.0.0.1:0
-    healthcheck: { disable: true }
+    command: >-
+      dask worker tcp://dask-scheduler:8786 --worker-port 8790
+      --no-dashboard --dashboard-address 127.0.0.1:0
+    networks: [dask]
+    healthcheck:
+      test: [CMD, python, -c, "import socket as s; s.create_connection((s.gethostname(), 8790))"]
     depends_on: [dask-scheduler]
+
+networks:
+  dask:
+  s3: { internal: true }
 
 volumes:
   data:

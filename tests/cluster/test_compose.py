@@ -50,3 +50,18 @@ def test_only_the_api_is_published_and_photos_are_read_only(config):
         assert (photos["source"], photos["read_only"]) == ("/my photos", True)
         assert services[name]["environment"]["LOOKALIKE_THREADS"] == "3"
     assert not services["dask-worker"].get("environment")
+
+
+def test_no_health_check_is_disabled(config):
+    """Compose before 5.0.2 fails `up --wait` on one that is."""
+    services = config(**SECRETS, COMPOSE_PROFILES="s3,dask")
+    del services["api"]  # it has the image's
+    assert all(each["healthcheck"]["test"][0] == "CMD" for each in services.values())
+
+
+def test_only_the_api_and_the_worker_reach_the_stores(config):
+    services = config(**SECRETS, COMPOSE_PROFILES="s3,dask")
+    for store in ("s3", "postgres"):
+        networks = set(services[store]["networks"])
+        beside = {name for name, each in services.items() if networks & set(each["networks"])}
+        assert beside == {store, "api", "worker"}

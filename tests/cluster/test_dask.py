@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from distributed import Client
+from distributed.core import Status
 from sqlalchemy import select
 
 from app.collection import Collection
@@ -56,8 +57,17 @@ def test_a_killed_worker_loses_no_image(tmp_path, monkeypatch):
         assert (report.added, report.failed) == (90, 1)
         assert vectors_of(collection) == vectors_of(local)
 
-        survivor.kill()
+        def pause(dask_worker):
+            dask_worker.periodic_callbacks["memory_monitor"].stop()  # or it resumes
+            dask_worker.status = Status.paused
+
         monkeypatch.setattr("app.ingest.dask_executor.PATIENCE_SECONDS", 0.5)
+        client.run(pause)
+        with pytest.raises(Unavailable, match="paused"):
+            scan(collection, fill_folder(photos, per_kind=40))
+
+        survivor.kill()
+        wait_until(lambda: not client.nthreads())
         with pytest.raises(Unavailable, match="has no workers"):
             scan(collection, fill_folder(photos, per_kind=40))
 
