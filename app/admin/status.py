@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from app.collection import Collection
-from app.images.queries import Count, count_by
+from app.images.queries import ClassCount, list_classes
 from app.ingest.scan.roots import list_roots
 from app.store.listings import count_images
 from app.store.models import model_warning
@@ -15,7 +15,7 @@ from features.registry import identify, latest
 class Status:
     images: int
     labelled: int
-    classes: list[Count]
+    classes: list[ClassCount]
     model: int | None
     features: str
     wanted_features: str | None  # set until a change or an upgrade of the features is done
@@ -25,11 +25,10 @@ class Status:
 
 def get_status(collection: Collection) -> Status:
     state = collection.database.state()
-    classes = count_by(collection, "label")
     return Status(
         images=count_images(collection.database, None)[""],
-        labelled=sum(each.count for each in classes),
-        classes=classes,
+        labelled=sum(each.count for each in list_classes(collection, "label")),
+        classes=list_classes(collection, "label"),
         model=state.model_id,
         features=state.features,
         wanted_features=wanted_features(collection),

@@ -49,7 +49,7 @@ def restore(file: Annotated[Path, typer.Argument(help="A file that `backup` made
     from app.admin import backup as backups
     from app.admin.status import get_status
 
-    collection = open_collection()
+    collection = open_collection(create=True)
     with progress_bar() as progress:
         backups.restore(collection, file, progress)
         collection.index.refresh(progress)

@@ -1,6 +1,5 @@
 """What the commands share: opening the collection, progress bars and printing."""
 
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.errors import Conflict
+from app.logs import CONTROL
+from app.logs import plain as plain
 from app.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -16,14 +17,13 @@ if TYPE_CHECKING:
     from app.images.queries import Image
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def open_collection() -> "Collection":
+def open_collection(*, create: bool = False) -> "Collection":
     from app.collection import Collection
     from app.settings import Settings
 
-    return Collection(Settings())
+    return Collection(Settings(), create=create)
 
 
 def follow_settings(collection: "Collection") -> None:
@@ -51,16 +51,14 @@ def progress_bar() -> Iterator[Progress]:
         yield silent
         return
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import Progress as Bar
 
     with Bar(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Starting", total=1)
-        yield lambda share, stage: bar.update(task, completed=share, description=stage)
-
-
-def plain(text: object) -> str:
-    """A file's name must not be able to steer the terminal."""
-    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], "" if text is None else str(text))
+        yield lambda share, stage: bar.update(
+            task, completed=share, description=escape(plain(stage))
+        )
 
 
 def say(text: str, *, err: bool = False) -> None:
@@ -70,7 +68,8 @@ def say(text: str, *, err: bool = False) -> None:
 def print_json(value: object) -> None:
     from pydantic_core import to_json
 
-    typer.echo(to_json(value, indent=2))
+    text = to_json(value, indent=2).decode()  # which leaves DEL and the C1 controls as they are
+    typer.echo(CONTROL.sub(lambda m: m[0] if m[0] == "\n" else f"\\u{ord(m[0]):04x}", text))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -26,7 +26,7 @@ def add(
     from app.errors import Invalid, Refusal
     from app.ingest.scan.run import scan
 
-    collection = open_collection()
+    collection = open_collection(create=True)
     all_well, usable, others, changes = True, 0, 0, 0
     for path in paths:
         try:

@@ -28,12 +28,16 @@ def search(
         list[int] | None, typer.Option(min=0, max=2**53, help="Less like this id.")
     ] = None,
     mode: Annotated[
-        Literal["auto", "appearance"], typer.Option(help="Use the model, or not.")
+        Literal["auto", "appearance", "match"],
+        typer.Option(help="`appearance` ignores the model; `match` lists only matches."),
     ] = "auto",
+    match: Annotated[bool, typer.Option(help="Put the same picture or object first.")] = True,
     crop: Annotated[str | None, typer.Option(help="left,top,right,bottom from 0 to 1.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="Only with this label.")] = None,
+    guess: Annotated[list[str] | None, typer.Option(help="Only with this guess.")] = None,
+    key: Annotated[list[str] | None, typer.Option(help="Only the image with this key.")] = None,
     folder: Annotated[
-        str | None, typer.Option(help="Only in this sub-folder of an added folder.")
+        list[str] | None, typer.Option(help="Only in this sub-folder of an added folder.")
     ] = None,
     where: Annotated[list[str] | None, typer.Option(help="Metadata, such as 'price<=20'.")] = None,
     group_by: Annotated[
@@ -44,7 +48,7 @@ def search(
 ) -> None:
     """Find the images most like a picture, or like marked images."""
     from app.search import query as searching
-    from app.store.filters import Comparison, Filter
+    from app.store.filters import Filter
 
     query = searching.Query(
         picture=image.read_bytes if image else None,
@@ -52,9 +56,8 @@ def search(
         positive=positive or (),
         negative=negative or (),
         mode=mode,
-        filter=Filter(
-            tuple(label or ()), folder=folder, where=tuple(map(Comparison.parse, where or ()))
-        ),
+        match=match,
+        filter=Filter.parse(label=label, guess=guess, key=key, folder=folder, where=where),
         group_by=group_by,
         min_score=min_score,
         k=k,

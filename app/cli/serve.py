@@ -45,7 +45,7 @@ def serve(
 
     if root_path:
         os.environ["LOOKALIKE_ROOT_PATH"] = root_path  # for the server's processes too
-    collection = open_collection()
+    collection = open_collection(create=True)
     settings = collection.settings
     _check_port(host, port)
     _ = collection.blobs  # incomplete S3 settings fail now, and not at the first upload
@@ -88,7 +88,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     _check_port(host, port)
     os.environ.update(demo_environment())
     with progress_bar() as progress:
-        fill_demo(open_collection(), progress)
+        fill_demo(open_collection(create=True), progress)
     serve(host=host, port=port)
 
 

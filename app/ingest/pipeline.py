@@ -10,6 +10,7 @@ from app.observability import timed
 from app.store.blob_leases import any_leased, lease_blobs
 from app.store.database import Connection, State, read_state
 from app.store.guesses import encode_rest
+from app.store.loose_blobs import note_loose
 from app.store.pictures import find_pictures, insert_descriptors, insert_pictures
 
 BATCH_FILES = 256
@@ -73,6 +74,10 @@ def prepare(
         if keep_originals and digest not in failures:
             collection.blobs.put("originals", digest, files[digest])
 
+    if keep_originals:
+        note_loose(collection.database, "originals", files.keys() - failures.keys())
+    else:
+        note_loose(collection.database, "thumbnails", pictures)
     collection.wait_for(store_blobs, list(files))
     return Prepared(files, keep_originals, state, pictures, failures)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from app.collection import Collection
-from app.observability import configure_logging
+from app.logs import configure_logging
 from app.settings import Settings
 
 STOP_SECONDS = 8

@@ -17,6 +17,7 @@ from app.jobs.handlers import handle
 from app.store import jobs
 from app.store.database import is_disconnect
 from app.store.models import usable_space
+from app.store.pictures import sweep_blobs
 from app.store.text import UNSTORABLE
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 LANES = 2  # so that a long scan does not hold up a retrain
 POLL_SECONDS = 0.2
 UPKEEP_SECONDS = 3
+SWEEP_SECONDS = 5
 REPORT_SECONDS = 0.3
 UPGRADE_SECONDS = 3_600  # between tries, while an unplugged drive holds an upgrade up
 
@@ -38,6 +40,7 @@ def work(collection: Collection, stop: threading.Event) -> None:
     steps: list[tuple[Callable[[], object], float]]
     steps = [(partial(run_next, collection, stop, set()), POLL_SECONDS)] * LANES
     steps += [(upkeep.rescan, 1), (upkeep.upgrade, 1), (upkeep.refresh_index, UPKEEP_SECONDS)]
+    steps += [(lambda: sweep_blobs(collection.database, collection.blobs), SWEEP_SECONDS)]
     threads = [threading.Thread(target=_repeat, args=(*step, stop), daemon=True) for step in steps]
     for thread in threads:
         thread.start()
@@ -116,8 +119,9 @@ class Upkeep:
 
     def upgrade(self) -> None:
         if time.monotonic() > self.upgraded_at + UPGRADE_SECONDS:
-            if features := pending_upgrade(self.collection):
-                jobs.enqueue(self.collection.database, "features", features=features)
+            database, features = self.collection.database, pending_upgrade(self.collection)
+            if features and not jobs.any_open(database, "features"):
+                jobs.enqueue(database, "features", features=features)
             self.upgraded_at = time.monotonic()
 
     def refresh_index(self) -> None:

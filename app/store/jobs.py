@@ -85,6 +85,11 @@ def list_jobs(database: Database, kind: Kind | None = None, limit: int = 20) -> 
         )
 
 
+def any_open(database: Database, kind: Kind) -> bool:
+    with database.read() as connection:
+        return bool(connection.scalar(select(jobs.c.id).where(jobs.c.kind == kind, _open).limit(1)))
+
+
 def cancel(database: Database, job_id: int) -> Job:
     with database.write(revise=False) as (connection, _):
         connection.execute(
@@ -144,6 +149,12 @@ def finish(database: Database, held: Claim, status: JobStatus, **outcome: object
     still = [] if status == "succeeded" else [jobs.c.status == "running"]
     with database.write(revise=False) as (connection, _):
         connection.execute(update(jobs).where(held.held, *still).values(status=status, **outcome))
+
+
+def save_result(database: Database, held: Claim, result: dict[str, Any]) -> None:
+    """Note what a job did before it was stopped."""
+    with database.write(revise=False) as (connection, _):
+        connection.execute(update(jobs).where(held.held).values(result=result))
 
 
 def release(database: Database, held: Claim) -> None:

@@ -70,7 +70,7 @@ def test_metadata_filters(api, where, expected):
 def test_a_misspelt_filter_is_refused(api):
     query = {"files": {"file": ("q.jpg", draw())}}
     assert "lable" in api.refusal(422, "POST", "/search?lable=dots", **query)
-    assert "FIELD=VALUE" in api.refusal(422, "POST", "/search?where=price", **query)
+    assert "price<" in api.refusal(422, "POST", "/search?where=price<", **query)
 
 
 def test_one_hit_for_each_product_and_a_threshold(api):
