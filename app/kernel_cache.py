@@ -29,5 +29,5 @@ def ensure_kernel_cache() -> None:
 
 def _writable(folder: Path) -> bool:
     """Whether it can be written, or made. Nothing is created."""
-    nearest = next((each for each in (folder, *folder.parents) if os.path.isdir(each)), None)
-    return nearest is not None and os.access(nearest, os.W_OK | os.X_OK)
+    nearest = next((each for each in (folder, *folder.parents) if os.path.exists(each)), "")
+    return os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)

@@ -10,8 +10,6 @@ from typing import Literal
 
 from prometheus_client import CollectorRegistry, Histogram, values
 
-from app.logs import configure_logging as configure_logging
-
 Stage = Literal["decode", "describe", "rank", "extract", "store"]
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 

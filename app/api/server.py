@@ -9,7 +9,7 @@ from pkgutil import iter_modules
 from typing import Any
 
 from anyio import to_thread
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
@@ -23,6 +23,7 @@ from app.api.middleware.gate import Gate, required_scope
 from app.api.middleware.limits import BodyLimits
 from app.api.middleware.metrics import Meter
 from app.api.middleware.subpath import SubPath
+from app.api.parameters import single_values
 from app.api.routes import site
 from app.collection import Collection
 from app.failures import EXPLAINED
@@ -32,8 +33,8 @@ from app.settings import Settings
 
 log = logging.getLogger(__name__)
 UPLOADS_AT_ONCE = 4
-DOWNLOADS_AT_ONCE = 16
-MAX_WAITING_DOWNLOADS = 10_000  # a page asks for hundreds of thumbnails at once
+READS_AT_ONCE = 16
+MAX_WAITING_READS = 10_000  # a page asks for hundreds of thumbnails at once
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -48,6 +49,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         static_url="/docs-assets",
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
+        dependencies=[Depends(single_values)],
         responses=ERROR_RESPONSES,
         generate_unique_id_function=lambda route: route.name,
         lifespan=_lifespan,
@@ -56,7 +58,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     install_parser()
     # Separate, so that a search never waits behind a large upload, nor a listing behind S3.
     memory = FileMemory()
-    app.state.downloads = Lane(DOWNLOADS_AT_ONCE, MAX_WAITING_DOWNLOADS, memory)
+    app.state.thumbnails = Lane(READS_AT_ONCE, MAX_WAITING_READS, memory)
+    app.state.downloads = Lane(READS_AT_ONCE, MAX_WAITING_READS, memory)
     app.state.queries = Lane(settings.threads + 1, settings.max_waiting, memory)
     app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting, memory)
 

@@ -10,8 +10,9 @@ from tests.running import TOKEN
 
 one_backend = pytest.mark.one_backend
 OPEN = {"/healthz", "/readyz"}
-WRITES = {"upload", "patch_image", "delete_image", "delete_images"}
-WRITES |= {"set_labels", "rename_label", "import_sheet"}
+SEARCHES = {"search", "similar", "thumbnail"}
+SESSION = {"get_session", "sign_in", "sign_out"}
+POSTS_THAT_READ = ("/classify", "/images/get")
 
 
 def bearer(token):
@@ -34,7 +35,7 @@ def operations(api):
 
 @one_backend
 def test_every_route_refuses_a_missing_or_too_weak_token(api):
-    tokens = [new_key(api, scope)["token"] for scope in ("read", "write", "admin")]
+    tokens = [new_key(api, scope)["token"] for scope in ("search", "read", "write", "admin")]
     del api.headers["authorization"]
     routes = [*operations(api), ("get", "http://testserver/metrics", "")]
     assert len(routes) > 35
@@ -42,9 +43,10 @@ def test_every_route_refuses_a_missing_or_too_weak_token(api):
         for headers in ({}, bearer(""), bearer("wrong"), {"Authorization": f"Basic {TOKEN}"}):
             api.cookies.clear()
             api.refusal(401, method, url, headers=headers)
-        needed = 2 if "/admin/" in url else int(name in WRITES)
+        reads = method == "get" or url.endswith(POSTS_THAT_READ)
+        needed = 3 if "/admin/" in url else 0 if name in SEARCHES | SESSION else 1 if reads else 2
         statuses = [api.request(method, url, headers=bearer(each)).status_code for each in tokens]
-        assert [status == 403 for status in statuses] == [n < needed for n in range(3)], url
+        assert [status == 403 for status in statuses] == [n < needed for n in range(4)], url
         assert max(statuses) < 500
         assert 401 not in statuses
 
@@ -74,13 +76,37 @@ def test_the_cookie_works_only_from_our_page(api):
 
 
 @one_backend
+def test_nothing_that_needed_a_token_is_cached(api):
+    api.upload(draw())
+    image = api.images()["picture.jpg"]
+    paths = ["/images", "/export", "/images/1/file", "/images/1/preview"]
+    for path in [*paths, f"http://testserver{image['thumbnail_url']}"]:
+        assert api.get(path).raise_for_status().headers["cache-control"] == "no-store"
+
+
+@one_backend
+def test_the_cookie_is_secure_behind_any_proxy_and_goes_with_its_key(api):
+    assert "Secure" not in api.post("/session").headers["set-cookie"]
+    for claim in ({"X-Forwarded-Proto": "https, http"}, {"Origin": "https://find.example"}):
+        assert "Secure" in api.post("/session", headers=claim).headers["set-cookie"]
+    api.cookies.clear()
+    key = new_key(api, "read")
+    api.ok("POST", "/session", headers=bearer(key["token"]))
+    api.ok("DELETE", f"/admin/keys/{key['id']}")
+    del api.headers["authorization"]
+    assert api.cookies
+    api.refusal(401, "DELETE", "/session", headers={"X-Lookalike-Page": "1"})
+    assert not api.cookies
+
+
+@one_backend
 def test_public_search_opens_search_and_thumbnails_alone(start):
     api = start(public_search=True)
     api.upload(draw())
     del api.headers["authorization"]
     assert api.get(f"http://testserver{api.search(draw())['results'][0]['thumbnail_url']}").content
     answered = {name for m, url, name in operations(api) if api.request(m, url).status_code != 401}
-    assert answered == {"search", "similar", "thumbnail"}
+    assert answered == SEARCHES
 
 
 @one_backend
