@@ -62,6 +62,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.downloads = Lane(READS_AT_ONCE, MAX_WAITING_READS, memory)
     app.state.queries = Lane(settings.threads + 1, settings.max_waiting, memory)
     app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting, memory)
+    app.state.imports = Lane(1, settings.max_waiting, memory)
 
     resources = {module.name for module in iter_modules(routes.__path__)} - {"search", "site"}
     for name in ("search", *sorted(resources)):  # routes are tried in order
