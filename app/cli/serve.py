@@ -70,6 +70,7 @@ def serve(
             port=port,
             root_path=settings.root_path,
             workers=workers,
+            http="app.api.protocol:BoundedHeaders",
             access_log=False,
             log_config=None,  # its lines go through ours, which escapes them
             log_level="info",

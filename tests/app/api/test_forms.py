@@ -1,6 +1,7 @@
 """What bodies may hold in memory and in descriptors."""
 
 import io
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -52,6 +53,15 @@ def test_many_large_files_take_one_descriptor(environment):
         items = server.api.post("/images", files=files).raise_for_status().json()["items"]
         assert [item["status"] for item in items] == ["created"] * 70
         assert server.api.get(f"/images/{items[41]['id']}/file").content == files[41][1][1]
+
+
+def test_headers_without_end_are_cut_off(environment):
+    with Server(environment, "--no-worker") as server:
+        with socket.create_connection(("127.0.0.1", server.port), timeout=60) as client:
+            client.sendall(b"GET /healthz HTTP/1.1\r\n" + b"X: y\r\n" * 22_000)
+            assert b"128 KB" in client.makefile("rb").read()
+        for _ in range(4):  # on one connection
+            assert server.api.get("/status", headers={"X": "y" * 60_000}).is_success
 
 
 @pytest.mark.parametrize("path", ["/search", "/images", "/labels/import"])
