@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -15,8 +16,9 @@ def ensure_kernel_cache() -> None:
     from platformdirs import user_cache_path
 
     chosen = os.environ.get("NUMBA_CACHE_DIR")
-    if (chosen and _writable(Path(chosen))) or _writable(user_cache_path("numba")):
-        return
+    with suppress(RuntimeError):  # the user has no home at all
+        if (chosen and _writable(Path(chosen))) or _writable(user_cache_path("numba")):
+            return
     data = os.path.expanduser(os.environ.get("LOOKALIKE_DATA_DIR", ""))
     if os.access(data, os.W_OK):
         folder = os.path.join(os.path.abspath(data), "numba")

@@ -8,6 +8,8 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from app.errors import Invalid
+
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 CommaSeparated = BeforeValidator(
     lambda value: [part.strip() for part in value.split(",")] if isinstance(value, str) else value
@@ -15,12 +17,19 @@ CommaSeparated = BeforeValidator(
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _users_data_folder() -> Path:
+    try:
+        return user_data_path("lookalike")
+    except RuntimeError:
+        raise Invalid("This user has no home folder: set LOOKALIKE_DATA_DIR.") from None
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="LOOKALIKE_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
-    data_dir: Folder = user_data_path("lookalike")
+    data_dir: Folder = Field(default_factory=_users_data_folder)
     database_url: SecretStr | None = None
     # Unset means "what the collection has", so that a bare shell never starts a re-extraction.
     features: Literal["classic", "paper", "neural"] | None = None

@@ -16,6 +16,7 @@ from tests.running import Server
 
 pytestmark = pytest.mark.one_backend
 CHECKOUT = Path(__file__).parents[3]
+NO_USER = "import pwd; pwd.getpwuid = {}.__getitem__"  # as in a container under any user id
 
 
 @pytest.fixture
@@ -65,8 +66,8 @@ def test_make_replaces_a_bad_environment_and_names_a_failed_install(make, tmp_pa
     assert "no-wheel" in (tmp_path / ".venv/install.log").read_text()
 
 
-@pytest.mark.parametrize("data_dir", ["data", "absent"])
-def test_kernels_compile_with_no_home_and_a_read_only_install(tmp_path, data_dir):
+@pytest.mark.parametrize(("data_dir", "home"), [("data", ""), ("absent", "home")])
+def test_kernels_compile_with_no_home_and_a_read_only_install(tmp_path, data_dir, home):
     # Files stand where numba wants folders, since permissions do not stop root.
     (tmp_path / "app").mkdir()
     (tmp_path / "features").mkdir()
@@ -77,15 +78,18 @@ def test_kernels_compile_with_no_home_and_a_read_only_install(tmp_path, data_dir
         (tmp_path / name).touch()
     kernel = "import numba\n@numba.njit(cache=True)\ndef one(): return 1\n"
     (tmp_path / "features/kernel.py").write_text(kernel)
-    code = "import app, features.kernel as k; assert k.one() == 1"
-    variables = {
-        "HOME": str(tmp_path / "home"),
-        "LOOKALIKE_DATA_DIR": data_dir,
-        "TMPDIR": str(tmp_path),
-    }
+    code = f"{NO_USER}; import app, features.kernel as k; assert k.one() == 1"
+    variables = {"LOOKALIKE_DATA_DIR": data_dir, "TMPDIR": str(tmp_path)}
+    variables |= {"HOME": str(tmp_path / home)} if home else {}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=variables, check=True)
     assert bool(list(tmp_path.rglob("*.nbi"))) == (data_dir == "data")
     assert not (tmp_path / "absent").exists()
+
+
+def test_with_no_home_the_data_folder_is_asked_for():
+    command = [sys.executable, "-c", f"{NO_USER}; from app.cli.main import main; main()", "status"]
+    done = subprocess.run(command, cwd=CHECKOUT, env={}, capture_output=True, text=True)
+    assert done.stderr == "Error: This user has no home folder: set LOOKALIKE_DATA_DIR.\n"
 
 
 def test_losing_the_metrics_folder_fails_nothing_and_counting_resumes(environment, tmp_path):
