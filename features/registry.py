@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -20,7 +20,7 @@ DEFAULT_MODEL = "facebook/dinov2-small"
 # The module of each version of each set, the latest last. When a set's numbers change, add a
 # version and keep the old one: it serves each collection until a job has described it again.
 VERSIONS = {
-    "classic": {1: "features.handcrafted.classic"},
+    "classic": {1: "features.handcrafted.classic_1", 2: "features.handcrafted.classic"},
     "paper": {1: "features.handcrafted.paper"},
     "neural": {1: "features.neural.embedder"},
 }
@@ -37,6 +37,9 @@ class FeatureSet:
 
     identity: str
     names: tuple[str, ...]
+    blocks: Mapping[
+        str, int
+    ]  # kinds of evidence, such as colour, and their columns' counts in turn
     duplicate_distance: float  # resized and recompressed copies are nearer than this
     batch_size: int  # pictures worth handing over in one call
     describe: Callable[[Sequence[Picture]], Floats]  # (pictures, names); safe from many threads
@@ -69,12 +72,15 @@ def load(identity: str) -> FeatureSet:
 def _load(identity: str) -> FeatureSet:
     versioned, _, model = identity.partition(":")
     name, _, version = versioned.partition("-")
-    if not (module_name := VERSIONS.get(name, {}).get(int(version))):
+    if not (module_name := VERSIONS.get(name, {}).get(int(version) if version.isdecimal() else 0)):
         raise FeaturesUnavailable(f"this version of Lookalike has no feature set {identity!r}")
     module = import_module(module_name)
     describe = module.Embedder(model).describe if name == "neural" else _one_by_one(module)
     batch_size = 16 if name == "neural" else 8
-    return FeatureSet(identity, module.NAMES, module.DUPLICATE_DISTANCE, batch_size, describe)
+    blocks = getattr(module, "BLOCKS", {name: len(module.NAMES)})
+    return FeatureSet(
+        identity, module.NAMES, blocks, module.DUPLICATE_DISTANCE, batch_size, describe
+    )
 
 
 def _one_by_one(module: ModuleType) -> Callable[[Sequence[Picture]], Floats]:

@@ -1,42 +1,68 @@
-"""The default feature set: the paper's 40 numbers, widened with colour, texture and layout."""
+"""The default feature set, `classic-2`: colour, texture, layout, the centre and shape."""
 
 import numpy as np
 
-from features.handcrafted import color, feature_maps, ltp, paper, region_covariance
-from features.handcrafted.planes import BORDER, make_planes
+from features.handcrafted import autocorrelation, color, feature_maps, ltp, shape
+from features.handcrafted.derivatives import GRID
+from features.handcrafted.feature_maps import blur
+from features.handcrafted.planes import make_planes
+from features.handcrafted.region_covariance import log_covariance, names
 from features.jit import Bytes, Floats
 
-# Each block's names and weight, in the order of `describe`.
-_BLOCKS = (
-    (paper.NAMES, 0.13),
-    (color.BORDER_NAMES, 0.45),
-    (color.CORRELOGRAM_NAMES, 0.17),
-    (ltp.NAMES, 0.4),
-    ((*feature_maps.COLOR, *feature_maps.CONTRAST), 0.065),
-    (feature_maps.STRUCTURE, 0.19),
-    (region_covariance.DIAGONAL_NAMES, 0.11),
-    (region_covariance.OFF_DIAGONAL_NAMES, 0.115),
-)
-NAMES = tuple(name for names, _ in _BLOCKS for name in names)
+# The feature maps that are also described by their fine and their coarse detail, and in the centre.
+_IN_BANDS = [0, 1, 2, 3, 5, 6, 7, 8, 11]
+_IN_CENTRE = [*_IN_BANDS, 12, 16, 17]
+_CENTRE = slice(7, GRID - 7)
+
+
+def _covariances(
+    maps: list[int], prefix: str, *weights: float
+) -> list[tuple[tuple[str, ...], float]]:
+    return list(zip(names([feature_maps.NAMES[i] for i in maps], prefix), weights, strict=True))
+
+
+# Each block's parts, with their names and weights, in the order of `describe`. The weights serve
+# the search by appearance; a learner weighs the blocks anew.
+_PARTS = {
+    "colour": [(color.BORDER_NAMES, 0.54), (color.CORRELOGRAM_NAMES, 0.15)],
+    "texture": [
+        (ltp.NAMES, 0.34),
+        (autocorrelation.NAMES, 0.3),
+        *_covariances(_IN_BANDS, "fine_", 0.068, 0.085),
+        *_covariances(_IN_BANDS, "coarse_", 0.068, 0.085),
+    ],
+    "layout": [
+        ((*feature_maps.COLOR, *feature_maps.CONTRAST), 0.078),
+        (feature_maps.STRUCTURE, 0.115),
+        *_covariances(list(range(len(feature_maps.NAMES))), "", 0.077, 0.085),
+    ],
+    "centre": _covariances(_IN_CENTRE, "centre_", 0.05, 0.05),
+    "shape": [(shape.NAMES, 0.06), *zip(shape.CONTOUR_NAMES, (0.043, 0.043), strict=True)],
+}
+NAMES = tuple(name for parts in _PARTS.values() for part, _ in parts for name in part)
+BLOCKS = {block: sum(len(part) for part, _ in parts) for block, parts in _PARTS.items()}
 DUPLICATE_DISTANCE = 0.25
 
-_WEIGHTS = np.array([weight for names, weight in _BLOCKS for _ in names], np.float32)
-# Covariances saturate beyond this, so that many small agreements outweigh one large difference.
-_SATURATION = np.float32(0.2)
+_WEIGHTS = np.array([w for parts in _PARTS.values() for part, w in parts for _ in part], "f4")
 
 
 def describe(square: Bytes) -> Floats:
     planes = make_planes(square)
-    # Water-filling is the dearest block and here tells least, so it floods the half-size picture.
-    edge_source = planes.pyramid[1][BORDER:-BORDER, BORDER:-BORDER].astype(np.uint8)
-    maps = feature_maps.compute(planes)
-    means, diagonal, off_diagonal = region_covariance.log_covariance(maps)
+    pooled = feature_maps.pool(planes)
+    maps, edges = feature_maps.compute(pooled).reshape(-1, GRID, GRID), shape.edge_maps(pooled)
+    sharp = maps[_IN_BANDS]
+    soft, blurred = blur(sharp, 1), blur(sharp, 4)
+    means, *layout = log_covariance(maps)
     parts = (
-        paper.describe_planes(planes, edge_source),
         color.autocorrelogram(planes.hsv).ravel(),
         ltp.histograms(planes),
+        autocorrelation.correlations(edges, sharp[0] - blurred[0]),
+        *log_covariance(sharp - soft, 0.003)[1:],
+        *log_covariance(soft - blurred, 0.005)[1:],
         means[: -len(feature_maps.POSITION)],
-        diagonal,
-        off_diagonal / (np.abs(off_diagonal) + _SATURATION),
+        *layout,
+        *log_covariance(maps[_IN_CENTRE, _CENTRE, _CENTRE])[1:],
+        shape.outline(edges),
+        *shape.contours(edges),
     )
-    return np.concatenate(parts, dtype=np.float32) * _WEIGHTS
+    return np.asarray(np.concatenate(parts, dtype=np.float32) * _WEIGHTS)

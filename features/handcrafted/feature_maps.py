@@ -36,16 +36,25 @@ _Y, _X = np.meshgrid(np.linspace(-1, 1, GRID), np.linspace(-1, 1, GRID), indexin
 _POSITION_MAPS = np.array([_Y, 2 * np.hypot(_X, _Y)], np.float32).reshape(len(POSITION), -1)
 # Multiplying by this on both sides averages each cell with those up to three away.
 _BOX_FILTER = cv2.blur(np.eye(GRID, dtype=np.float32), (1, 7))
+_GAUSSIANS = {
+    sigma: np.asarray(cv2.GaussianBlur(np.eye(GRID), (1, 0), 1, sigmaY=sigma), np.float32)
+    for sigma in (1, 2, 4)
+}
 _F = np.float32  # a bare Python number would turn a kernel's arithmetic into float64
 
 
-def compute(planes: Planes) -> Floats:
-    """(maps, cells), each map scaled to vary by roughly 1 within a photograph."""
+def pool(planes: Planes) -> Floats:
+    """(4, CHANNELS, GRID, GRID): the derivatives of fine and coarse grey, of red and of yellow."""
     colors = np.empty((2, *planes.rgb.shape[:2]), np.float32)
     _opponent_colors(planes.rgb.ravel(), colors[0].ravel(), colors[1].ravel())
     pooled = np.empty((4, d.CHANNELS, GRID, GRID), np.float32)
     for plane, out in zip((*planes.pyramid[:2], *colors), pooled, strict=True):
         pool_derivatives(plane, out)
+    return pooled
+
+
+def compute(pooled: Floats) -> Floats:
+    """(maps, cells), each map scaled to vary by roughly 1 within a photograph."""
     smoothed = _BOX_FILTER @ pooled[:2, : d.DY] @ _BOX_FILTER.T
     maps = np.empty((len(NAMES), GRID * GRID), np.float32)
     cells = pooled.reshape(4, d.CHANNELS, -1)
@@ -53,6 +62,11 @@ def compute(planes: Planes) -> Floats:
     _structure(cells, smoothed.reshape(2, d.DY, -1), maps[len(COLOR) + len(CONTRAST) :])
     maps[-len(POSITION) :] = _POSITION_MAPS
     return maps
+
+
+def blur(maps: Floats, sigma: int) -> Floats:
+    """A Gaussian blur of (..., GRID, GRID), by 1, 2 or 4 cells."""
+    return _GAUSSIANS[sigma] @ maps @ _GAUSSIANS[sigma].T
 
 
 @kernel

@@ -1,27 +1,40 @@
-"""The region covariance (Tuzel, Porikli and Meer, 2006): how the feature maps vary together."""
+"""The region covariance (Tuzel, Porikli and Meer, 2006): how feature maps vary together."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 
-from features.handcrafted import feature_maps
 from features.jit import Floats
 
-_UPPER = np.triu_indices(len(feature_maps.NAMES), 1)
-_UPPER_FLAT = np.ravel_multi_index(_UPPER, (len(feature_maps.NAMES),) * 2)
-DIAGONAL_NAMES = tuple(f"{name}_spread" for name in feature_maps.NAMES)
-OFF_DIAGONAL_NAMES = tuple(
-    f"{feature_maps.NAMES[i]}_with_{feature_maps.NAMES[j]}" for i, j in zip(*_UPPER, strict=True)
-)
 # Variances below this are compression noise, which the logarithm would blow up.
 FLOOR = 0.03
+# Covariances saturate beyond this, so that many small agreements outweigh one large difference.
+_SATURATION = np.float32(0.2)
 
 
-def log_covariance(maps: Floats) -> tuple[Floats, Floats, Floats]:
+def names(maps: Sequence[str], prefix: str = "") -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those of the diagonal and of the upper triangle."""
+    pairs = tuple(f"{prefix}{one}_with_{other}" for one, other in combinations(maps, 2))
+    return tuple(f"{prefix}{name}_spread" for name in maps), pairs
+
+
+def log_covariance(maps: Floats, floor: float = FLOOR) -> tuple[Floats, Floats, Floats]:
     """The maps' means, then the diagonal and upper triangle of their covariance's logarithm.
 
-    Euclidean distances then give the log-Euclidean metric (Arsigny et al., 2006).
+    Euclidean distances then give the log-Euclidean metric (Arsigny et al., 2006). The triangle
+    saturates.
     """
+    maps = maps.reshape(len(maps), -1)
     means = maps.mean(axis=1)
     centred = maps - means[:, None]
     eigenvalues, eigenvectors = np.linalg.eigh(centred @ centred.T)
-    logarithm = (eigenvectors * np.log1p(eigenvalues / (FLOOR * maps.shape[1]))) @ eigenvectors.T
-    return means, logarithm.diagonal(), logarithm.take(_UPPER_FLAT)
+    logarithm = (eigenvectors * np.log1p(eigenvalues / (floor * maps.shape[1]))) @ eigenvectors.T
+    upper = logarithm.take(_upper(len(maps)))
+    return means, logarithm.diagonal(), upper / (np.abs(upper) + _SATURATION)
+
+
+@cache
+def _upper(size: int) -> np.ndarray:
+    return np.flatnonzero(~np.tri(size, dtype=bool))

@@ -11,7 +11,7 @@ from learning.types import Floats, Floats32, Integers
 
 _FLOOR = 0.01  # even a sure model may be wrong about a class
 _MAX_DUPLICATE_RADIUS = 0.25
-_POSTERIOR_WEIGHT = 0.5
+_POSTERIOR_WEIGHT = 1.0
 
 
 class Points(NamedTuple):

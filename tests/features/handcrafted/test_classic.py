@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from scipy import linalg, ndimage
 
-from features.handcrafted import classic, color, derivatives, feature_maps, ltp, region_covariance
+from features.handcrafted import (
+    autocorrelation,
+    classic,
+    color,
+    derivatives,
+    feature_maps,
+    ltp,
+    region_covariance,
+)
 from features.handcrafted.planes import BORDER, make_planes
 from tests.features.drawing import flat, noise, stripes
 
@@ -90,12 +98,15 @@ def test_derivatives_match_plain_filters(level):
 
 
 def test_log_covariance_matches_scipy():
-    maps = feature_maps.compute(make_planes(noise(4) // 2 + stripes(20, 0.05) // 2))
+    maps = feature_maps.compute(
+        feature_maps.pool(make_planes(noise(4) // 2 + stripes(20, 0.05) // 2))
+    )
     means, diagonal, off_diagonal = region_covariance.log_covariance(maps)
     expected = linalg.logm(np.eye(len(maps)) + np.cov(maps, bias=True) / region_covariance.FLOOR)
     assert means == pytest.approx(maps.mean(axis=1))
     assert diagonal == pytest.approx(expected.diagonal(), abs=1e-3)
-    assert off_diagonal == pytest.approx(expected[np.triu_indices(len(maps), 1)], abs=1e-3)
+    upper = expected[np.triu_indices(len(maps), 1)]
+    assert off_diagonal == pytest.approx(upper / (abs(upper) + 0.2), abs=5e-3)
 
 
 def test_layout_features_say_what_their_names_say():
@@ -114,3 +125,22 @@ def test_structure_features_say_what_their_names_say():
         lines, clutter = named(stripes(angle, 0.1)), named(noise(5))
         for name in ("fine_parallel", "coarse_parallel", "fine_square", "coarse_square", "aligned"):
             assert lines[name] > 2 * abs(clutter[name])
+
+
+def test_shape_says_where_edges_are_and_which_way_they_run():
+    square = flat(90)
+    square[26:102, 26:102] = 200
+    found = named(square)
+    assert found["upright_row2_column0"] > 0 > found["upright_row0_column2"]
+    assert found["edges_row2_column1"] > 5 * found["edges_row2_column2"]
+
+
+def test_autocorrelations_ignore_a_turn_but_tell_stripes_from_clutter():
+    def of(square):
+        found = named(square)
+        return np.array([found[name] for name in autocorrelation.NAMES])
+
+    drawing = noise(4) // 2 + stripes(20, 0.05) // 2
+    apart = np.linalg.norm(of(drawing) - of(noise(5)))
+    assert np.linalg.norm(of(drawing) - of(np.rot90(drawing))) < 0.1 * apart
+    assert np.linalg.norm(of(drawing) - of(noise(4) // 2 + stripes(65, 0.05) // 2)) < 0.5 * apart
