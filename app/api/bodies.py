@@ -9,6 +9,7 @@ BUDGET = 400 << 20
 SMALL = 256 << 10  # a body that holds no more is never turned away
 COPIES = 3  # of a body's text: as it came, joined, and parsed
 BYTES_PER_VALUE = 200  # Python's objects for one JSON value
+MAX_VALUES = 1_000_000
 
 
 @dataclass
@@ -20,11 +21,16 @@ class Budget:
 class Body:
     budget: Budget
     held: int = 0
+    values: int = 0
     largest_file: int = 0
 
-    def hold(self, text_bytes: int, values: int = 0) -> None:
+    def hold(self, text: bytes) -> None:
         """Refuses rather than waits: half-read bodies that wait for each other would deadlock."""
-        size = COPIES * text_bytes + BYTES_PER_VALUE * values
+        values = sum(map(text.count, b",[{"))  # in JSON, each inner value follows one of these
+        self.values += values
+        if self.values > MAX_VALUES:
+            raise HTTPException(413, f"The body has over {MAX_VALUES:,} values: send it in parts.")
+        size = COPIES * len(text) + BYTES_PER_VALUE * values
         self.held += size
         self.budget.held += size
         if self.budget.held > BUDGET and self.held > SMALL:

@@ -105,7 +105,7 @@ class SpoolingParser(MultiPartParser):
     def on_headers_finished(self) -> None:
         super().on_headers_finished()
         part = self._current_part
-        self._count_text(sum(len(name) + len(value) for name, value in part.item_headers))
+        self._count_text(b"".join(name + value for name, value in part.item_headers))
         if empty := part.file:
             empty.file.close()
             file: Any = Slice(self._spool)
@@ -113,14 +113,14 @@ class SpoolingParser(MultiPartParser):
 
     def on_part_data(self, data: bytes, start: int, end: int) -> None:
         if self._current_part.file is None:
-            self._count_text(end - start)
+            self._count_text(data[start:end])
         super().on_part_data(data, start, end)
 
-    def _count_text(self, size: int) -> None:
-        self._text_bytes += size
+    def _count_text(self, text: bytes) -> None:
+        self._text_bytes += len(text)
         if self._text_bytes > MAX_TEXT_MB << 20:
             raise HTTPException(413, f"The form's text is over the limit of {MAX_TEXT_MB} MB.")
-        current_body.get().hold(size)
+        current_body.get().hold(text)
 
     async def parse(self) -> FormData:
         try:

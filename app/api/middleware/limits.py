@@ -15,7 +15,6 @@ from app.images.queries import API
 TAKES_FILES = re.compile(rf"POST {API}/(images|search|search/preview|classify|labels/import)")
 MAX_JSON_MB = 16
 MAX_BASE64_MB = 48  # JSON that may carry a picture
-MAX_JSON_VALUES = 1_000_000
 TOO_LARGE = "The request is larger than the limit of {} MB."
 
 
@@ -38,23 +37,17 @@ class BodyLimits:
         if int(headers.get("content-length", 0)) > megabytes << 20:
             return await error_response(413, TOO_LARGE.format(megabytes))(scope, receive, send)
         current_body.set(body := Body(self.budget))
-        size = values = 0
+        size = 0
 
         async def receive_counting() -> Message:
-            nonlocal size, values
+            nonlocal size
             message = await receive()
             chunk = message.get("body", b"")
             size += len(chunk)
             if size > megabytes << 20:  # a chunked body announces no length
                 raise HTTPException(413, TOO_LARGE.format(megabytes))
             if chunk and not form:
-                # Each JSON value but the outermost follows one of these.
-                values += (more := sum(map(chunk.count, b",[{")))
-                if values > MAX_JSON_VALUES:
-                    raise HTTPException(
-                        413, f"The body has more than {MAX_JSON_VALUES:,} values: send it in parts."
-                    )
-                body.hold(len(chunk), more)
+                body.hold(chunk)
             return message
 
         try:

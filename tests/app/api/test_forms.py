@@ -69,6 +69,7 @@ def test_a_form_of_long_or_many_fields_is_refused(api, path):
     for value, count, cause in [
         ("x" * (MB - 1), 21, "20 MB"),
         ("x" * (MB + 1), 1, "maximum size"),
+        ("[]," * 300_000, 2, "1,000,000 values"),
         ("", 5_001, "5000"),
     ]:
         assert cause in api.refusal(413, "POST", path, files=[("label", (None, value))] * count)
