@@ -13,9 +13,11 @@ from app.collection import Collection
 from app.images import files
 
 router = APIRouter(tags=["images"])
+BYTES = {"schema": {"type": "string", "format": "binary"}}
+# Generated clients drop a response that is only image/*.
 PICTURE: dict[str, Any] = {
     "response_class": Response,
-    "responses": {200: {"content": {"image/*": {}}}},
+    "responses": {200: {"content": {"application/octet-stream": BYTES, "image/*": BYTES}}},
 }
 
 
