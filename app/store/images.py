@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, func, insert, literal, select, update
 
 from app.store.database import State, chunks
-from app.store.tables import Presence, images, present
+from app.store.tables import Presence, images, pictures, present
 from app.store.text import name_columns
 
 Columns = Mapping[str, Any]
@@ -25,6 +25,25 @@ def present_rows(
         for chunk in chunks(list(values))
         for row in connection.execute(query.where(present, images.c[by].in_(chunk)))
     }
+
+
+def images_showing(connection: Connection, digests: Iterable[str]) -> dict[str, set[int]]:
+    """The present images of each picture that has some."""
+    query = (
+        select(pictures.c.digest, images.c.id).join_from(pictures, images).where(present.is_(True))
+    )
+    found: dict[str, set[int]] = {}
+    for chunk in chunks(list(digests)):
+        for digest, image_id in connection.execute(query.where(pictures.c.digest.in_(chunk))):
+            found.setdefault(digest, set()).add(image_id)
+    return found
+
+
+def name_endings(connection: Connection, length: int) -> list[str]:
+    """Every distinct ending that file names have."""
+    padded = literal(" " * length) + images.c.basename
+    ending = func.substr(padded, func.length(images.c.basename) + 1)
+    return list(connection.scalars(select(ending).distinct()))
 
 
 def insert_images(connection: Connection, state: State, rows: Sequence[Columns]) -> list[int]:

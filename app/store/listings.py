@@ -25,10 +25,19 @@ from app.store.classes import read_classes
 from app.store.database import Database, State, chunks, read_state
 from app.store.images import AnyRow
 from app.store.labels import count_labels
-from app.store.tables import classes, images, labels, pictures, predictions, present, reviews
+from app.store.tables import (
+    absent,
+    classes,
+    images,
+    labels,
+    pictures,
+    predictions,
+    present,
+    reviews,
+)
 from app.store.text import readable
 
-Facet = Literal["label", "guess", "folder"]
+Facet = Literal["label", "guess", "folder", "labelled"]
 
 
 class Source(NamedTuple):
@@ -87,6 +96,8 @@ def _counts(database: Database, facet: Facet | None, state: State) -> Counter[st
             return Counter(
                 {"": connection.execute(select(func.count()).where(present)).scalar_one()}
             )
+        if facet == "labelled":
+            return Counter({"": connection.execute(_LABELLED).scalar_one()})
         if facet == "folder":
             return Counter(dict(connection.execute(_FOLDERS).all()))
         return _by_name(
@@ -132,6 +143,9 @@ _LAST_CHANGE = select(func.max(images.c.revision))
 _LAST_CONTENT = select(func.max(images.c.content_revision))
 _OWN = predictions.c.picture_id == images.c.picture_id, predictions.c.model_id == bindparam("model")
 _FOLDERS = select(images.c.folder, func.count()).where(present).group_by(images.c.folder)
+_LABELLED = select(func.count(labels.c.image_id.distinct())).where(
+    labels.c.positive, labels.c.image_id.not_in(select(images.c.id).where(absent))
+)
 _PREDICTED = (
     select(predictions.c.class_id, func.count())
     .where(present.is_(True), *_OWN)

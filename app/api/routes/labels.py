@@ -1,26 +1,40 @@
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Annotated
+from functools import partial
+from tempfile import TemporaryFile
+from typing import Annotated, Literal, Self
 
-from fastapi import APIRouter, Query, UploadFile
+from fastapi import APIRouter, Query, Request, UploadFile
 from fastapi.responses import StreamingResponse
-from pydantic import Field
+from pydantic import Field, model_validator
+from starlette.background import BackgroundTask
 
 from app.api.parameters import Current, Id, Items, Limit, Strict, only
-from app.api.routes.images import Changed
+from app.api.routes.images import Changed, Names
 from app.images import queries
 from app.images.listing import count_unknown
 from app.images.queries import ClassCount, Image
 from app.labels.edit import label_images, rename_class
+from app.labels.spreadsheet.columns import Layout
 from app.labels.spreadsheet.export import export_csv
 from app.labels.spreadsheet.importer import ImportReport, import_labels
+from app.labels.spreadsheet.parquet import export_parquet
 from app.labels.suggestions import Suspect, likely_wrong, next_to_label
 
 router = APIRouter(tags=["labels"])
+PARQUET = "application/vnd.apache.parquet"
 
 
 class Labelling(Strict):
     id: Id
-    label: str | None
+    label: str | None = None
+    labels: Names = None
+
+    @model_validator(mode="after")
+    def _one_of_two(self) -> Self:
+        if len(self.model_fields_set) != 2:
+            raise ValueError("give `label` or `labels`")
+        return self
 
 
 class Labellings(Strict):
@@ -31,6 +45,19 @@ class Labellings(Strict):
 class Guesses:
     items: list[ClassCount]
     unknown: int | None  # images of no known class; null without a model
+
+
+class ImportOptions(Strict):
+    dry_run: bool = False
+    image_column: str | None = None
+    label_column: str | None = None
+    separator: str | None = None
+    """Between several labels in one cell."""
+    sheet: str | None = None
+    match: Literal["name", "id"] | None = None
+    """Whether the image column holds names and keys, or Lookalike's ids."""
+    metadata: bool = False
+    """Store the other columns as metadata."""
 
 
 class Renaming(Strict):
@@ -53,7 +80,9 @@ def list_guesses(collection: Current) -> Guesses:
 @router.post("/labels")
 def set_labels(collection: Current, body: Labellings) -> Changed:
     """Label many images, all or none. A null label clears."""
-    return Changed(label_images(collection, {each.id: [each.label] for each in body.items}))
+    return Changed(
+        label_images(collection, {each.id: each.labels or [each.label] for each in body.items})
+    )
 
 
 @router.post("/labels/rename")
@@ -62,19 +91,41 @@ def rename_label(collection: Current, body: Renaming) -> Changed:
     return Changed(rename_class(collection, body.old, body.new))
 
 
-@router.post("/labels/import", dependencies=[only(form=["file"], query=["dry_run"], once=["file"])])
-def import_sheet(collection: Current, file: UploadFile, dry_run: bool = False) -> ImportReport:
-    """Labels from a CSV file with the columns `image` (a name or key) and `label`."""
-    return import_labels(collection, file.file.read(), dry_run=dry_run)
+@router.post(
+    "/labels/import",
+    dependencies=[only(form=["file"], query=[*ImportOptions.model_fields], once=["file"])],
+)
+async def import_sheet(
+    request: Request,
+    collection: Current,
+    file: UploadFile,
+    given: Annotated[ImportOptions, Query()],
+) -> ImportReport:
+    """Labels from CSV, .xlsx or .ods with the columns `image` (a name or key) and `label`."""
+    layout = Layout(**given.model_dump(exclude={"dry_run"}))
+    importing = partial(import_labels, collection, file.file, layout, dry_run=given.dry_run)
+    report: ImportReport = await request.app.state.uploads.run(importing)
+    return report
 
 
 @router.get(
-    "/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
+    "/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/csv": {}, PARQUET: {}}}},
 )
-def export(collection: Current) -> StreamingResponse:
-    """Every image with its label and the model's guess, as CSV."""
-    headers = {"Content-Disposition": 'attachment; filename="lookalike.csv"'}
-    return StreamingResponse(export_csv(collection), 200, headers, "text/csv")
+def export(
+    collection: Current, kind: Annotated[Literal["csv", "parquet"], Query(alias="format")] = "csv"
+) -> StreamingResponse:
+    """Every image with its labels and guesses. Parquet adds probabilities and descriptors."""
+    headers = {"Content-Disposition": f'attachment; filename="lookalike.{kind}"'}
+    if kind == "csv":
+        return StreamingResponse(export_csv(collection), 200, headers, "text/csv")
+    with ExitStack() as stack:
+        file = stack.enter_context(TemporaryFile(dir=collection.settings.data_dir))
+        export_parquet(collection, file)
+        file.seek(0)
+        close = BackgroundTask(stack.pop_all().close)
+    return StreamingResponse(iter(partial(file.read, 1 << 20), b""), 200, headers, PARQUET, close)
 
 
 @router.get("/labels/suggestions")
@@ -82,9 +133,10 @@ def suggestions(
     collection: Current,
     limit: Limit = 20,
     skip: Annotated[tuple[Id, ...], Query(max_length=1_000)] = (),
+    seek: str | None = None,
 ) -> Items[Image]:
     """The images most worth labelling next, each with the model's guess."""
-    return Items(next_to_label(collection, limit, skip))
+    return Items(next_to_label(collection, limit, skip, seek))
 
 
 @router.get("/labels/suspects")

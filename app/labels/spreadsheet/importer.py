@@ -1,17 +1,29 @@
 """Labelling images from a spreadsheet's rows."""
 
+import io
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from typing import BinaryIO, Literal, NamedTuple
 
 from app.collection import Collection
-from app.errors import Invalid
+from app.errors import Invalid, TooLarge
+from app.images.edit import Patch, patch_images
 from app.images.queries import count_by
-from app.labels.edit import label_images
-from app.labels.spreadsheet.cells import SheetRow, read_sheet, squeezed
-from app.labels.spreadsheet.matching import Matcher
-from app.store.labels import labels_of
-from app.store.text import clean_label
+from app.labels.spreadsheet.cells import squeezed
+from app.labels.spreadsheet.columns import Layout, SheetRow, read_sheet
+from app.labels.spreadsheet.matching import SUFFIXES, Matcher
+from app.store.database import Connection, chunks
+from app.store.images import name_endings, present_rows
+from app.store.labels import UNDECIDED, read_decisions
+from app.store.metadata import Metadata, check_metadata, merged
+
+MAX_MB = 400
+MAX_ROWS = 1_000_000
+MAX_LISTED = 20_000  # of each kind in a report
+ROWS_AT_ONCE = 5_000
 
 
 @dataclass
@@ -22,63 +34,168 @@ class Problem:
 
 
 @dataclass
+class Overwrite:
+    line: int
+    image: str
+    old: list[str]
+    new: list[str]
+
+
+@dataclass
+class Undo:
+    id: int
+    labels: list[str]
+    not_labels: list[str]
+    no_class: bool
+    confirmed: bool
+
+
+@dataclass
 class ImportReport:
     dry_run: bool
-    changed: int
-    unchanged: int
-    unmatched: list[Problem]
-    ambiguous: list[Problem]
-    alike: list[list[str]]  # separate classes that may be one, spelt in several ways
+    matched_by: Literal["name", "id"] = "name"
+    changed: int = 0
+    unchanged: int = 0
+    left_out: int = 0  # rows that are unmatched or ambiguous, listed or not
+    overwrites: int = 0
+    unmatched: list[Problem] = field(default_factory=list)
+    ambiguous: list[Problem] = field(default_factory=list)
+    overwritten: list[Overwrite] = field(default_factory=list)  # images that lose a label
+    alike: list[list[str]] = field(default_factory=list)  # classes that may be one, spelt apart
+    previous: list[Undo] = field(default_factory=list)  # for PATCH /images; all of them, or none
+
+    def leave_out(self, among: list[Problem], line: int, image: str, reason: str) -> None:
+        self.left_out += 1
+        if len(among) < MAX_LISTED:
+            among.append(Problem(line, image, reason))
 
 
-def import_labels(collection: Collection, data: bytes, *, dry_run: bool = False) -> ImportReport:
-    """Apply the rows that name one image. A row with a blank label changes nothing."""
-    rows = [row for row in read_sheet(data) if row.label or row.short]
+class Claim(NamedTuple):
+    line: int
+    image: str
+    labels: tuple[str, ...]
+    metadata: Metadata | None
+
+
+def import_labels(
+    collection: Collection, file: BinaryIO, layout: Layout, *, dry_run: bool = False
+) -> ImportReport:
+    """Apply the rows that name one image, once all are read. A blank cell changes nothing."""
+    if file.seek(0, io.SEEK_END) > MAX_MB << 20:
+        raise TooLarge(f"The label file is larger than the limit of {MAX_MB} MB.")
+    file.seek(0)
+    report, classes = ImportReport(dry_run), {each.name for each in count_by(collection, "label")}
     with collection.database.read() as connection:
-        matcher = Matcher(connection, rows)
-        before = labels_of(connection, list(matcher.images))
-    unmatched, ambiguous = [], []
-    claims: dict[int, list[SheetRow]] = defaultdict(list)
-    for row in rows:
-        ids = matcher.find(row)
+        claims = _claims(_matched(connection, file, layout, classes, report), report)
+        patches = list(_patches(connection, claims, report))
+    report.alike = _alike(classes, (name for each in patches for name in each.get("labels", ())))
+    report.changed = len(patches)
+    for outcome in () if dry_run else patch_images(collection, patches):
+        if outcome.error:  # it has been deleted or changed meanwhile
+            report.changed -= 1
+            report.leave_out(report.unmatched, *claims[outcome.id or 0][:2], outcome.error)
+        elif (old := outcome.previous) and len(patches) <= MAX_LISTED:
+            undo = old.labels, old.not_labels, old.no_class, old.confirmed
+            report.previous.append(Undo(outcome.id or 0, *undo))
+    report.ambiguous.sort(key=lambda problem: problem.line)
+    return report
+
+
+def _matched(
+    connection: Connection, file: BinaryIO, layout: Layout, classes: set[str], report: ImportReport
+) -> Iterator[tuple[SheetRow, set[int]]]:
+    @cache
+    def suffixes() -> list[str]:
+        endings = name_endings(connection, max(map(len, SUFFIXES)))
+        return [suffix for suffix in SUFFIXES if any(each.endswith(suffix) for each in endings)]
+
+    sheet, count = read_sheet(file, layout, classes), 0
+    match = layout.match or (None if sheet.may_be_ids else "name")
+    while rows := list(islice(sheet.rows, ROWS_AT_ONCE)):
+        if (count := count + len(rows)) > MAX_ROWS:
+            raise TooLarge(f"The label file has more than {MAX_ROWS} rows: split it.")
+        matcher = Matcher(connection, rows, suffixes)
+        report.matched_by = match = match or _meaning_of_ids(matcher, rows)
+        find: Callable[[SheetRow], set[int]] = matcher.by_id if match == "id" else matcher.find
+        yield from ((row, find(row)) for row in rows)
+
+
+def _meaning_of_ids(matcher: Matcher, rows: list[SheetRow]) -> Literal["name", "id"]:
+    """A column called `id` holds our ids in an export, and names or keys anywhere else."""
+    readings = [(row, matcher.find(row), matcher.by_id(row)) for row in rows]
+    named, numbered = (sum(bool(each[way]) for each in readings) for way in (1, 2))
+    if all(ids == by_id or not ids for _, ids, by_id in readings) or 10 * named < numbered:
+        return "id" if numbered else "name"
+    for row, ids, by_id in readings:
+        if ids and by_id and ids != by_id and not row.sha256:
+            raise Invalid(
+                f"On line {row.line}, {row.image} is the id of one image and the name or key of "
+                'another: set `match` to "id" or "name".'
+            )
+    return "name"
+
+
+def _claims(matched: Iterable[tuple[SheetRow, set[int]]], report: ImportReport) -> dict[int, Claim]:
+    """What the sheet says of each image, where its rows agree."""
+    claims: dict[int, Claim] = {}
+    repeats: dict[int, list[Claim]] = defaultdict(list)
+    for row, ids in matched:
+        claim = Claim(*row[:4])
         if not ids:
-            unmatched.append(Problem(row.line, row.image, "no image has this name or key"))
+            what = "this id" if report.matched_by == "id" else "this name or key"
+            reason = (
+                "no image shows the picture of this sha256"
+                if row.sha256
+                else f"no image has {what}"
+            )
+            report.leave_out(report.unmatched, *row[:2], reason)
         elif row.short:
             continue
         elif row.overflows:
-            ambiguous.append(Problem(row.line, row.image, "more cells than the header: add quotes"))
+            report.leave_out(report.ambiguous, *row[:2], "more cells than the header: add quotes")
         elif len(ids) > 1:
             reason = f"{len(ids)} images have this name: give its folder or key"
-            ambiguous.append(Problem(row.line, row.image, reason))
-        else:
-            claims[min(ids)].append(row)
-    labels = {}
-    for image_id, claim in claims.items():
-        if len(given := {_label(row) for row in claim}) == 1:
-            labels[image_id] = given.pop()
-        else:
-            reason = "another row gives this image a different label"
-            ambiguous += [Problem(row.line, row.image, reason) for row in claim]
-    changes = {i: label for i, label in labels.items() if [label] != before.get(i)}
-    alike = _alike([each.name for each in count_by(collection, "label")], changes.values())
-    if not dry_run:
-        label_images(collection, {i: [label] for i, label in changes.items()})
-    ambiguous.sort(key=lambda problem: problem.line)
-    unchanged = len(labels) - len(changes)
-    return ImportReport(dry_run, len(changes), unchanged, unmatched, ambiguous, alike)
+            report.leave_out(report.ambiguous, *row[:2], reason)
+        elif claims.setdefault(min(ids), claim) is not claim:
+            repeats[min(ids)].append(claim)
+    for image_id, others in repeats.items():
+        if any(other[2:] != claims[image_id][2:] for other in others):
+            reason = 'another row says otherwise; a second label goes in a column "label 2"'
+            for each in (claims.pop(image_id), *others):
+                report.leave_out(report.ambiguous, *each[:2], reason)
+    return claims
 
 
-def _alike(known: list[str], given: Iterable[str | None]) -> list[list[str]]:
+def _patches(
+    connection: Connection, claims: dict[int, Claim], report: ImportReport
+) -> Iterator[Patch]:
+    for ids in chunks(list(claims), ROWS_AT_ONCE):
+        decisions = read_decisions(connection, ids)
+        rows = present_rows(connection, "id", [i for i in ids if claims[i].metadata])
+        for image_id in ids:
+            line, image, labels, metadata = claims[image_id]
+            patch: dict[str, object] = {}
+            if image_id in rows:
+                try:
+                    new = check_metadata(merged(old := rows[image_id].metadata, metadata))
+                except Invalid as error:
+                    raise Invalid(f"Line {line}: {error}") from None
+                patch |= {"metadata": metadata} if repr(new) != repr(old) else {}
+            if labels and labels != (had := decisions.get(image_id, UNDECIDED).labels):
+                patch["labels"] = labels
+                report.overwrites += (loses := not set(had) <= set(labels))
+                if loses and len(report.overwritten) < MAX_LISTED:
+                    report.overwritten.append(Overwrite(line, image, list(had), list(labels)))
+            if patch:
+                yield {"id": image_id, **patch}
+            else:
+                report.unchanged += 1
+
+
+def _alike(known: set[str], given: Iterable[str]) -> list[list[str]]:
     """New labels that only case or punctuation tells from another. "Aa" may well not be "AA"."""
-    new = set(filter(None, given)) - set(known)
+    new = set(given) - known
     spellings = defaultdict(list)
-    for label in sorted({*known, *new}):
+    for label in sorted(known | new):
         spellings[squeezed(label)].append(label)
     return [each for each in spellings.values() if len(each) > 1 and new.intersection(each)]
-
-
-def _label(row: SheetRow) -> str | None:
-    try:
-        return clean_label(row.label)
-    except Invalid as error:
-        raise Invalid(f"Line {row.line}: {error}") from None

@@ -56,7 +56,7 @@ def test_a_dry_run_lists_the_unmatched_and_ambiguous_rows(api, photos):
     report = send(api, text, dry_run=True)
     assert (report["changed"], labels(api)) == (1, {})
     assert (lines(report["unmatched"]), lines(report["ambiguous"])) == ([3, 8, 9], [4, 5, 6, 7])
-    assert send(api, text) == report | {"dry_run": False}
+    assert send(api, text) | {"previous": []} == report | {"dry_run": False}
     assert labels(api) == {"shoe.jpg": "shoes"}
     assert send(api, text)["unchanged"] == 1
     assert lines(send(api, "image,key,label\nshoe.jpg,sku-2,hats")["unmatched"]) == [2]
@@ -71,7 +71,7 @@ def test_a_sheet_that_cannot_be_read_names_the_cause_and_changes_nothing(api, ph
         b"image,label,Label\n": "two columns",
         start + b"dots/1.jpg,caf\xe9\n": "Line 3 is not UTF-8",
         start + b'dots/1.jpg,a,"oops\nboxes/0.jpg,b\n': "Line 3 opens a quote",
-        start + b'dots/1.jpg,"a\nboxes/0.jpg,"b"\n': "line 3 runs into the next",
+        start + b'dots/1.jpg,"a\nboxes/0.jpg,"b"\n': "Line 3: The label runs into the next",
         start + b"dots/1.jpg," + b"x" * 201: "Line 3: A label has 201",
     }.items():
         assert cause in api.refusal(422, "POST", "/labels/import", files={"file": data})
@@ -85,7 +85,7 @@ def test_an_export_holds_no_formula_and_comes_back_unchanged(api):
     before = api.ok("GET", "/images")["items"]
     exported = api.get("/export").content
     header, *rows = csv.reader(io.StringIO(exported.decode("utf-8-sig")))
-    assert header == ["id", "image", "key", "label", "guess", "probability", "metadata", "path"]
+    assert header[:8] == ["id", "image", "key", "label", "guess", "probability", "metadata", "path"]
     assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]
     api.ok("POST", "/labels", json={"items": [{"id": i["id"], "label": "x"} for i in before]})
     assert send(api, exported.decode())["changed"] == len(texts)
