@@ -81,6 +81,8 @@ REPEATABLE = {"label", "guess", "not_label", "folder", "key", "where", "skip"}
 
 def refuse_repeats(given: ImmutableMultiDict[str, Any], allowed: Container[str]) -> None:
     """FastAPI would use the last value, and drop the others without a word."""
+    if len(given) > 100:
+        raise Invalid("The request has more than 100 different fields.")
     if len(given) < len(given.multi_items()):
         for name in given:
             values = [each for each in given.getlist(name) if each != ""]

@@ -78,7 +78,7 @@ def _pictures(path: Path, settings: "Settings") -> Iterator["NewPicture"]:
     if not os.path.exists(top := resolved(path)):
         raise NotFound(f"{path} does not exist.")
     listing = walk(top, resolved(settings.data_dir), None)
-    for file in sorted({*listing.files, *listing.problems}):
+    for file in sorted({*listing.stamps, *listing.problems}):
         name = readable(os.fsencode(path) + file[len(top.rstrip(b"/")) :])
         yield NewPicture(name, partial(read, file, listing.problems.get(file)))
 

@@ -108,9 +108,8 @@ def rename(old: str, new: str) -> None:
     """Rename a class. If the new name is in use, the two are merged."""
     from app.labels.edit import rename_class
 
-    say(
-        f"Images that had the label {old}, and now {new}: {rename_class(open_collection(), old, new)}"
-    )
+    count = rename_class(open_collection(), old, new)
+    say(f"{old} is now {new}. Labelled images affected: {count}.")
 
 
 @commands.command()

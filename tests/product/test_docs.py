@@ -35,7 +35,7 @@ def examples(name):
 def run_examples(tmp_path):
     fill_folder(tmp_path / "photos", per_kind=12)
     (tmp_path / "query.jpg").write_bytes(draw(seed=99))
-    [sheet] = re.findall(r"```csv\n(.*?)```", page("usage.md"), re.DOTALL)
+    [sheet] = re.findall(r"```csv\n(.*?)```", page("labels.md"), re.DOTALL)
     (tmp_path / "labels.csv").write_text(sheet)
 
     def run(name, settings):
@@ -49,8 +49,9 @@ def run_examples(tmp_path):
     return run
 
 
-def test_the_usage_examples_run(run_examples):
-    run_examples("usage.md", {"LOOKALIKE_DATA_DIR": "data"})
+@pytest.mark.parametrize("name", ["usage.md", "labels.md", "notebooks.md"])
+def test_the_examples_of_commands_run(run_examples, name):
+    run_examples(name, {"LOOKALIKE_DATA_DIR": "data"})
 
 
 def test_the_api_examples_run(run_examples, tmp_path):

@@ -104,7 +104,7 @@ async def import_sheet(
     """Labels from CSV, .xlsx or .ods with the columns `image` (a name or key) and `label`."""
     layout = Layout(**given.model_dump(exclude={"dry_run"}))
     importing = partial(import_labels, collection, file.file, layout, dry_run=given.dry_run)
-    report: ImportReport = await request.app.state.uploads.run(importing)
+    report: ImportReport = await request.app.state.imports.run(importing)
     return report
 
 

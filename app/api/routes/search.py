@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_origin
 
+from anyio import to_thread
 from fastapi import APIRouter, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import (
@@ -19,6 +20,7 @@ from starlette.datastructures import ImmutableMultiDict, UploadFile
 
 from app.api.parameters import FilterParameters, Id, PathId, Strict, refuse_repeats
 from app.errors import Invalid
+from app.images.files import find_source
 from app.search import query as searching
 from app.search.query import MAX_K, MAX_MARKS, MAX_OFFSET, Answer, Mode, parse_crop
 
@@ -29,8 +31,8 @@ File = Annotated[InstanceOf[UploadFile], WithJsonSchema({"type": "string", "form
 def _from_base64(text: object) -> object:
     if not isinstance(text, str):
         return text
-    bare = "".join(text.rpartition(",")[2].split()).rstrip("=")
-    return b64decode(f"{bare}{'=' * (-len(bare) % 4)}", "-_", validate=True)
+    bare = text[text.rfind(",") + 1 :].encode().translate(None, b" \t\r\n=")
+    return b64decode(bare + b"=" * (-len(bare) % 4), b"-_", validate=True)
 
 
 class Options(FilterParameters):
@@ -133,7 +135,10 @@ async def _answer(
         offset=options.offset,
     )
     state = request.app.state
-    answer: Answer = await state.queries.run(searching.search, state.collection, query)
+    reads = 0
+    if query.crop and query.image is not None:
+        reads = (await to_thread.run_sync(find_source, state.collection, query.image)).size
+    answer: Answer = await state.queries.run(searching.search, state.collection, query, reads=reads)
     return answer
 
 
