@@ -16,6 +16,7 @@ from features.registry import identify
 if TYPE_CHECKING:
     from app.index.base import Snapshots
     from app.index.filter_cache import Selections
+    from app.index.keypoints import KeypointIndex
     from app.index.live import Index
 
 T = TypeVar("T")
@@ -61,6 +62,12 @@ class Collection:
                 from app.index.pgvector_snapshots import TableSnapshots
             snapshots = TableSnapshots(self.database)
         return Index(self.database, snapshots, self.settings.exact_limit)
+
+    @cached_property
+    def keypoints(self) -> "KeypointIndex":
+        from app.index.keypoints import KeypointIndex
+
+        return KeypointIndex(self.database, self.settings.data_dir / "index" / "keypoints")
 
     @cached_property
     def selections(self) -> "Selections":

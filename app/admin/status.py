@@ -27,7 +27,7 @@ def get_status(collection: Collection) -> Status:
     state = collection.database.state()
     return Status(
         images=count_images(collection.database, None)[""],
-        labelled=sum(each.count for each in list_classes(collection, "label")),
+        labelled=count_images(collection.database, "labelled")[""],
         classes=list_classes(collection, "label"),
         model=state.model_id,
         features=state.features,

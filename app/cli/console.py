@@ -27,7 +27,8 @@ def open_collection(*, create: bool = False) -> "Collection":
 
 
 def follow_settings(collection: "Collection") -> None:
-    """Change the feature set if the settings ask for another, or this release has a newer one."""
+    """Bring the collection up to this release, and to the feature set that the settings ask for."""
+    _fill_keypoints(collection)
     from app.admin.status import pending_upgrade, wanted_features
 
     if not (features := wanted_features(collection)):
@@ -43,6 +44,20 @@ def follow_settings(collection: "Collection") -> None:
         return say(f"The upgrade to {features} has to wait. {error}", err=True)
     unused = f" The model trained on them is not active. {reason}" if reason else ""
     return say(f"The collection now uses the features {features}.{unused}", err=True)
+
+
+def _fill_keypoints(collection: "Collection") -> None:
+    from app.store.keypoints import count_awaiting
+
+    with collection.database.read() as connection:
+        if not count_awaiting(connection):
+            return
+    from app.ingest.keypoints import fill_keypoints
+
+    with progress_bar() as progress:
+        done = fill_keypoints(collection, progress)
+    if done.waiting:
+        say(f"{done.waiting} images cannot be matched yet. {done.reason or ''}", err=True)
 
 
 @contextmanager

@@ -48,6 +48,7 @@ def add(
     if changes:
         with progress_bar() as progress:
             collection.index.refresh(progress)
+            collection.keypoints.refresh()
     if others and not usable:
         raise Invalid("None of the files is a picture that can be read.")
     raise typer.Exit(0 if all_well else 1)

@@ -1,7 +1,7 @@
 """The command that finds pictures."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,6 +14,10 @@ from app.cli.console import (
     say,
 )
 
+if TYPE_CHECKING:
+    from app.search.query import Result
+
+LEAST_TURN = 3  # degrees
 commands = typer.Typer()
 
 
@@ -69,9 +73,27 @@ def search(
         say(answer.warning, err=True)
     if answer.prediction:
         say(f"Looks like {answer.prediction.label} ({answer.prediction.probability:.0%}).")
+    if waiting := answer.awaiting_keypoints:
+        say(f"{waiting} images cannot be matched until `add` or `serve` has run.", err=True)
+    if not answer.results:
+        return say("No images match.")
+    if answer.matching and not answer.results[0].match:
+        say("No image shows this very picture or object. These look like it:", err=True)
     places = places_of(collection, answer.results)
-    rows = [
-        (f"{r.score:.3f}", r.id, r.label or (r.guess and f"{r.guess.label}?"), places[r.id])
-        for r in answer.results
-    ]
-    return print_table(("score", "id", "label", "file"), rows) if rows else say("No images match.")
+    columns: dict[str, list[object]] = {
+        "score": [f"{r.score:.3f}" for r in answer.results],
+        "id": [r.id for r in answer.results],
+        "label": [r.label or (r.guess and f"{r.guess.label}?") for r in answer.results],
+        "match": [_mark(r) for r in answer.results],
+        "file": [places[r.id] for r in answer.results],
+    }
+    if not any(columns["match"]):
+        del columns["match"]
+    return print_table(list(columns), zip(*columns.values(), strict=True))
+
+
+def _mark(result: "Result") -> str:
+    if not (match := result.match):
+        return ""
+    turned = [f"turned {match.rotation}°"] * (abs(match.rotation) >= LEAST_TURN)
+    return ", ".join(["match", *["mirrored"] * match.mirrored, *turned])

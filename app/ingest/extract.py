@@ -13,6 +13,7 @@ from app.store.pictures import PictureFacts
 from app.store.vectors import pack
 from features.image.decode import PictureError, decode
 from features.image.thumbnail import thumbnail
+from features.local.keypoints import extract_keypoints
 from features.phash import fingerprint
 from features.registry import load
 
@@ -21,6 +22,7 @@ class Extraction(NamedTuple):
     facts: PictureFacts
     descriptor: bytes
     thumbnail: bytes
+    keypoints: bytes
 
 
 class Extracted(NamedTuple):
@@ -57,7 +59,7 @@ def _extract(features: str, max_pixels: int, files: Mapping[str, bytes]) -> Extr
     for (key, each), vector in zip(decoded.items(), vectors, strict=True):
         size = len(files[key])
         facts = PictureFacts(each.media_type, size, each.width, each.height, fingerprint(each))
-        pictures[key] = Extraction(facts, vector, thumbnail(each))
+        pictures[key] = Extraction(facts, vector, thumbnail(each), extract_keypoints(each.pixels))
     return Extracted(pictures, failures)
 
 

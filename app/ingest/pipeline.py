@@ -10,6 +10,7 @@ from app.observability import timed
 from app.store.blob_leases import any_leased, lease_blobs
 from app.store.database import Connection, State, read_state
 from app.store.guesses import encode_rest
+from app.store.keypoints import insert_keypoints
 from app.store.loose_blobs import note_loose
 from app.store.pictures import find_pictures, insert_descriptors, insert_pictures
 
@@ -103,6 +104,8 @@ def commit(collection: Collection, batch: Prepared) -> Iterator[Transaction]:
                     vectors = {digest: each.descriptor for digest, each in batch.pictures.items()}
                     ids |= insert_pictures(connection, facts)
                     insert_descriptors(connection, state.features, vectors)
+                    found = {ids[digest]: each.keypoints for digest, each in batch.pictures.items()}
+                    insert_keypoints(connection, state, found)
                     encode_rest(database, connection, state)
                     yield Transaction(connection, state, ids, batch.failures)
                     return

@@ -36,6 +36,10 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
             if collection.settings.features and target != job.arguments["features"]:
                 raise Conflict(f"The settings now ask for the features {target}.")
             return asdict(change_features(collection, **job.arguments, progress=progress))
+        case "keypoints":
+            from app.ingest.keypoints import fill_keypoints
+
+            return asdict(fill_keypoints(collection, progress))
         case "activate":
             from app.models.registry import activate
 

@@ -16,6 +16,7 @@ from app.ingest.scan.roots import list_roots
 from app.jobs.handlers import handle
 from app.store import jobs
 from app.store.database import is_disconnect
+from app.store.keypoints import count_awaiting
 from app.store.models import usable_space
 from app.store.pictures import sweep_blobs
 from app.store.text import UNSTORABLE
@@ -120,6 +121,10 @@ class Upkeep:
     def upgrade(self) -> None:
         if time.monotonic() > self.upgraded_at + UPGRADE_SECONDS:
             database, features = self.collection.database, pending_upgrade(self.collection)
+            with database.read() as connection:
+                awaiting = count_awaiting(connection)
+            if awaiting and not jobs.any_open(database, "keypoints"):
+                jobs.enqueue(database, "keypoints")
             if features and not jobs.any_open(database, "features"):
                 jobs.enqueue(database, "features", features=features)
             self.upgraded_at = time.monotonic()

@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
-from typing import Literal
+from itertools import chain, islice, takewhile
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from app.collection import Collection
-from app.errors import Invalid
+from app.errors import Invalid, Unavailable
 from app.images.files import find_source, read_original
 from app.images.queries import Image, Prediction, no_image, read_images
 from app.index.live import View
 from app.observability import timed
-from app.search.matching import Overlap
-from app.search.retrieval import Hit, one_per_value, ranked, without_values
+from app.search.retrieval import Hit, Overlap, matches_first, one_per_value, ranked, without_values
 from app.store.database import Connection, Space
 from app.store.filters import EVERYTHING, Filter
 from app.store.labels import read_classes
 from app.store.models import active_model
+from app.store.pictures import digest_of
 from app.store.vectors import NOTHING, Located, joined, pack, read_points, unpack
-from features.image.decode import Box, decode
+from features.image.decode import Box, Picture, decode
 from features.registry import load
 from learning.model import Model
 from learning.retrieval.ranking import Points
@@ -29,6 +29,7 @@ Mode = Literal["auto", "appearance", "match"]
 MAX_K = 1_000
 MAX_OFFSET = 10_000
 MAX_MARKS = 500
+NEAREST = 4  # look-alikes that are checked for being copies
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,14 @@ class Answer:
     model: int | None
     prediction: Prediction | None
     results: list[Result]
-    warning: str | None  # why the active model was not used
+    warning: str | None  # why the active model was not used, or matches may be missing
     matching: bool = False  # whether matches were looked for
     awaiting_keypoints: int = 0  # images that cannot be matched until a job has come to them
+
+
+class Decoded(NamedTuple):
+    picture: Picture
+    digest: str | None  # of the file, if it is to be matched whole
 
 
 def parse_crop(text: str | None) -> Box | None:
@@ -96,6 +102,8 @@ def parse_crop(text: str | None) -> Box | None:
 
 
 def search(collection: Collection, query: Query) -> Answer:
+    # Before a connection is taken, since a large picture may have to wait for memory.
+    decoded = _decoded(collection, query)
     with collection.database.read() as connection:
         view = collection.index.view(connection)
         model, warning = active_model(collection.database, view.state)
@@ -105,7 +113,7 @@ def search(collection: Collection, query: Query) -> Answer:
         liked = [each for each in query.positive if each != query.image]
         positives = joined(
             [
-                _described(collection, query, space, model),
+                _described(decoded.picture, space, model) if decoded else NOTHING,
                 _marked(connection, space, [] if query.crop else own),
                 _marked(connection, space, liked),
             ]
@@ -115,33 +123,56 @@ def search(collection: Collection, query: Query) -> Answer:
         marked = {*own, *query.positive, *query.negative}
         hits = ranked(connection, view, model, positives.points, negatives.points, query.filter)
         hits = (hit for hit in hits if hit.id not in marked)
-        if (least := query.min_score) is not None:
-            hits = takewhile(lambda hit: hit.score >= least, hits)
-        if query.exclude_same:
-            hits = without_values(connection, hits, query.exclude_same, [*own, *liked])
-        if query.group_by:
-            hits = one_per_value(connection, hits, query.group_by)
+        matcher = None
         with timed("rank"):
-            page = islice(hits, query.offset, None)
+            if query.match and (decoded or own):
+                from app.search.matching import Matcher  # slow to import
+
+                matcher = Matcher(collection, connection, view.state, query.filter, marked)
+                subject = matcher.subject(*decoded, query.crop) if decoded else matcher.stored(*own)
+                nearest = list(islice(hits, NEAREST))
+                others = iter(()) if query.mode == "match" else chain(nearest, hits)
+                hits = matches_first(matcher.matches(subject, nearest), others)
+            page = islice(_narrowed(connection, query, hits, [*own, *liked]), query.offset, None)
             results = _results(collection, connection, view, page, query.k)
     names = read_classes(collection.database, view.state).names
     prediction = _predict(model, positives.points, names) if model else None
-    return Answer(space.model_id, prediction, results, warning)
+    if matcher is None:
+        return Answer(space.model_id, prediction, results, warning)
+    if matcher.problem:
+        if query.mode == "match" and not results:  # which would say that it is not held
+            raise Unavailable(f"Whether the picture is held cannot be told. {matcher.problem}")
+        warning = f"{warning or ''} Matches may be missing. {matcher.problem}".lstrip()
+    return Answer(space.model_id, prediction, results, warning, True, matcher.view.awaiting)
 
 
-def _described(collection: Collection, query: Query, space: Space, model: Model | None) -> Located:
-    """The query's picture, if it has to be decoded, rounded as if it had been stored."""
+def _decoded(collection: Collection, query: Query) -> Decoded | None:
     data = query.picture() if query.picture else None
     if query.image is not None and query.crop:
         data = read_original(collection, find_source(collection, query.image))
     if data is None:
-        return NOTHING
+        return None
     with timed("decode"):
         picture = decode(data, crop=query.crop, max_pixels=collection.settings.max_pixels)
+    return Decoded(picture, digest_of(data) if query.match and not query.crop else None)
+
+
+def _described(picture: Picture, space: Space, model: Model | None) -> Located:
+    """Rounded as if it had been stored."""
     with timed("describe"):
         descriptor = unpack(pack(load(space.features).describe([picture])))
         posteriors = unpack(pack(model.encode(descriptor))) if model else descriptor[:, :0]
     return Located(np.zeros(1, np.int64), Points(descriptor, posteriors))
+
+
+def _narrowed(
+    connection: Connection, query: Query, hits: Iterator[Hit], positives: list[int]
+) -> Iterator[Hit]:
+    if (least := query.min_score) is not None:
+        hits = takewhile(lambda hit: hit.score >= least, hits)
+    if query.exclude_same:
+        hits = without_values(connection, hits, query.exclude_same, positives)
+    return one_per_value(connection, hits, query.group_by) if query.group_by else hits
 
 
 def _marked(connection: Connection, space: Space, ids: Sequence[int]) -> Located:
@@ -156,9 +187,12 @@ def _results(
 ) -> list[Result]:
     results: list[Result] = []
     # Goes round again only if an image was deleted during this search.
-    while scores := dict(islice(hits, count - len(results))):
-        found = read_images(collection, connection, view.state, list(scores))
-        results += [Result(**vars(image), score=scores[image.id]) for image in found.values()]
+    while page := {hit.id: hit for hit in islice(hits, count - len(results))}:
+        found = read_images(collection, connection, view.state, list(page))
+        results += [
+            Result(**vars(image), score=page[i].score, match=page[i].match)
+            for i, image in found.items()
+        ]
     return results
 
 

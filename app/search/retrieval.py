@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -31,9 +32,20 @@ FEEDBACK_PROBES = 4
 GROUPING_DEPTH = 20_000
 
 
+@dataclass
+class Overlap:
+    """Where two pictures overlap: one polygon, in fractions of each upright picture."""
+
+    query: list[tuple[float, float]]
+    image: list[tuple[float, float]]
+    mirrored: bool
+    rotation: int  # degrees by which the query is turned clockwise, after any mirroring
+
+
 class Hit(NamedTuple):
     id: int
     score: float
+    match: Overlap | None = None
 
 
 def ranked(
@@ -65,6 +77,16 @@ def ranked(
             given.add(hit.id)
             yield Hit(hit.id, ceiling)
         pool *= POOL_GROWTH
+
+
+def matches_first(matches: Iterator[Hit], others: Iterator[Hit]) -> Iterator[Hit]:
+    given: set[int] = set()
+    ceiling = math.inf
+    for hit in matches:
+        given.add(hit.id)
+        ceiling = hit.score
+        yield hit
+    yield from (Hit(hit.id, min(hit.score, ceiling)) for hit in others if hit.id not in given)
 
 
 def one_per_value(connection: Connection, hits: Iterator[Hit], field: str) -> Iterator[Hit]:

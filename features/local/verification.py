@@ -1,0 +1,121 @@
+"""Whether two pictures that keypoints have laid over each other really show the same thing.
+
+Keypoints also agree on a watermark, a frame or a letterhead. So the pictures are aligned by their
+pixels and compared block by block, and most of what there is to see in the overlap has to agree.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from features.image.resize import resize
+from features.local.agreement import Agreement, agree, compare_colours
+from features.local.blocks import compare_blocks, detail, fit_shifts
+from features.local.canvas import WHOLE, Canvas, Pixels, area, mapped, overlap
+from features.local.geometry import Doubles, Pose
+from features.local.printed import differ_in_print
+
+SIDE = 112  # of a square with the canvas's area
+# For each round of alignment: the canvas's reduction, how far a block may shift, and how much has
+# to agree for the work to go on.
+ROUNDS = ((2, 3, 0.28), (1, 2, 0.2), (1, 1, 0.2))
+TINT_WEIGHT = 1.5
+
+
+class Match(NamedTuple):
+    transform: Doubles  # a homography from fractions of the image to fractions of the query
+    query: Doubles  # (n, 2): the overlap, in fractions of the query
+    image: Doubles  # and of the image
+    mirrored: bool
+    rotation: int  # degrees by which the query is turned clockwise, after any mirroring
+    similarity: float  # from 0 to 1
+
+
+class Evidence(NamedTuple):
+    support: float  # of the keypoints
+    agreement: Agreement
+    cover: float  # the overlap's share of the picture that it fills best
+    tone: float
+    tint: float
+
+    def shows_copy(self) -> bool:
+        """Captions may hide half of it. The less agrees, the more keypoints have to."""
+        agreement = self.agreement
+        if agreement.blocks < 12 or agreement.middle < 0.6 or self.cover < 0.2:
+            return False
+        if agreement.close >= 0.8 and self.tone >= 0.8:
+            return True
+        if agreement.close >= 0.65 and self.cover >= 0.35:
+            return self.support >= 6
+        return agreement.close >= 0.42 and self.cover >= 0.6 and self.support >= 8
+
+    def shows_object(self) -> bool:
+        """Its sides, a hand and the light differ from the studio's. Its colours do not."""
+        agreement = self.agreement
+        seen = agreement.loose >= 0.27 and agreement.close >= 0.1 and agreement.blocks >= 30
+        return seen and self.support >= 5 and self.cover >= 0.6 and self.tint < 0.15
+
+
+SAME = Match(np.eye(3), WHOLE, WHOLE, False, 0, 1.0)
+
+
+def verify(query: Pixels, image: Pixels, pose: Pose) -> Match | None:
+    transform = pose.affine * image.extent / query.extent[:, None]
+    return _verify(query, image, transform, pose.support)
+
+
+def verify_whole(query: Pixels, image: Pixels) -> Match | None:
+    """Lays frame over frame, for pictures that have too few keypoints or too regular ones."""
+    small = [resize(each.rgb, 32, 32) for each in (query, image)]
+    gap = cv2.norm(*small, cv2.NORM_INF)  # type: ignore[call-overload]
+    if gap <= 8 and all(np.abs(detail(resize(p.grey, 96, 96))).max() < 6 for p in (query, image)):
+        return SAME._replace(similarity=0.99 - gap / 100)  # there is no detail to compare
+    return _verify(query, image, np.eye(3), support=0)
+
+
+def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) -> Match | None:
+    region = overlap(transform, image.subject, query.subject)
+    if (canvas := Canvas.over(query, image, transform, region, SIDE)) is None:
+        return None
+    stored, source = canvas.cut(image.grey), canvas.reduced(query.grey)
+    unframe = np.linalg.inv(canvas.frame)
+    details = {1: detail(stored), 2: detail(stored, halve=True)}
+    for shrink, reach, least in ROUNDS:
+        seen = detail(canvas.warp(source, transform), halve=shrink == 2)
+        compared = compare_blocks(details[shrink], seen, reach)
+        usable = canvas.blocks_within(region, shrink)
+        if (agreement := agree(compared, usable)).loose < least:
+            return None
+        transform = (
+            transform @ canvas.frame @ fit_shifts(details[shrink], compared, usable) @ unframe
+        )
+        if not len(region := overlap(transform, image.subject, query.subject)):
+            return None
+        if shrink == 1 and agreement.close > 0.9:
+            break
+    in_query = area(mapped(transform, region)) / area(query.subject)
+    least, cover = sorted(min(each, 1) for each in (area(region) / area(image.subject), in_query))
+    colours = canvas.cut(image.rgb, 4), canvas.warp(canvas.reduced(query.rgb, 4), transform, 4)
+    evidence = Evidence(support, agreement, cover, *compare_colours(*colours, usable))
+    # One is a studio shot, and the other shows more than a backdrop around the object.
+    staged, other = (query, image) if image.subject is WHOLE else (image, query)
+    is_object = other.subject is WHOLE and evidence.shows_object() and staged.is_solid
+    if not is_object and (not evidence.shows_copy() or differ_in_print(query, image, transform)):
+        return None
+    likeness = agreement.mean / (1 + TINT_WEIGHT * evidence.tint)
+    return _match(query, image, transform, likeness * (0.7 + 0.2 * cover + 0.1 * least))
+
+
+def _match(query: Pixels, image: Pixels, transform: Doubles, similarity: float) -> Match | None:
+    if not len(region := overlap(transform, WHOLE, WHOLE)):
+        return None
+    steps = np.array([(0, 0), (1 / image.width, 0), (0, 1 / image.height)])
+    origin, *ends = mapped(transform, region.mean(axis=0) + steps) * (query.width, query.height)
+    (xx, xy), (yx, yy) = np.subtract(ends, origin).tolist()
+    if mirrored := xx * yy < xy * yx:
+        xx, xy = -xx, -xy
+    rotation = 180 - round(180 - math.degrees(math.atan2(xy - yx, xx + yy))) % 360
+    outlines = mapped(transform, region).clip(0, 1), region.clip(0, 1)
+    return Match(transform, *outlines, mirrored, rotation, similarity)
