@@ -11,6 +11,10 @@ class Invalid(Refusal):
     status = HTTPStatus(422)
 
 
+class Forbidden(Refusal):
+    status = HTTPStatus.FORBIDDEN
+
+
 class NotFound(Refusal):
     status = HTTPStatus.NOT_FOUND
 

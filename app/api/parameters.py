@@ -70,6 +70,11 @@ class FilterParameters(Strict):
     """Only images with one of these keys."""
     where: list[str] = Field(default=[], fail_fast=True)
     """Metadata, such as `colour=red`, `colour!=red`, `price<=20`, `day>=2026` or `price`."""
+    q: str | None = None
+    """Words that all stand in the name, labels or metadata, or in what the file says."""
+    taken_from: str | None = None
+    """An ISO date, or a month or a year. Both ends count."""
+    taken_to: str | None = None
 
     def filter(self) -> Filter:
         return Filter.parse(**{name: getattr(self, name) for name in FILTERS})

@@ -32,8 +32,11 @@ def list_images(
     name: Annotated[str | None, _option("With this text in its file's name.")] = None,
     key: Annotated[list[str] | None, _option("With this key.")] = None,
     where: Annotated[list[str] | None, _option("Metadata, such as 'price<=20'.")] = None,
+    q: Annotated[str | None, _option("With all these words.", "--words", "--q", "-q")] = None,
+    taken_from: Annotated[str | None, _option("Taken on this ISO date or later.")] = None,
+    taken_to: Annotated[str | None, _option("Taken on this ISO date or earlier.")] = None,
     order: Annotated[
-        Literal["newest", "oldest", "mixed", "probability"] | None,
+        Literal["newest", "oldest", "mixed", "probability", "taken", "taken_oldest"] | None,
         _option("The oldest come first, unless --probability-of is given."),
     ] = None,
     probability_of: Annotated[str | None, _option("The likeliest of this class first.")] = None,
@@ -55,7 +58,8 @@ def list_images(
 
     names = {"label": label, "guess": guess, "not_label": not_label, "folder": folder, "key": key}
     states = {"labelled": labelled, "guessed": guessed, "decided": decided, "skipped": skipped}
-    wanted = Filter.parse(**names, **states, name=name, where=where)
+    dates = {"taken_from": taken_from, "taken_to": taken_to}
+    wanted = Filter.parse(**names, **states, **dates, name=name, where=where, q=q)
     collection, order = open_collection(), order or ("probability" if probability_of else "oldest")
     with collection.database.read() as connection:
         state = read_state(connection)

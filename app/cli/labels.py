@@ -104,6 +104,24 @@ def classes(json: Json = False) -> None:
 
 
 @commands.command()
+def keywords(
+    label: Annotated[list[str] | None, typer.Option(help="Make this keyword a label.")] = None,
+    label_all: Annotated[bool, typer.Option("--label-all", help="Make them all labels.")] = False,
+    json: Json = False,
+) -> None:
+    """List the keywords that the files carry, or turn some into labels."""
+    from app.labels.keywords import label_by_keywords, list_keywords
+
+    if label or label_all:
+        outcomes = label_by_keywords(open_collection(), None if label_all else label)
+        return say(f"Images labelled: {sum(each.status == 'updated' for each in outcomes)}.")
+    found = list_keywords(open_collection())
+    if json:
+        return print_json({"items": found})
+    return print_table(("images", "keyword"), [(each.count, each.name) for each in found])
+
+
+@commands.command()
 def rename(old: str, new: str) -> None:
     """Rename a class. If the new name is in use, the two are merged."""
     from app.labels.edit import rename_class

@@ -19,9 +19,10 @@ from app.store.guesses import read_posteriors
 from app.store.models import load_model
 from app.store.text import clean_labels
 from app.store.vectors import Ids
+from app.store.words import ids_by_date
 from learning.model import Model
 
-Order = Literal["newest", "oldest", "mixed", "probability"]
+Order = Literal["newest", "oldest", "mixed", "probability", "taken", "taken_oldest"]
 
 
 @dataclass
@@ -69,6 +70,10 @@ def select_in_order(
     ids = selection.ids
     if order == "mixed" and not probability_of:
         return selection.shuffled, None
+    if order in ("taken", "taken_oldest") and not probability_of:
+        dated = _by_date(collection.database, state)[:: -1 if order == "taken" else 1]
+        dated = dated[np.isin(dated, ids)]
+        return np.concatenate([dated, np.setdiff1d(ids, dated, assume_unique=True)]), None
     if order != "probability" and not probability_of:
         return ids[:: -1 if order == "newest" else 1], None
     if order != "probability":
@@ -90,6 +95,12 @@ def count_unknown(collection: Collection) -> int | None:
         if (state := read_state(connection)).model_id is None:
             return None
         return len(collection.selections.get(connection, state, Filter(guessed=False)).ids)
+
+
+@lru_cache(maxsize=1)
+def _by_date(database: Database, state: State) -> Ids:
+    with database.read() as connection:
+        return np.array(ids_by_date(connection), np.int64)
 
 
 class _Probabilities:

@@ -12,6 +12,7 @@ from app.store.classes import read_classes
 from app.store.database import Connection, State, read_state
 from app.store.listings import Facet, count_images, image_rows, read_sources
 from app.store.text import composed, readable
+from app.store.words import read_embedded
 
 API = "/api/v1"
 
@@ -47,6 +48,7 @@ class ImageDetail(Image):
     media_type: str
     size: int
     sha256: str
+    embedded: dict[str, Any]  # what the file and its sidecar say
 
 
 @dataclass
@@ -73,7 +75,7 @@ def read_details(
     collection: Collection, connection: Connection, ids: Sequence[int]
 ) -> dict[int, ImageDetail]:
     images = read_images(collection, connection, read_state(connection), ids)
-    sources = read_sources(connection, ids)
+    sources, said = read_sources(connection, ids), read_embedded(connection, ids)
     return {
         image_id: ImageDetail(
             **vars(image),
@@ -81,6 +83,7 @@ def read_details(
             media_type=source.media_type,
             size=source.size,
             sha256=source.digest,
+            embedded=said[image_id],
         )
         for image_id, image in images.items()
         if (source := sources.get(image_id))

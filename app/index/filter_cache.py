@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from app.store.among import AmongIds
 from app.store.database import State
-from app.store.filters import Filter
+from app.store.filters import EVERYTHING, Filter
 from app.store.tables import images, present
 from app.store.vectors import Ids, select_ids
 
@@ -46,6 +46,7 @@ class Selections:
         self._lock = threading.Lock()
 
     def get(self, connection: Connection, state: State, wanted: Filter) -> Selection:
+        wanted = wanted or EVERYTHING
         key = wanted, state.uid, state.model_id, state.classes_revision
         known = self._kept.get(key)
         if known is None or known.revision < state.revision:
@@ -76,10 +77,10 @@ def matching_ids(
     connection: Connection, state: State, wanted: Filter, among: Ids | None = None
 ) -> Ids:
     """The present images that match, of all or of some."""
-    for column, test, joins, negated in wanted.terms(state.model_id):
+    for column, test, joins, negated, whole in wanted.terms(connection, state.model_id):
         if among is None and negated:
             among = select_ids(connection, present)
-        if among is not None and len(among) <= FEW:
+        if among is not None and len(among) <= FEW and not whole:
             # Wrapped, or the planner would start from the test's own index.
             conditions = AmongIds(column), test.is_(True), *joins
             found = select_ids(connection, *conditions, column=column, ids=among.tolist())

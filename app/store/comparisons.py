@@ -92,12 +92,12 @@ class Comparison(NamedTuple):
             r"0\d+|.*[eE].*", value
         ):
             tests.append((_text == as_text(number)) & ~attributes.c.quoted)
-        if period := _read_date(value):
+        if period := read_date(value):
             tests.append(_in_period(period, ">=") & _in_period(period, "<="))
         return or_(*tests)
 
     def _in_range(self) -> ColumnElement[bool]:
-        number, period = _read_number(self.value), _read_date(self.value)
+        number, period = _read_number(self.value), read_date(self.value)
         tests = [] if number is None else [RANGES[self.sign](_number, number)]
         tests += [_in_period(period, self.sign)] if period else []
         return or_(*tests or [self._comparable() & RANGES[self.sign](_text, self.value)])
@@ -105,7 +105,7 @@ class Comparison(NamedTuple):
     def _comparable(self) -> ColumnElement[bool]:
         kinds: list[ColumnElement[bool]]
         kinds = [] if _read_number(self.value) is None else [_number.is_not(None)]
-        kinds += [_IS_DATE] if _read_date(self.value) else []
+        kinds += [_IS_DATE] if read_date(self.value) else []
         # "20kg", "1,000" and "31.01.2026" have no order as text.
         garbled = re.fullmatch(r"\W*\d[\d.,/ -]*\D*", self.value)
         return or_(*kinds or [false() if garbled else _number.is_(None) & ~_IS_DATE])
@@ -117,7 +117,7 @@ def _read_number(text: str) -> float | None:
     return as_number(re.sub(r"^([-+]?\d+),(\d\d?)$", r"\1.\2", bare))
 
 
-def _read_date(text: str) -> str | None:
+def read_date(text: str) -> str | None:
     """The ISO form of a year, a month, a day or a time."""
     if not (match := DATE.fullmatch(text)):
         return None

@@ -1,13 +1,14 @@
 """Which images a search or a listing is limited to, and the SQL that says so."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, and_, or_, select, true
+from sqlalchemy import Column, ColumnElement, Connection, and_, or_, select, true
 
-from app.errors import Invalid
-from app.store.comparisons import RANGES
+from app.errors import Forbidden, Invalid
+from app.store.comparisons import LAST, RANGES, read_date
 from app.store.comparisons import Comparison as Comparison
 from app.store.listings import not_denied
 from app.store.tables import (
@@ -20,9 +21,11 @@ from app.store.tables import (
     present,
     reviews,
 )
-from app.store.text import MAX_NAME, checked, clean_label, composed, folded
+from app.store.text import MAX_NAME, checked, clean_label, composed, folded, words_of
+from app.store.words import CAMERA, OWN, SAID, documents, holding, query_words
 
 MAX_TERMS = 200
+NO_WORD = "0x"  # digits and letters are never indexed together
 
 
 class Term(NamedTuple):
@@ -32,6 +35,7 @@ class Term(NamedTuple):
     test: ColumnElement[bool]
     joins: tuple[ColumnElement[bool], ...] = ()
     negated: bool = False
+    whole: bool = False  # its index cannot be asked about single images
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,10 @@ class Filter:
     name: str | None = None
     keys: tuple[str, ...] = ()
     where: tuple[Comparison, ...] = ()
+    words: tuple[str, ...] = ()
+    sources: str = OWN + SAID + CAMERA  # where the words may stand
+    taken_from: str | None = None
+    taken_to: str | None = None
 
     @classmethod
     def parse(cls, **given: Any) -> "Filter":
@@ -61,21 +69,41 @@ class Filter:
         lists["folders"] = tuple(folders) if all(folders) else ()
         lists["keys"] = tuple(given.pop("key", None) or ())
         lists["where"] = tuple(map(Comparison.parse, given.pop("where", None) or ()))
+        if (typed := given.pop("q", None)) and not typed.isspace():
+            # Text without a word matches nothing.
+            lists["words"] = tuple(query_words(checked(typed, "q", MAX_NAME))) or (NO_WORD,)
+        for name in ("taken_from", "taken_to"):
+            lists[name] = (day := given.pop(name, None)) and read_date(day.strip())
+            if day and not lists[name]:
+                raise Invalid(
+                    f"{name}: {day[:40]!r} is no date such as 2026, 2026-01 or 2026-01-31."
+                )
+            lists[name] = lists[name] or None
+        if lists["taken_from"] and lists["taken_from"] > f"{lists['taken_to'] or ''}{LAST}":
+            raise Invalid("taken_from is later than taken_to.")
         return cls(**lists, **given)
+
+    def public(self) -> "Filter":
+        """For callers who may not learn what the files say, not even by trying filters."""
+        if self.taken_from or self.taken_to:
+            raise Forbidden("Filtering by the date taken needs the read scope.")
+        return replace(self, sources=OWN)
 
     def __post_init__(self) -> None:
         names = self.labels + self.guesses + self.not_labels + self.folders + self.keys
-        if len(names) + len(self.where) > MAX_TERMS:
+        if len(names) + len(self.where) + len(self.words) > MAX_TERMS:
             raise Invalid(f"A filter takes at most {MAX_TERMS} terms.")
         for text in (*names, self.name or ""):
             checked(text, "A filter", MAX_NAME)
 
     def __bool__(self) -> bool:
-        return self != EVERYTHING
+        return self not in (EVERYTHING, PUBLIC)
 
-    def terms(self, model_id: int | None) -> Iterator[Term]:
+    def terms(self, connection: Connection, model_id: int | None) -> Iterator[Term]:
         """The filter's parts, the likely narrowest first and the negated ones last."""
-        yield from sorted(self._terms(model_id), key=lambda term: term.negated)
+        yield from sorted(
+            [*self._word_terms(connection), *self._terms(model_id)], key=lambda term: term.negated
+        )
 
     def _terms(self, model_id: int | None) -> Iterator[Term]:
         image_id, positive = images.c.id, labels.c.positive
@@ -100,11 +128,32 @@ class Filter:
         yield from self._metadata_terms()
         if self.folders:
             yield Term(image_id, and_(present, or_(*map(_in_folder, self.folders))))
+        if self.taken_from or self.taken_to:
+            span = documents.c.taken.between(self.taken_from or "", f"{self.taken_to or ''}{LAST}")
+            yield Term(documents.c.image_id, span)
         if self.name:
             yield Term(image_id, _named(self.name))
         if self.guessed is not None:
             yield Term(image_id, true(), guessed, negated=not self.guessed)
         yield Term(image_id, absent, negated=True)
+
+    def _word_terms(self, connection: Connection) -> Iterator[Term]:
+        """Each word stands in the image's document, or in one of its labels."""
+        named = connection.execute(select(*classes.c["id", "name"])) if self.words else ()
+        vocabulary = [(word, class_id) for class_id, name in named for word in words_of(name or "")]
+        dialect, plain = connection.dialect.name, []
+        for word in self.words:
+            if ids := {class_id for each, class_id in vocabulary if fnmatchcase(each, word)}:
+                image_id, test = holding(dialect, [word], self.sources)
+                labelled = select(labels.c.image_id).where(
+                    labels.c.positive, labels.c.class_id.in_(ids)
+                )
+                either = labelled.union_all(select(image_id).where(test)).subquery()
+                yield Term(either.c[0], true(), whole=True)  # type: ignore[arg-type]
+            else:
+                plain.append(word)
+        if plain:
+            yield Term(*holding(dialect, plain, self.sources), whole=True)
 
     def _metadata_terms(self) -> Iterator[Term]:
         """One value of a list has to meet all of a field's bounds."""
@@ -120,6 +169,7 @@ class Filter:
 
 
 EVERYTHING = Filter()
+PUBLIC = Filter(sources=OWN)
 
 
 def _among(class_id: ColumnElement[int], names: Sequence[str]) -> ColumnElement[bool]:

@@ -8,15 +8,17 @@ from sqlalchemy import Connection, Row, bindparam, func, insert, literal, select
 from app.store.database import State, chunks
 from app.store.tables import Presence, images, pictures, present
 from app.store.text import name_columns
+from app.store.words import index_words
 
 Columns = Mapping[str, Any]
 AnyRow = Row[*tuple[Any, ...]]
 # All that is left of a deleted image is its id, which tells indexes to drop it.
 ERASED: Columns = {"picture_id": None, **name_columns("")}
+WORDED = {"name", "key", "metadata", "picture_id", "presence"}  # what a document is made from
 
 
 def present_rows(
-    connection: Connection, by: Literal["id", "key", "basename"], values: Iterable[Any]
+    connection: Connection, by: Literal["id", "key", "basename", "path"], values: Iterable[Any]
 ) -> dict[int, AnyRow]:
     """By id, the present images that have one of the values."""
     query = select(*images.c["id", "name", "key", "path", "metadata", "uploaded", "picture_id"])
@@ -53,7 +55,9 @@ def insert_images(connection: Connection, state: State, rows: Sequence[Columns])
     stamp = {"revision": state.revision, "content_revision": state.revision}
     adding = insert(images).values(presence=Presence.PRESENT, **stamp).returning(images.c.id)
     # Ids rise in the order of the rows, whatever order they are returned in.
-    return sorted(connection.scalars(adding, rows))
+    ids = sorted(connection.scalars(adding, rows))
+    index_words(connection, ids, new=True)
+    return ids
 
 
 def update_images(connection: Connection, state: State, changes: Mapping[int, Columns]) -> None:
@@ -68,3 +72,4 @@ def update_images(connection: Connection, state: State, changes: Mapping[int, Co
         connection.execute(
             update(images).where(images.c.id == bindparam("image")).values(stamp), rows
         )
+    index_words(connection, [i for i, columns in changes.items() if not WORDED.isdisjoint(columns)])

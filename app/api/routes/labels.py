@@ -10,11 +10,12 @@ from pydantic import Field, model_validator
 from starlette.background import BackgroundTask
 
 from app.api.parameters import Current, Id, Items, Limit, Strict, only
-from app.api.routes.images import Changed, Names
+from app.api.routes.images import Changed, Names, Outcomes
 from app.images import queries
 from app.images.listing import count_unknown
-from app.images.queries import ClassCount, Image
+from app.images.queries import ClassCount, Count, Image
 from app.labels.edit import label_images, rename_class
+from app.labels.keywords import label_by_keywords, list_keywords
 from app.labels.spreadsheet.columns import Layout
 from app.labels.spreadsheet.export import export_csv
 from app.labels.spreadsheet.importer import ImportReport, import_labels
@@ -58,6 +59,11 @@ class ImportOptions(Strict):
     """Whether the image column holds names and keys, or Lookalike's ids."""
     metadata: bool = False
     """Store the other columns as metadata."""
+
+
+class Keywords(Strict):
+    keywords: Names
+    """Null stands for all."""
 
 
 class Renaming(Strict):
@@ -126,6 +132,19 @@ def export(
         file.seek(0)
         close = BackgroundTask(stack.pop_all().close)
     return StreamingResponse(iter(partial(file.read, 1 << 20), b""), 200, headers, PARQUET, close)
+
+
+@router.get("/keywords")
+def keywords(collection: Current) -> Items[Count]:
+    """The keywords that the files carry, the commonest first."""
+    return Items(list_keywords(collection))
+
+
+@router.post("/labels/keywords")
+def keywords_as_labels(collection: Current, body: Keywords) -> Outcomes:
+    """Add keywords as labels, except where a person has said otherwise."""
+    outcomes = label_by_keywords(collection, body.keywords)
+    return Outcomes(sum(each.status == "updated" for each in outcomes), outcomes)
 
 
 @router.get("/labels/suggestions")

@@ -119,6 +119,7 @@ async def similar(request: Request, image_id: PathId) -> Answer:
 async def _answer(
     request: Request, options: Options, subject: Marks, picture: Callable[[], bytes] | None
 ) -> Answer:
+    wanted = options.filter().public() if request.state.scope == "search" else options.filter()
     query = searching.Query(
         picture=picture,
         image=subject.image,
@@ -128,7 +129,7 @@ async def _answer(
         mode=options.mode,
         match=options.match,
         exclude_same=options.exclude_same,
-        filter=options.filter(),
+        filter=wanted,
         group_by=options.group_by,
         min_score=options.min_score,
         k=options.k,
