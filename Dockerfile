@@ -1,5 +1,5 @@
 FROM python:3.11-slim-bookworm AS build
-ARG EXTRAS=cluster,demo,heic,parquet,postgres,raw,s3
+ARG EXTRAS=cluster,demo,heic,parquet,postgres,raw,s3,semantic
 # For the neural extra, whose small CPU build of torch has an index of its own.
 ARG PIP_EXTRA_INDEX_URL
 WORKDIR /source
@@ -11,7 +11,8 @@ RUN --mount=type=cache,target=/root/.cache/pip \
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 1000 --home-dir /data lookalike && install -d -m 700 -o lookalike /data
 COPY --from=build /opt/lookalike /opt/lookalike
-# numba compiles for the processor that it runs on, so its cache is kept with the data.
+# numba compiles for the processor that it runs on, so its cache is kept with the data. So are
+# downloaded models, since /data is the home folder.
 ENV PATH=/opt/lookalike/bin:$PATH \
     LOOKALIKE_DATA_DIR=/data \
     NUMBA_CACHE_DIR=/data/numba \

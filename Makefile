@@ -1,7 +1,10 @@
 # The first of these that fits is used.
 PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11
 PORT ?= 8000
+FEATURES ?= $(LOOKALIKE_FEATURES)
 EXTRAS ?= demo,heic,parquet,plot,raw
+COMMA := ,
+RUN_EXTRAS := $(EXTRAS)$(addprefix $(COMMA),$(filter semantic,$(FEATURES)))
 BIN := .venv/bin
 # Without a wheel, pip would compile LLVM or FAISS and fail at length. odfpy is plain Python.
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check \
@@ -15,7 +18,8 @@ VERSIONS = -c 'import platform as p, sqlite3; \
 
 # PHOTOS reaches the shell as a variable, so that any folder's name is safe.
 export PHOTOS
-run: .venv/installed-$(EXTRAS)
+run: export LOOKALIKE_FEATURES := $(FEATURES)
+run: .venv/installed-$(RUN_EXTRAS)
 	@if [ -n "$$PHOTOS" ]; then exec $(BIN)/lookalike serve --port $(PORT) -- "$$PHOTOS"; \
 	else exec $(BIN)/lookalike demo --port $(PORT); fi
 

@@ -98,6 +98,7 @@ services:
     networks: [dask]
     healthcheck:
       test: [CMD, python, -c, "import socket as s; s.create_connection((s.gethostname(), 8790))"]
+    volumes: ["dask:/data"] # compiled kernels and downloaded models
     depends_on: [dask-scheduler]
 
 networks:
@@ -105,6 +106,7 @@ networks:
   s3: { internal: true }
 
 volumes:
+  dask:
   data:
   no-photos:
   postgres:

@@ -32,7 +32,7 @@ class Settings(BaseSettings):
     data_dir: Folder = Field(default_factory=_users_data_folder)
     database_url: SecretStr | None = None
     # Unset means "what the collection has", so that a bare shell never starts a re-extraction.
-    features: Literal["classic", "paper", "neural"] | None = None
+    features: Literal["classic", "paper", "neural", "semantic"] | None = None
     neural_model: str = "facebook/dinov2-small"
     threads: PositiveInt = CORES
     exact_limit: PositiveInt = 10_000

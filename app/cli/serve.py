@@ -38,7 +38,7 @@ def serve(
     import uvicorn
 
     from app.admin.auth import admin_token
-    from app.admin.status import wanted_features
+    from app.admin.status import pending_upgrade, wanted_features
     from app.ingest.scan.roots import resolved, root_for
     from app.jobs.process import child_worker
     from app.store.jobs import enqueue
@@ -49,11 +49,12 @@ def serve(
     settings = collection.settings
     _check_port(host, port)
     _ = collection.blobs  # incomplete S3 settings fail now, and not at the first upload
-    if features := wanted_features(collection):
-        enqueue(collection.database, "features", features=features)
     if folder:
         root_for(collection, resolved(folder), trusted=True)
         enqueue(collection.database, "scan", path=os.fsdecode(resolved(folder)))
+    # The worker queues an upgrade by itself.
+    if (features := wanted_features(collection)) and not pending_upgrade(collection):
+        enqueue(collection.database, "features", features=features)
     # A fragment reaches no server's or proxy's log. An operator's own token is never shown.
     link = "" if settings.admin_token else f"#token={admin_token(settings)}"
     shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
