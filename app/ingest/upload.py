@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from app.collection import Collection
 from app.errors import Invalid, TooLarge
+from app.ingest.folder_labels import Folder, Labelled, folder_labels, give_labels
 from app.ingest.pipeline import Transaction, batches, commit, prepare
 from app.store.images import insert_images, update_images
 from app.store.labels import labels_of, set_labels
@@ -41,6 +42,11 @@ class Receipt:
     error: str | None = None
 
 
+@dataclass
+class FolderUpload(Labelled):
+    items: list[Receipt] = field(default_factory=list)
+
+
 def upload(collection: Collection, uploads: Sequence[Upload]) -> list[Receipt]:
     """Add or update an image for each upload; one that is no picture fails alone."""
     if len(uploads) > (limit := collection.settings.max_batch):
@@ -61,6 +67,35 @@ def upload(collection: Collection, uploads: Sequence[Upload]) -> list[Receipt]:
         erase_blobs(collection.database, collection.blobs, freed)
         receipts += recorded
     return receipts
+
+
+def upload_folders(
+    collection: Collection, uploads: Sequence[Upload], folders: object = ()
+) -> FolderUpload:
+    """Upload, and label by the folders in the files' names. No label is replaced.
+
+    An upload that is sent in parts gives all its `folders` each time, so that the parts agree.
+    """
+    if not isinstance(folders, list | tuple) or not all(isinstance(f, str) for f in folders):
+        raise Invalid('`folders` must be a list of folders, such as ["cats", "cats/2019"].')
+    named = [_parts(checked(folder, "A folder's name", MAX_NAME)) for folder in folders]
+    own = [_parts(each.name)[:-1] for each in uploads]
+    labels = folder_labels({*named, *own})
+    done = FolderUpload(items=upload(collection, uploads))
+    wanted: dict[int, str] = {}
+    for receipt, folder in zip(done.items, own, strict=True):
+        if receipt.id and (label := labels[folder]):
+            wanted.setdefault(receipt.id, label)
+    give_labels(collection, wanted, done)
+    given = {i for ranges in done.labelled_ids.values() for a, b in ranges for i in range(a, b + 1)}
+    for receipt in done.items:
+        if receipt.id in given and receipt.status == "exists":
+            receipt.status = "updated"
+    return done
+
+
+def _parts(path: str) -> Folder:
+    return tuple(part for part in path.replace("\\", "/").split("/") if part not in ("", "."))
 
 
 def _record(write: Transaction, batch: list[tuple[Upload, str]]) -> tuple[list[Receipt], list[str]]:

@@ -1,7 +1,7 @@
 """What scans remember: their roots, each image's file, and the files that gave no picture."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from sqlalchemy import (
@@ -14,22 +14,28 @@ from sqlalchemy import (
     Text,
     delete,
     exists,
+    false,
+    func,
     insert,
     select,
     update,
 )
 
-from app.store.database import State, chunks
-from app.store.tables import Presence, images, pictures, present, schema
+from app.store.database import chunks
+from app.store.tables import images, present, schema
 from app.store.text import readable
 
 SEPARATOR = os.fsencode(os.sep)
+AFTER_SEPARATOR = bytes([SEPARATOR[0] + 1])
+FAILED = "failed"  # the kind of a picture that could not be read
 
 roots = Table(
     "roots",
     schema,
     Column("path", LargeBinary, primary_key=True),
     Column("trusted", Boolean, nullable=False),  # named by the operator, not through the API
+    Column("title", Text, nullable=False, server_default=""),  # by which it is browsed
+    Column("label_folders", Boolean, nullable=False, server_default=false()),  # was asked for
 )
 
 # Files that gave no picture, remembered so that a re-scan need not decode them again.
@@ -40,12 +46,15 @@ rejects = Table(
     Column("stamp", Text, nullable=False),
     Column("decoder", Text, nullable=False),  # the file gets another try when this changes
     Column("reason", Text),  # null for a file that never claimed to be a picture
+    Column("kind", Text),  # of such a file
 )
 
 
 class Root(NamedTuple):
     path: bytes
     trusted: bool
+    title: str = ""
+    label_folders: bool = False
 
     def name(self, path: bytes) -> str:
         return readable(path[len(self.path) :].lstrip(SEPARATOR).replace(SEPARATOR, b"/"))
@@ -54,7 +63,7 @@ class Root(NamedTuple):
 class ScannedImage(NamedTuple):
     id: int
     path: bytes
-    stamp: str | None  # None once its file is known to be gone
+    stamp: str | None  # None once its file is gone, or a deleted image's folder is forgotten
     mount: bytes
     presence: int
     picture_id: int
@@ -65,6 +74,7 @@ class Reject(NamedTuple):
     stamp: str
     decoder: str
     reason: str | None  # None if the file never claimed to be a picture
+    kind: str | None  # of such a file
 
 
 _SCANNED = select(*images.c[ScannedImage._fields])
@@ -76,7 +86,7 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 def images_under(connection: Connection, folder: bytes) -> Sequence[ScannedImage]:
-    rows = connection.execute(_SCANNED.where(_under(images.c.path, folder))).all()
+    rows = connection.execute(_SCANNED.where(under(images.c.path, folder))).all()
     return cast(Sequence[ScannedImage], rows)  # a copy would slow every re-scan
 
 
@@ -90,25 +100,8 @@ def images_by_path(connection: Connection, paths: Sequence[bytes]) -> dict[bytes
     return {row.path: ScannedImage(*row) for query in queries for row in connection.execute(query)}
 
 
-def images_showing(
-    connection: Connection, digests: Collection[str]
-) -> list[tuple[ScannedImage, str, str]]:
-    """The scanned images of these pictures, each with its digest and its name."""
-    query = _SCANNED.add_columns(pictures.c.digest, images.c.name).join_from(pictures, images)
-    rows = connection.execute(query.where(pictures.c.digest.in_(digests), ~images.c.uploaded))
-    return [(ScannedImage(*row[:-2]), row.digest, row.name) for row in rows]
-
-
 def any_present(connection: Connection, folder: bytes) -> bool:
-    return bool(connection.scalar(select(exists().where(present, _under(images.c.path, folder)))))
-
-
-def mark_missing(connection: Connection, state: State, folder: bytes) -> int:
-    """Take a folder's images out of the results, drop its rejects, and count the images."""
-    connection.execute(delete(rejects).where(_under(rejects.c.path, folder)))
-    stamp = {"revision": state.revision, "content_revision": state.revision}
-    hiding = update(images).where(present, _under(images.c.path, folder))
-    return connection.execute(hiding.values(presence=Presence.MISSING, **stamp)).rowcount
+    return bool(connection.scalar(select(exists().where(present, under(images.c.path, folder)))))
 
 
 def read_roots(connection: Connection) -> list[Root]:
@@ -119,12 +112,30 @@ def insert_root(connection: Connection, root: Root) -> None:
     connection.execute(insert(roots).values(root._asdict()))
 
 
+def note_label_folders(connection: Connection, path: bytes) -> None:
+    connection.execute(update(roots).where(roots.c.path == path).values(label_folders=True))
+
+
 def delete_roots(connection: Connection, folder: bytes) -> int:
-    return connection.execute(delete(roots).where(_under(roots.c.path, folder))).rowcount
+    return connection.execute(delete(roots).where(under(roots.c.path, folder))).rowcount
 
 
 def rejects_under(connection: Connection, folder: bytes) -> list[Reject]:
-    query = select(*rejects.c[Reject._fields]).where(_under(rejects.c.path, folder))
+    query = select(*rejects.c[Reject._fields]).where(under(rejects.c.path, folder))
+    return [Reject(*row) for row in connection.execute(query)]
+
+
+def count_rejects(connection: Connection) -> dict[str, int]:
+    query = select(rejects.c.kind, func.count()).group_by(rejects.c.kind)
+    return {kind or FAILED: count for kind, count in connection.execute(query)}
+
+
+def read_rejects(
+    connection: Connection, kind: str | None, limit: int | None, offset: int
+) -> list[Reject]:
+    query = select(*rejects.c[Reject._fields]).order_by(rejects.c.path).limit(limit).offset(offset)
+    if kind:
+        query = query.where(func.coalesce(rejects.c.kind, FAILED) == kind)
     return [Reject(*row) for row in connection.execute(query)]
 
 
@@ -138,8 +149,8 @@ def delete_rejects(connection: Connection, paths: Sequence[bytes]) -> None:
     connection.execute(delete(rejects).where(rejects.c.path.in_(paths)))
 
 
-def _under(column: Column[bytes], folder: bytes) -> ColumnElement[bool]:
+def under(column: Column[bytes], folder: bytes) -> ColumnElement[bool]:
     """The paths at or below `folder`, as one range of an index."""
     start = folder.rstrip(SEPARATOR)
-    in_range = (column >= start) & (column < start + bytes([SEPARATOR[0] + 1]))
+    in_range = (column >= start) & (column < start + AFTER_SEPARATOR)
     return in_range & ((column == start) | (column >= start + SEPARATOR))

@@ -4,9 +4,10 @@ from typing import Any
 
 from app.collection import Collection
 from app.errors import Conflict
-from app.ingest.scan.diff import Diff, Outcome
+from app.ingest.scan.diff import Diff, Outcome, has_file
+from app.ingest.scan.walk import innermost
 from app.store.database import chunks
-from app.store.images import ERASED, update_images
+from app.store.images import update_images
 from app.store.pictures import drop_pictures, erase_blobs
 from app.store.scans import ScannedImage, images_by_id
 from app.store.tables import Presence
@@ -20,7 +21,9 @@ def check_mounted(changes: Diff, outcome: Outcome) -> dict[bytes, str]:
     listing = changes.listing
     mounts = {mount for i, mount in changes.unmounted.items() if i not in outcome.matched}
     lost = mounts or any(i.path not in listing.stamps for i in _missing(changes, outcome).values())
-    if listing.top in listing.unseen or (lost and not changes.unchanged + outcome.counts.total()):
+    if listing.top in listing.unseen or (
+        lost and not changes.unchanged + changes.left_out + outcome.counts.total()
+    ):
         cause = listing.problems.get(listing.top, "holds none of its pictures")
         raise Conflict(f"{readable(listing.top)} {cause}. {NOTHING_REMOVED}")
     return dict.fromkeys(mounts, f"the drive is not mounted, or is empty. {NOTHING_REMOVED}")
@@ -42,20 +45,31 @@ def remove_missing(collection: Collection, changes: Diff, outcome: Outcome) -> i
                 if image.path in changes.listing.stamps:
                     columns[image.id].pop("stamp", None)
             update_images(connection, state, columns)
-            deleted = [image.picture_id for image in gone if image.presence == Presence.DELETED]
-            freed = drop_pictures(connection, state, deleted)
-        erase_blobs(collection.database, collection.blobs, freed)
         removed += sum(image.presence == Presence.PRESENT for image in gone)
     return removed
 
 
+def remove_ignored(collection: Collection, changes: Diff) -> int:
+    """Forget the images whose files are now passed over. Gives the number that were showing."""
+    removed = 0
+    for ids in chunks(changes.ignored):
+        with collection.database.write() as (connection, state):
+            now = [
+                i for i in images_by_id(connection, ids).values() if i.presence != Presence.DELETED
+            ]
+            now = [i for i in now if innermost(i.path, changes.listing.ignored)]
+            update_images(connection, state, {i.id: {"presence": Presence.FORGOTTEN} for i in now})
+            freed = drop_pictures(connection, state, [image.picture_id for image in now])
+        erase_blobs(collection.database, collection.blobs, freed)
+        removed += sum(image.presence == Presence.PRESENT for image in now)
+    return removed
+
+
 def without_file(image: ScannedImage) -> dict[str, Any]:
-    """The columns that change when an image's file is gone. Only a deleted one cannot return."""
-    if image.presence == Presence.DELETED:
-        return {**ERASED, "path": None}
-    return {"presence": Presence.MISSING, "stamp": None}
+    """The columns that change when an image's file is gone. One that was left out stays out."""
+    return {"stamp": None} if image.presence else {"stamp": None, "presence": Presence.MISSING}
 
 
 def _missing(changes: Diff, outcome: Outcome) -> dict[int, ScannedImage]:
     left = (image for i, image in changes.unmatched.items() if i not in outcome.matched)
-    return {image.id: image for image in left if image.presence != Presence.MISSING}
+    return {image.id: image for image in left if has_file(image)}

@@ -7,10 +7,11 @@ from functools import cache
 from typing import NamedTuple
 
 from app.collection import Collection
-from app.ingest.scan.diff import Diff
-from app.ingest.scan.roots import resolved
-from app.ingest.scan.walk import inside
-from app.store.scans import SEPARATOR, ScannedImage, images_showing, read_roots
+from app.ingest.scan.diff import Diff, has_file
+from app.ingest.scan.roots import list_roots, resolved
+from app.ingest.scan.walk import inside, is_away
+from app.store.moves import Known, known_by_digest
+from app.store.scans import SEPARATOR
 from app.store.tables import Presence
 
 # Of several copies, a file becomes the one whose path ends most like its own, up to this depth.
@@ -18,65 +19,86 @@ DEEPEST = 8
 
 
 class MoveSource(NamedTuple):
-    image: ScannedImage
-    digest: str
-    name: str
+    known: Known
     certain: bool  # if not, its drive may only be unmounted, so the file's name must agree too
 
 
-def find_sources(
-    collection: Collection, changes: Diff, digests: set[str]
-) -> dict[str, list[MoveSource]]:
-    """For each digest, the images that may have moved. Call it outside a write: drives are slow."""
-    with collection.database.read() as connection:
-        rows = images_showing(connection, digests)
-        roots = [root.path for root in read_roots(connection)] if rows else []
-    # A root that was moved may have left a link behind.
-    relinked = [root for root in roots if resolved(root) != root]
-    is_away = cache(_is_away)
-    sources: dict[str, list[MoveSource]] = {digest: [] for digest in digests}
-    for image, digest, name in rows:
-        if image.presence == Presence.MISSING or image.id in changes.unmatched:
-            sources[digest].append(MoveSource(image, digest, name, certain=True))
-        elif image.path not in changes.listing.stamps and _has_left(image.path, relinked):
-            above = [image.mount, *(root for root in roots if inside(image.path, root))]
-            sources[digest].append(MoveSource(image, digest, name, not any(map(is_away, above))))
-    return sources
+class Departures:
+    """The images that may have moved. Ask outside a write: drives are slow."""
+
+    def __init__(self, collection: Collection, changes: Diff) -> None:
+        self.database, self.changes = collection.database, changes
+        self.roots = [root.path for root in list_roots(collection)]
+        # A root that was moved may have left a link behind.
+        self.relinked = [root for root in self.roots if resolved(root) != root]
+        self.is_away = cache(is_away)
+        self.by_digest: dict[str, list[MoveSource]] = {}
+        self.any_moved = False
+        # Digests and names. A copy of a whole folder holds its deleted images' files too.
+        self.deleted: set[tuple[str, str]] = set()
+
+    def look_up(self, digests: Iterable[str]) -> None:
+        """Fill in `by_digest` and `deleted`."""
+        self.by_digest |= (new := {d: [] for d in digests if d not in self.by_digest})
+        with self.database.read() as connection:
+            rows = known_by_digest(connection, new)
+        deleted = [each for each in rows if each.image.presence == Presence.DELETED]
+        kept = {(k.digest, k.name) for k in rows if k.image.presence != Presence.DELETED}
+        self.deleted |= {(each.digest, each.name) for each in deleted} - kept
+        shown = {each.digest for each in rows if each.image.presence == Presence.PRESENT}
+        for each in rows:
+            if source := self.source(each):
+                # A new copy of the duplicate that was kept is not the one that was deleted.
+                if each.image.presence == Presence.DELETED and each.digest in shown:
+                    source = source._replace(certain=source.certain and has_file(each.image))
+                self.by_digest[each.digest].append(source)
+                self.any_moved |= not source.certain
+
+    def source(self, known: Known) -> MoveSource | None:
+        """None for an image whose file is still in its place."""
+        image = known.image
+        if not has_file(image) or image.id in self.changes.unmatched:
+            return MoveSource(known, certain=True)
+        if image.path in self.changes.listing.stamps or not self._has_left(image.path):
+            return None
+        above = [image.mount, *(root for root in self.roots if inside(image.path, root))]
+        return MoveSource(known, certain=not any(map(self.is_away, above)))
+
+    def _has_left(self, path: bytes) -> bool:
+        try:
+            os.lstat(path)
+        except OSError as error:
+            return not isinstance(error, PermissionError)
+        return any(inside(path, root) for root in self.relinked)
 
 
 def match_moves(files: Mapping[bytes, str], sources: Iterable[MoveSource]) -> dict[bytes, int]:
     """For each file, given with its digest, the id of the image that has moved there, if any."""
     moves: dict[bytes, int] = {}
-    # Of equal claims a present image's wins, and then the oldest.
-    left = sorted(sources, key=lambda each: (each.image.presence, each.image.id), reverse=True)
+    left = sorted(sources, key=_claim, reverse=True)
+    deleted = {k.image.id for k, _ in left if k.image.presence == Presence.DELETED}
     for depth in range(DEEPEST, -1, -1) if left else ():
         alike = defaultdict(list)
-        for image, digest, _, certain in left:
+        for known, certain in left:
             if depth or certain:
-                alike[digest, _ending(image.path or b"", depth)].append(image.id)
+                alike[known.digest, ending(known.image.path or b"", depth)].append(known.image.id)
         for path, digest in files.items():
-            if path not in moves and (ids := alike.get((digest, _ending(path, depth)))):
+            if path not in moves and (ids := alike.get((digest, ending(path, depth)))):
                 moves[path] = ids.pop()
         taken = set(moves.values())
-        left = [each for each in left if each.image.id not in taken]
+        left = [each for each in left if each.known.image.id not in taken]
+    # Where too few copies are left, it is the deleted images that go without.
+    if deleted & set(moves.values()):
+        shown = [s for s in left if s.certain and s.known.image.presence == Presence.PRESENT]
+        moves |= match_moves({p: files[p] for p, i in moves.items() if i in deleted}, shown)
     return moves
 
 
-def _has_left(path: bytes, relinked: list[bytes]) -> bool:
-    try:
-        os.lstat(path)
-    except OSError as error:
-        return not isinstance(error, PermissionError)
-    return any(inside(path, root) for root in relinked)
-
-
-def _ending(path: bytes, depth: int) -> tuple[bytes, ...]:
+def ending(path: bytes, depth: int) -> tuple[bytes, ...]:
     return tuple(path.rsplit(SEPARATOR, depth)[1:])
 
 
-def _is_away(folder: bytes) -> bool:
-    try:
-        with os.scandir(folder) as entries:
-            return not any(entries)
-    except OSError:
-        return True
+def _claim(source: MoveSource) -> tuple[bool, int, int]:
+    """Of equal claims a present image's wins, a deleted one's loses, and the oldest comes first."""
+    image = source.known.image
+    return image.presence == Presence.DELETED, image.presence, image.id

@@ -19,20 +19,21 @@ BATCHES_AHEAD = 2
 
 
 class File(NamedTuple):
-    """A file as read: with a digest, with a problem, or with neither if it is of another kind."""
+    """A file as read: with a digest, a problem, or the kind for which it is skipped."""
 
     path: bytes
     digest: str | None = None
     data: bytes = b""
     problem: str | None = None
     transient: bool = False  # the problem may pass without the file changing
+    kind: str | None = None  # of a file that is skipped
 
 
 def read_file(max_mb: int, path: bytes) -> File:
     try:
         with open(path, "rb", buffering=0) as file:
-            if skipped_kind(path, file.read(HEAD_BYTES)):
-                return File(path)
+            if kind := skipped_kind(path, file.read(HEAD_BYTES)):
+                return File(path, kind=kind)
             file.seek(0)
             if os.fstat(file.fileno()).st_size > max_mb << 20:
                 return File(path, problem=f"the file is larger than the limit of {max_mb} MB")

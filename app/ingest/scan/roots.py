@@ -1,15 +1,25 @@
 """The scanned folders. None lies inside another, and an image's name is its path below one."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from app.collection import Collection
 from app.errors import Invalid, NotFound
 from app.ingest.scan.walk import inside
 from app.store import scans
+from app.store.folders import free_title, is_a_folder, retitle, root_counts
 from app.store.images import update_images
 from app.store.scans import Root
 from app.store.text import name_columns, readable
+
+
+@dataclass
+class ScannedFolder:
+    path: str
+    folder: str  # its title, by which the `folder` filter knows it
+    images: int
+    label_folders: bool
 
 
 def resolved(path: Path | str | bytes) -> bytes:
@@ -19,6 +29,21 @@ def resolved(path: Path | str | bytes) -> bytes:
 def list_roots(collection: Collection) -> list[Root]:
     with collection.database.read() as connection:
         return scans.read_roots(connection)
+
+
+def scanned_folders(collection: Collection) -> list[ScannedFolder]:
+    return [
+        ScannedFolder(readable(root.path), root.title, sum(counts.values()), root.label_folders)
+        for root, counts in root_counts(collection.database).items()
+    ]
+
+
+def as_stored(collection: Collection, path: str) -> str:
+    """A path that begins with a root as it is shown, in which some bytes may be escaped."""
+    for root in list_roots(collection):
+        if inside(os.fsencode(path), readable(root.path).encode()):
+            return os.fsdecode(root.path) + path[len(readable(root.path)) :]
+    return path
 
 
 def allowed_folders(collection: Collection) -> list[bytes]:
@@ -39,41 +64,33 @@ def root_for(collection: Collection, target: bytes, *, trusted: bool) -> Root:
     if inside(target, resolved(collection.settings.data_dir)):
         raise Invalid(f"{readable(target)} is in Lookalike's data folder, which is never scanned.")
     for root in list_roots(collection):
-        if inside(target, root.path) and not (trusted and root == (target, False)):
-            return Root(root.path, root.trusted or trusted)
+        gains_trust = trusted and root.path == target and not root.trusted
+        if inside(target, root.path) and not gains_trust:
+            return root._replace(trusted=root.trusted or trusted)
     if not trusted:
         check_allowed(collection, target)
     if not os.path.exists(target):
         raise NotFound(f"{readable(target)} does not exist.")
     if not os.path.isdir(target):
         return Root(os.path.dirname(target), trusted)
-    root = Root(target, trusted)
     with collection.database.write() as (connection, state):
         scans.delete_roots(connection, target)
+        root = Root(target, trusted, free_title(connection, target))
         scans.insert_root(connection, root)
         earlier = scans.images_under(connection, target)
         update_images(connection, state, {i.id: name_columns(root.name(i.path)) for i in earlier})
     return root
 
 
-def drop_abandoned_roots(collection: Collection) -> None:
-    """Forget the roots that are gone and whose images have all turned up elsewhere."""
+def tidy_roots(collection: Collection) -> None:
+    """Drop the roots whose images have all moved away, and keep titles apart from names."""
     for root in list_roots(collection):
         if not os.path.exists(root.path) or resolved(root.path) != root.path:
             with collection.database.write(revise=False) as (connection, _):
                 if not scans.any_present(connection, root.path):
                     scans.delete_roots(connection, root.path)
-
-
-def forget(collection: Collection, path: Path) -> int:
-    """Take a folder's images out of the results, and give their number. Their labels are kept."""
-    target = resolved(path)
-    # A root that has since become a link, and a link in a root, are stored as they are spelt.
-    spelt = os.fsencode(os.path.abspath(path.expanduser()))
-    with collection.database.write() as (connection, state):
-        if scans.any_present(connection, spelt):
-            target = spelt
-        count = scans.mark_missing(connection, state, target)
-        if not scans.delete_roots(connection, target) and not count:
-            raise NotFound(f"Nothing was scanned in {readable(target)}.")
-    return count
+        with collection.database.read() as connection:
+            clashes = is_a_folder(connection, root.title)
+        if clashes:
+            with collection.database.write() as (connection, state):
+                retitle(connection, state, root)

@@ -1,8 +1,9 @@
 """Listing a folder's files. Paths are bytes, since names need not be UTF-8."""
 
 import os
+import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,6 +26,14 @@ HOUSEKEEPING = {
     b"__macosx",
     b"thumbs.db",
 }
+# The previews that Apple Photos, iPhoto, Aperture, Lightroom and Capture One make of each photo.
+PREVIEW_STORES = re.compile(
+    rb"(\.(photos?library|migratedphotolibrary|aplibrary)/"
+    rb"(resources|private|scopes|internal|previews|thumbnails)"
+    rb"|\.lrdata|\.lrcat-data|(/captureone|\.cocatalog)/cache)$",
+    re.IGNORECASE,
+)
+Ignores = Callable[[bytes, bool], bool]  # given a path, and whether it is a folder
 
 
 @dataclass
@@ -35,6 +44,7 @@ class Listing:
     mounts: dict[bytes, bytes] = field(default_factory=dict)  # of the files on other drives
     problems: dict[bytes, str] = field(default_factory=dict)
     unseen: set[bytes] = field(default_factory=set)  # what is at or below these may still exist
+    ignored: set[bytes] = field(default_factory=set)  # files and folders left out on purpose
 
     def add_file(self, path: bytes, status: os.stat_result, mount: bytes) -> None:
         if not stat.S_ISREG(status.st_mode):
@@ -70,6 +80,22 @@ def inside(path: bytes, folder: bytes) -> bool:
     return path == folder or path.startswith(folder.rstrip(SEPARATOR) + SEPARATOR)
 
 
+def innermost(path: bytes, folders: Container[bytes]) -> bytes | None:
+    """The nearest of `folders` at or above `path`."""
+    while path and path not in folders:
+        path = path.rpartition(SEPARATOR)[0]
+    return path or None
+
+
+def is_away(folder: bytes) -> bool:
+    """Whether a folder looks as if its drive were not mounted."""
+    try:
+        with os.scandir(folder) as entries:
+            return not any(entries)
+    except OSError:
+        return True
+
+
 def size_of(stamp: str) -> int:
     return int(stamp.partition(":")[0])
 
@@ -79,9 +105,13 @@ def unreadable(error: OSError) -> str:
 
 
 def walk(
-    top: bytes, ours: bytes, links_within: Sequence[bytes] | None, progress: Progress = silent
+    top: bytes,
+    ours: bytes,
+    links_within: Sequence[bytes] | None,
+    progress: Progress = silent,
+    ignores: Ignores | None = None,
 ) -> Listing:
-    """Everything at or below `top`, except the folder `ours`.
+    """Everything at or below `top`, except the folder `ours` and what it `ignores`.
 
     Links are followed, each folder once; given `links_within`, only into those folders.
     """
@@ -97,10 +127,13 @@ def walk(
             status = os.stat(path)
             if not stat.S_ISDIR(status.st_mode):
                 listing.add_file(path, status, mount)
+            elif path != top and PREVIEW_STORES.search(real):
+                listing.ignored.add(path)
             elif real not in visited and not (our_status and os.path.samestat(status, our_status)):
                 visited.add(real)
                 mount = mount if device in (None, status.st_dev) else path
-                for link in _list(listing, _Entry(path, real, status.st_dev, mount), pending):
+                folder = _Entry(path, real, status.st_dev, mount)
+                for link in _list(listing, folder, pending, ignores):
                     if _may_follow(listing, link, ours, links_within):
                         linked.append(link)
         except OSError as error:
@@ -108,14 +141,20 @@ def walk(
     return listing
 
 
-def _list(listing: Listing, folder: _Entry, pending: list[_Entry]) -> list[_Entry]:
+def _list(
+    listing: Listing, folder: _Entry, pending: list[_Entry], ignores: Ignores | None
+) -> list[_Entry]:
     """Note the folder's files, add its sub-folders to `pending`, and give its links."""
     with os.scandir(folder.path) as entries:
         visible = [e for e in entries if e.name[:1] != b"." and e.name.lower() not in HOUSEKEEPING]
     links = []
     for entry in visible:
         try:
-            if entry.is_symlink():
+            if ignores and ignores(
+                entry.path, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+            ):
+                listing.ignored.add(entry.path)
+            elif entry.is_symlink():
                 links.append(folder._replace(path=entry.path, real=os.path.realpath(entry.path)))
             elif entry.is_dir():
                 real = os.path.join(folder.real, entry.name)

@@ -126,7 +126,7 @@ def test_a_file_is_followed_from_one_root_to_another(api, add, photos, before, s
 
 def test_a_changed_file_is_extracted_again(api, add, photos, before, decoded):
     old = api.ok("GET", f"/images/{before['dots/0.jpg']}")
-    (photos / "dots/0.jpg").write_bytes(edited := draw("stripes", 9))
+    (photos / "dots/0.jpg").write_bytes(edited := draw(size=(320, 240)))
     assert "scan again" in api.refusal(409, "GET", f"/images/{old['id']}/file")
     assert add(photos) == {"changed": 1, "unchanged": 5}
     assert (origins(api, before), decoded) == (same(before), [edited])
@@ -177,7 +177,7 @@ def test_a_file_caught_half_written_keeps_its_label(api, add, photos, before):
     with pytest.raises(KeyboardInterrupt):
         add(photos, progress=stop_after(1))
     assert add(photos) == {"removed": 1, "failed": 1, "unchanged": 5}
-    (photos / "dots/0.jpg").write_bytes(draw(seed=9))
+    (photos / "dots/0.jpg").write_bytes(draw(quality=95))
     assert add(photos) == {"changed": 1, "unchanged": 5}
     assert origins(api, before) == same(before)
 
