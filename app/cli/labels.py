@@ -88,10 +88,10 @@ def mark(
 def classes(json: Json = False) -> None:
     """List the classes, with how many images are labelled and guessed as each."""
     from app.images.listing import count_unknown
-    from app.images.queries import count_by
+    from app.images.queries import count_by, list_classes
 
     collection = open_collection()
-    labelled = {each.name: each.count for each in count_by(collection, "label")}
+    labelled = {each.name: each.count for each in list_classes(collection, "label")}
     guessed = {each.name: each.count for each in count_by(collection, "guess")}
     names = sorted(labelled | guessed, key=str.casefold)
     rows = [(labelled.get(name, 0), guessed.get(name, 0), name) for name in names]

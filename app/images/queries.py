@@ -11,6 +11,7 @@ from app.images.addresses import thumbnail_query
 from app.store.classes import read_classes
 from app.store.database import Connection, State, read_state
 from app.store.listings import Facet, count_images, image_rows, read_sources
+from app.store.prompts import read_prompts
 from app.store.text import composed, readable
 from app.store.words import read_embedded
 
@@ -103,10 +104,17 @@ def count_by(collection: Collection, facet: Facet) -> list[Count]:
 
 
 def list_classes(collection: Collection, facet: Literal["label", "guess"]) -> list[ClassCount]:
-    counts = count_by(collection, facet)
-    classes = read_classes(collection.database, collection.database.state())
-    ids = {name: i for i, name in classes.names.items() if i not in classes.merged_into}
-    return [ClassCount(each.name, each.count, ids.get(each.name, 0)) for each in counts]
+    """A class that is taught by name is listed even with no label."""
+    counts = count_images(collection.database, facet)
+    with collection.database.read() as connection:
+        named = {class_id for class_id, _ in read_prompts(connection)} if facet == "label" else ()
+        classes = read_classes(collection.database, read_state(connection))
+    listed = [
+        ClassCount(name, counts.get(name, 0), class_id)
+        for class_id, name in classes.names.items()
+        if class_id not in classes.merged_into and (name in counts or class_id in named)
+    ]
+    return sorted(listed, key=lambda each: each.name.casefold())
 
 
 def list_folders(collection: Collection, parent: str) -> list[Count]:

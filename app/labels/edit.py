@@ -11,6 +11,7 @@ from app.store.database import Connection
 from app.store.guesses import merge_guesses
 from app.store.labels import count_labels, set_labels
 from app.store.models import model_classes
+from app.store.prompts import read_prompts
 from app.store.text import clean_label, clean_labels
 
 
@@ -31,7 +32,8 @@ def rename_class(collection: Collection, old: str, new: str) -> int:
         ids, counts = classes.find_classes(connection, [old, new]), count_labels(connection)
         if (source := ids.get(old)) is None:
             raise NotFound(f"No image has the label {old!r}.")
-        if (target := ids.get(new)) and target != source and not counts[target]:
+        in_use = {*counts, *(class_id for class_id, _ in read_prompts(connection))}
+        if (target := ids.get(new)) and target != source and target not in in_use:
             # Nobody means to merge with a class that has no labels, but only lives on in a model.
             merged = classes.read_classes(database, state).merged_into
             known = ({merged.get(i, i) for i in each} for each in model_classes(connection))

@@ -2,13 +2,25 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, Text, cast, delete, insert, select
+from sqlalchemy import Connection, Text, cast, delete, exists, insert, select
 
 from app.store.among import AmongIds
 from app.store.database import State, chunks
 from app.store.images import update_images
 from app.store.tables import images, present
-from app.store.words import Fields, embedded, index_words, insert_embedded, read_embedded, sidecars
+from app.store.words import (
+    Fields,
+    embedded,
+    index_words,
+    insert_embedded,
+    read_embedded,
+    sidecars,
+    unread,
+)
+
+
+def any_unread(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().where(present.is_(True), unread))))
 
 
 def fill_embedded(connection: Connection, state: State, by_digest: Mapping[str, Fields]) -> None:

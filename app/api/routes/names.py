@@ -1,0 +1,28 @@
+from fastapi import APIRouter
+
+from app.api.parameters import Current, Items, Strict
+from app.api.routes.images import Names
+from app.labels.names import list_names, set_names
+from app.store.jobs import Job, enqueue
+
+router = APIRouter(tags=["labels"])
+
+
+class Naming(Strict):
+    names: Names = None
+    """Classes to teach by their names."""
+    remove: Names = None
+    """Classes to teach by their labels alone from now on."""
+
+
+@router.get("/labels/names")
+def named_classes(collection: Current) -> Items[str]:
+    """The classes that are taught by name."""
+    return Items(list_names(collection))
+
+
+@router.post("/admin/names", status_code=202)
+def teach_by_name(collection: Current, body: Naming) -> Job:
+    """Train a model from class names, with no labelling. Needs the semantic features."""
+    set_names(collection, body.names or (), body.remove or ())
+    return enqueue(collection.database, "retrain", method="cfs-em", seed=0)
