@@ -1,6 +1,6 @@
 """What an index back end provides: a searchable picture of the collection at some revision."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,14 +10,19 @@ from sqlalchemy import Connection
 from app.progress import Progress
 from app.store.database import Space, State
 from app.store.filters import Filter
-from app.store.vectors import Located
+from app.store.vectors import NOTHING, Ids, Located
+from learning.retrieval.ranking import Points
+
+Compare = Callable[[Points], NDArray[np.float32]]  # ranking.compare, with its model and query
 
 
 class Probe(NamedTuple):
-    vectors: NDArray[np.float32]  # (queries, k), from learning.retrieval.ranking.aim
+    vectors: NDArray[np.float32]  # (queries, k), from learning.retrieval.ranking.query_vector
     learned: bool  # whether they were made with the model, or by appearance alone
     filter: Filter
     count: int  # type: ignore[assignment]  # neighbours wanted for each vector
+    compare: Compare | None = None  # for one vector: lets the index check what it finds
+    stale: Ids = NOTHING.ids  # sorted; changed since the snapshot, and so no neighbours
 
 
 class Snapshot(Protocol):
@@ -32,6 +37,9 @@ class Snapshot(Protocol):
         At least `probe.count` unless fewer match, however narrow the filter.
         """
 
+    def intact(self) -> bool:
+        """Whether it is still safe to read. Asked before each search."""
+
 
 class Snapshots(Protocol):
     def latest(
@@ -44,6 +52,9 @@ class Snapshots(Protocol):
 
     def write(self, state: State, space: Space, progress: Progress) -> None:
         """Make a snapshot of `space` at `state.revision`, visible only once it is whole."""
+
+    def verify(self, state: State, space: Space, *, discard: bool) -> str | None:
+        """Read all of the newest snapshot, and say what is wrong with it."""
 
     def keep_only(self, state: State, spaces: Collection[Space]) -> None:
         """Free the room that other spaces take."""

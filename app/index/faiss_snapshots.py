@@ -1,13 +1,17 @@
 """Snapshots as folders of memory-mapped files, which all processes on a machine share."""
 
 import hashlib
+import logging
+import mmap
 import os
+import re
 import shutil
+import weakref
 from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock
@@ -15,49 +19,77 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from app.index.base import Probe, Snapshot
-from app.index.filter_cache import Selections, contains
+from app.index.depth import Calibration, Source, calibrate, candidates
+from app.index.filter_cache import Selection, Selections, contains
+from app.index.manifest import Damaged, read_manifest, stamp_of, write_manifest
 from app.progress import Progress
 from app.store.database import Database, Space, State
 from app.store.models import load_model
 from app.store.tables import present
-from app.store.vectors import STORED, Located, narrow, select_ids, stream_points, widen
+from app.store.vectors import STORED, Ids, Located, narrow, select_ids, stream_points, widen
 from learning.model import Model
 from learning.retrieval.ranking import Points, index_vector
+
+if TYPE_CHECKING:
+    from app.index.faiss_ivf import Neighbours
+
+log = logging.getLogger(__name__)
 
 # A filter that leaves no more images than this is quicker to score than to search.
 NARROW = 2_000
 ID = np.dtype("<i8")
-FILES = ("ids", "descriptors", "codes")  # the last holds the posteriors
+FILES = ("ids", "descriptors", "posteriors")
+HOME = re.compile(r"[0-9a-f]{16}-\d+")
 
 
 class FolderSnapshot:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, calibrations: dict[str, Calibration]) -> None:
         from app.index.faiss_ivf import Neighbours
 
         self.revision = int(folder.name)
-        self.ids = _mapped(folder / "ids", ID)
+        self._stamps: dict[int, tuple[int, int]] = {}
+        self.ids = self._mapped(folder / "ids", ID)
         self.size = len(self.ids)
-        self._parts = [_mapped(folder / name, STORED) for name in FILES[1:]]
-        self._neighbours = {path.stem: Neighbours.open(path) for path in folder.glob("*.faiss")}
+        parts = (self._mapped(folder / name, STORED) for name in FILES[1:])
+        self._parts = [part.reshape(self.size, len(part) // max(self.size, 1)) for part in parts]
+        self.calibrations = calibrations
+        self._neighbours = {n: Neighbours.open(folder / f"{n}.faiss") for n in calibrations}
         self._selections = Selections()
 
     def nearest(self, connection: Connection, state: State, probe: Probe) -> tuple[Located, bool]:
         selection = self._selections.get(connection, state, probe.filter) if probe.filter else None
         ids = selection.ids if selection else self.ids
-        complete = len(ids) <= max(probe.count, NARROW) or not self._neighbours
-        if complete:
-            ids = ids[contains(self.ids, ids)]
-        else:
-            neighbours = self._neighbours["learned" if probe.learned else "appearance"]
-            ids = neighbours.search(probe.vectors, probe.count, selection)
-        return Located(ids, self.points(self.ids.searchsorted(ids))), complete
+        if len(ids) <= max(probe.count, NARROW) or not self._neighbours:
+            return self._read(ids[contains(self.ids, ids)]), True
+        name = "learned" if probe.learned else "appearance"
+        source = self.source(self._neighbours[name], selection)
+        return candidates(source, probe, self.calibrations[name].depth), False
+
+    def intact(self) -> bool:
+        # Reading a mapped file that was cut short would kill the process.
+        return all(stamp_of(os.fstat(file)) == stamp for file, stamp in self._stamps.items())
+
+    def source(self, neighbours: "Neighbours", among: Selection | None = None) -> Source:
+        def ids() -> Ids:
+            return among.ids[contains(self.ids, among.ids)] if among else self.ids
+
+        size = len(among.ids) if among else self.size
+        return Source(size, ids, partial(neighbours.search, among), self._read)
 
     def points(self, rows: NDArray[np.intp] | slice) -> Points:
-        shaped = (part.reshape(self.size, len(part) // max(self.size, 1)) for part in self._parts)
-        return Points(*(widen(part[rows]) for part in shaped))
+        return Points(*(widen(part[rows]) for part in self._parts))
 
     def located(self, model: Model | None, rows: NDArray[np.intp] | slice) -> NDArray[np.float32]:
         return index_vector(model, self.points(rows))
+
+    def _read(self, ids: Ids) -> Located:
+        return Located(ids, self.points(self.ids.searchsorted(ids)))
+
+    def _mapped(self, path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
+        file = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, file)
+        size, _ = self._stamps[file] = stamp_of(os.fstat(file))
+        return np.frombuffer(mmap.mmap(file, 0, access=mmap.ACCESS_READ) if size else b"", dtype)
 
 
 class FolderSnapshots:
@@ -73,24 +105,38 @@ class FolderSnapshots:
         revision, _ = self.extent(connection, state, space)
         if revision <= (held.revision if held else 0):
             return held
+        folder = self._home(state, space) / str(revision)
         try:
-            return FolderSnapshot(self._home(state, space) / str(revision))
-        except (FileNotFoundError, RuntimeError):  # replaced or deleted this very moment
+            measured = read_manifest(folder)["calibrations"]
+            return FolderSnapshot(folder, {n: Calibration(*each) for n, each in measured.items()})
+        except (Damaged, FileNotFoundError, RuntimeError):
+            # Replaced this very moment, or spoilt by the disk with no sign in the files' times.
+            self.verify(state, space, discard=True)
             return held
 
     def extent(self, connection: Connection, state: State, space: Space) -> tuple[int, int]:
-        found = [(0, 0)]
-        with suppress(FileNotFoundError):
-            for folder in self._home(state, space).glob("[0-9]*"):
-                found.append((int(folder.name), (folder / "ids").stat().st_size // ID.itemsize))
-        # Later ones belong to a database that has since been replaced by an older copy.
-        return max(each for each in found if each[0] <= state.revision)
+        for folder in self._folders(state, space):
+            with suppress(Damaged):
+                return int(folder.name), read_manifest(folder)["size"]
+        return 0, 0
+
+    def verify(self, state: State, space: Space, *, discard: bool) -> str | None:
+        for folder in self._folders(state, space)[:1]:
+            try:
+                read_manifest(folder, thorough=True)
+            except Damaged as error:
+                if discard:
+                    shutil.rmtree(folder, ignore_errors=True)
+                return str(error)
+        return None
 
     def write(self, state: State, space: Space, progress: Progress) -> None:
         home = self._home(state, space)
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):
             whole, scratch = home / str(state.revision), home / "partial"
+            if damage := self.verify(state, space, discard=True):
+                log.warning("The index is built again: its file %s", damage)
             if whole.exists():
                 return
             shutil.rmtree(scratch, ignore_errors=True)
@@ -98,7 +144,7 @@ class FolderSnapshots:
             draft.mkdir(parents=True)
             try:
                 self._copy_points(space, draft, progress)
-                self._build_neighbours(space, draft, progress)
+                write_manifest(draft, **self._build_neighbours(space, draft, progress))
                 for path in draft.iterdir():
                     with path.open("rb+") as file:
                         os.fsync(file.fileno())
@@ -110,7 +156,15 @@ class FolderSnapshots:
 
     def keep_only(self, state: State, spaces: Collection[Space]) -> None:
         for home in set(self.folder.glob("*-*")) - {self._home(state, each) for each in spaces}:
-            shutil.rmtree(home, ignore_errors=True)
+            if HOME.fullmatch(home.name):  # other indexes keep their files here too
+                shutil.rmtree(home, ignore_errors=True)
+
+    def _folders(self, state: State, space: Space) -> list[Path]:
+        """Newest first. Later ones belong to a database since replaced by an older copy."""
+        found = {}
+        with suppress(FileNotFoundError):
+            found = {int(p.name): p for p in self._home(state, space).iterdir() if p.name.isdigit()}
+        return [found[n] for n in sorted(found, reverse=True) if n <= state.revision]
 
     def _home(self, state: State, space: Space) -> Path:
         source = hashlib.sha256(f"{state.uid} {space.features}".encode()).hexdigest()[:16]
@@ -128,19 +182,19 @@ class FolderSnapshots:
                 with (folder / name).open("ab") as file:
                     file.write(array.data)
 
-    def _build_neighbours(self, space: Space, folder: Path, progress: Progress) -> None:
+    def _build_neighbours(self, space: Space, folder: Path, progress: Progress) -> dict[str, Any]:
+        """Gives the facts for the manifest."""
         from app.index.faiss_ivf import Neighbours
 
-        if (draft := FolderSnapshot(folder)).size <= NARROW:
-            return
+        draft, calibrations = FolderSnapshot(folder, {}), {}
         models: dict[str, Model | None] = {"appearance": None}
         if space.model_id is not None:
             models["learned"] = load_model(self.database, self.database.state(), space.model_id)
-        for step, (name, model) in enumerate(models.items()):
-            progress(0.4 + 0.3 * step, "Building the index")
-            built = Neighbours.build(draft.ids, partial(draft.located, model))
+        for step, (name, model) in enumerate(models.items() if draft.size > NARROW else ()):
+            report = partial(progress, 0.4 + 0.3 * step, "Building the index")
+            report()
+            classes = draft.points(slice(1)).posteriors.shape[1] if model else 0
+            built = Neighbours.build(draft.ids, partial(draft.located, model), classes)
             built.save(folder / f"{name}.faiss")
-
-
-def _mapped(path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
+            calibrations[name] = calibrate(draft.source(built), model, report)
+        return {"size": draft.size, "calibrations": calibrations}

@@ -31,6 +31,9 @@ class View:
     recent: Located  # those of `changed` that are present
     selections: Selections
 
+    def intact(self) -> bool:
+        return self.snapshot is None or self.snapshot.intact()
+
     def candidates(
         self, connection: Connection, probe: Probe, also: Probe | None = None
     ) -> tuple[list[Located], bool]:
@@ -41,9 +44,11 @@ class View:
             recent = recent.take(contains(matching, recent.ids))
         if self.snapshot is None:
             return [recent], True
+        probe = probe._replace(stale=self.changed)
         older, complete = self.snapshot.nearest(connection, self.state, probe)
         parts = [older]
         if also and not complete:
+            also = also._replace(stale=self.changed)
             more, _ = self.snapshot.nearest(connection, self.state, also)
             parts.append(_without(more, older.ids))
         return [*(_without(part, self.changed) for part in parts), recent], complete
@@ -60,10 +65,12 @@ class Index:
     def view(self, connection: Connection) -> View:
         """A view that holds every write committed so far."""
         state, view = read_state(connection), self._view
-        if view is not None and view.state == state:
+        if view is not None and view.state == state and view.intact():
             return view
         with self._lock:
             state = read_state(connection)
+            if self._view and not self._view.intact():
+                self._view = None
             if self._view is None or self._view.state != state:
                 self._view = self._advanced(connection, self._view, state)
             return self._view

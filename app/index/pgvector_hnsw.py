@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pgvector import HalfVector
 from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import (
@@ -21,38 +20,48 @@ from sqlalchemy import (
     text,
 )
 
+from app.index.depth import Calibration, Shortlist, Vectors
 from app.store.among import AmongIds
 from app.store.copying import copying
 from app.store.vectors import Ids
 
-Vectors = NDArray[np.float32]
-
 PREFIX = "graph_"
 COMPONENTS = 96
+MAX_CLASS_COMPONENTS = 128
 LINKS = 16
 BUILD_BREADTH = 48
 MAX_BREADTH = 1_000  # pgvector's limit on hnsw.ef_search
-BUILD_BYTES_PER_ROW = 1_100
+BUILD_BYTES_PER_ROW = 900
 MAX_BUILD_KB = 2 << 20
 
 
-def principal_axes(sample: Vectors) -> bytes:
+def principal_axes(sample: Vectors, classes: int = 0) -> Vectors:
     centred = sample - sample.mean(axis=0)
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, -COMPONENTS:]
-    np.save(file := io.BytesIO(), axes)
-    return file.getvalue()
+    kept = COMPONENTS + min(classes, MAX_CLASS_COMPONENTS)
+    return np.asarray(np.linalg.eigh(centred.T @ centred)[1][:, -kept:], np.float32)
 
 
 class Graph:
-    def __init__(self, number: int, axes: bytes) -> None:
-        self.number = number
-        self.axes: Vectors = np.load(io.BytesIO(axes))
+    def __init__(self, number: int, axes: Vectors) -> None:
+        self.number, self.axes = number, axes
+        self.calibration = Calibration()
         self.table = Table(
             f"{PREFIX}{number}",
             MetaData(),
             Column("id", BigInteger, primary_key=True, autoincrement=False),
             Column("vector", HALFVEC(self.axes.shape[1]), nullable=False),
         )
+
+    @classmethod
+    def load(cls, number: int, saved: bytes) -> "Graph":
+        arrays = np.load(io.BytesIO(saved))
+        graph = cls(number, arrays["axes"])
+        graph.calibration = Calibration(int(arrays["depth"]), float(arrays["recall"]))
+        return graph
+
+    def save(self) -> bytes:
+        np.savez(file := io.BytesIO(), axes=self.axes, **self.calibration._asdict())
+        return file.getvalue()
 
     def add(self, connection: Connection, ids: Ids, vectors: Vectors) -> None:
         with copying(connection, self.table, binary=True) as copy:
@@ -71,7 +80,7 @@ class Graph:
         )
         # Outside memory a build is many times slower. Parallel workers would take ours from
         # shared memory, of which a container has little, so they are left to the operator.
-        needed = min(size * BUILD_BYTES_PER_ROW >> 10, MAX_BUILD_KB)
+        needed = min(size * (BUILD_BYTES_PER_ROW + 2 * self.axes.shape[1]) >> 10, MAX_BUILD_KB)
         if needed > connection.execute(allowed).scalar_one():
             set_local(connection, maintenance_work_mem=needed, max_parallel_maintenance_workers=0)
         statement = text(
@@ -90,7 +99,7 @@ class Graph:
         building.result()
         connection.execute(text(f"ANALYZE {self.table.name}"))
 
-    def walk(self, connection: Connection, vector: Vectors, count: int) -> Ids:
+    def walk(self, connection: Connection, vector: Vectors, count: int) -> Shortlist:
         """About the `count` nearest, nearest first. Fewer, if many vectors are the same."""
         settings = {
             "ef_search": min(count, MAX_BREADTH),
@@ -101,7 +110,9 @@ class Graph:
         set_local(connection, **{f"hnsw.{name}": value for name, value in settings.items()})
         return self._nearest(connection, self._distance(vector), count)
 
-    def scan(self, connection: Connection, vector: Vectors, count: int, among: Ids | None) -> Ids:
+    def scan(
+        self, connection: Connection, vector: Vectors, count: int, among: Ids | None
+    ) -> Shortlist:
         """Exactly the `count` nearest, of all or of some images."""
         # The index cannot give the order of a sum.
         return self._nearest(connection, self._distance(vector) + 0, count, among)
@@ -111,12 +122,15 @@ class Graph:
 
     def _nearest(
         self, connection: Connection, distance: Any, count: int, among: Ids | None = None
-    ) -> Ids:
-        query, bound = select(self.table.c.id).order_by(distance).limit(count), {}
+    ) -> Shortlist:
+        distance = distance.label("distance")
+        query, bound = select(self.table.c.id, distance).order_by(distance).limit(count), {}
         if among is not None:
             query, bound = query.where(AmongIds(self.table.c.id)), {"ids": among.tolist()}
-        ids = connection.scalar(select(func.array(query.scalar_subquery())), bound)
-        return np.array(ids, np.int64)
+        columns = map(func.array_agg, query.subquery().c)
+        ids, distances = connection.execute(select(*columns), bound).one()
+        order = np.argsort(distances or [], kind="stable")
+        return np.array(ids or [], np.int64)[order], np.array(distances or [], np.float32)[order]
 
 
 def set_local(connection: Connection, **settings: object) -> None:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,19 +22,23 @@ from sqlalchemy import (
     func,
     insert,
     inspect,
+    literal_column,
+    or_,
     select,
     text,
     update,
 )
 
 from app.index.base import Probe, Snapshot
+from app.index.depth import Shortlist, Source, Vectors, calibrate, candidates
 from app.index.filter_cache import Selections, contains
-from app.index.pgvector_hnsw import PREFIX, Graph, Vectors, principal_axes, set_local
+from app.index.pgvector_hnsw import PREFIX, Graph, principal_axes, set_local
 from app.progress import Progress, part
 from app.store.database import Database, Space, State
 from app.store.models import load_model
 from app.store.tables import graphs, images, present
 from app.store.vectors import Ids, Located, read_points, select_ids, stream_points
+from learning.model import Model
 from learning.retrieval.ranking import index_vector
 
 # A filter that leaves no more images than this is quicker to score than to search.
@@ -58,27 +63,35 @@ class TableSnapshot:
         ids, enough = None, max(probe.count, NARROW)
         if probe.filter or self.size <= enough:
             ids = self.selections.get(connection, state, probe.filter).ids
-        complete = ids is not None and (len(ids) <= enough or self.size <= probe.count)
-        if ids is None or not complete:
-            near = [self._near(connection, probe, each, ids) for each in probe.vectors]
-            ids = np.unique(np.concatenate(near))
-        return read_points(connection, self.space, ids.tolist()), complete
+        if ids is not None and (len(ids) <= enough or self.size <= probe.count):
+            return read_points(connection, self.space, ids.tolist()), True
+        graph = self.graphs[-1 if probe.learned else 0]
+        source = self.source(connection, graph, ids)
+        return candidates(source, probe, graph.calibration.depth), False
+
+    def intact(self) -> bool:
+        return True
+
+    def source(self, connection: Connection, graph: Graph, among: Ids | None = None) -> Source:
+        return Source(
+            self.size if among is None else len(among),
+            lambda: select_ids(connection, present) if among is None else among,
+            partial(self._near, connection, graph, among),
+            lambda ids: read_points(connection, self.space, ids.tolist()),
+        )
 
     def _near(
-        self, connection: Connection, probe: Probe, vector: Vectors, among: Ids | None
-    ) -> Ids:
-        graph = self.graphs[-1 if probe.learned else 0]
+        self, connection: Connection, graph: Graph, among: Ids | None, vector: Vectors, count: int
+    ) -> Shortlist:
         matching = self.size if among is None else len(among)
         # With a margin, since the share that matches varies from place to place.
-        reach = (
-            probe.count if among is None else math.ceil(1.3 * probe.count * self.size / matching)
-        )
+        reach = count if among is None else math.ceil(1.3 * count * self.size / matching)
         if WALK_COST * reach < matching:
-            found = graph.walk(connection, vector, reach)
-            found = found if among is None else found[contains(among, found)]
-            if len(found) >= probe.count:
-                return found[: probe.count]
-        return graph.scan(connection, vector, probe.count, among)
+            ids, distances = graph.walk(connection, vector, reach)
+            kept = np.arange(len(ids)) if among is None else np.flatnonzero(contains(among, ids))
+            if len(kept) >= count:
+                return ids[kept[:count]], distances[kept[:count]]
+        return graph.scan(connection, vector, count, among)
 
 
 class TableSnapshots:
@@ -88,7 +101,7 @@ class TableSnapshots:
     def latest(
         self, connection: Connection, state: State, space: Space, held: Snapshot | None = None
     ) -> Snapshot | None:
-        listed = select(*graphs.c["id", "revision", "size"])
+        listed = select(*graphs.c["id", "revision", "size"]).where(_HAS_TABLE)
         found = [connection.execute(listed.where(_of(each))).first() for each in _parts(space)]
         if len(rows := [row for row in found if row]) < len(found):
             return None
@@ -99,7 +112,8 @@ class TableSnapshots:
         stored = select(graphs.c.id, graphs.c.axes).where(graphs.c.id.in_(numbers))
         if len(axes := dict(connection.execute(stored).all())) < len(numbers):
             return self.latest(connection, state, space, held)  # replaced this very moment
-        return TableSnapshot(space, revision, rows[-1].size, [Graph(n, axes[n]) for n in numbers])
+        loaded = [Graph.load(number, axes[number]) for number in numbers]
+        return TableSnapshot(space, revision, rows[-1].size, loaded)
 
     def extent(self, connection: Connection, state: State, space: Space) -> tuple[int, int]:
         snapshot = self.latest(connection, state, space)
@@ -115,6 +129,19 @@ class TableSnapshots:
                     time.sleep(0.2)
                     locked = _try_lock(connection)
                 self._write_graph(connection, state, each, share)
+
+    def verify(self, state: State, space: Space, *, discard: bool) -> str | None:
+        with self._writing() as (connection, locked):
+            listed = select(graphs.c.id, graphs.c.size, _HAS_TABLE)
+            listed = listed.where(or_(*map(_of, _parts(space))))
+            # With no lock, a build is changing them.
+            for number, size, has_table in connection.execute(listed).all() if locked else ():
+                count = text(f"SELECT count(*) FROM {PREFIX}{number}")
+                if not has_table or connection.scalar(count) != size:
+                    if discard:
+                        connection.execute(delete(graphs).where(graphs.c.id == number))
+                    return f"{PREFIX}{number} is missing, or lacks rows"
+        return None
 
     def keep_only(self, state: State, spaces: Collection[Space]) -> None:
         kept = {each for space in spaces for each in _parts(space)}
@@ -135,7 +162,7 @@ class TableSnapshots:
     def _write_graph(
         self, connection: Connection, state: State, space: Space, progress: Progress
     ) -> None:
-        old = connection.execute(select(graphs).where(_of(space))).first()
+        old = connection.execute(select(graphs).where(_of(space), _HAS_TABLE)).first()
         if old and old.revision >= state.revision:
             return
         if old:
@@ -155,7 +182,7 @@ class TableSnapshots:
         changed: Ids,
         progress: Progress,
     ) -> None:
-        graph = Graph(old.id, old.axes)
+        graph = Graph.load(old.id, old.axes)
         size = old.size - graph.remove(connection, changed)
         size += self._fill(connection, graph, space, changed, progress)
         amended = update(graphs).where(graphs.c.id == old.id)
@@ -167,18 +194,23 @@ class TableSnapshots:
         ids = select_ids(connection, present)
         sample = ids[:: len(ids) // AXES_SAMPLE + 1]
         vectors = [each for _, each in self._vectors(space, sample)]
-        axes = principal_axes(np.concatenate(vectors or [np.zeros((1, 1), np.float32)]))
+        model = self._model(space)
+        classes = len(model.class_ids) if model else 0
+        axes = principal_axes(np.concatenate(vectors or [np.zeros((1, 1), np.float32)]), classes)
         row = space._asdict() | {"revision": state.revision, "size": 0, "built_size": 0}
-        adding = insert(graphs).values(**row, axes=axes).returning(graphs.c.id)
+        adding = insert(graphs).values(**row, axes=b"").returning(graphs.c.id)
         graph = Graph(connection.execute(adding).scalar_one(), axes)
         graph.table.create(connection)
         size = self._fill(
             connection, graph, space, ids if vectors else ids[:0], part(progress, 0, 0.2)
         )
         graph.link(connection, size, lambda: progress(0.2, "Building the index"))
+        source = TableSnapshot(space, state.revision, size, []).source(connection, graph)
+        graph.calibration = calibrate(source, model, lambda: progress(0.9, "Measuring the index"))
         _drop_retired(connection)
         connection.execute(delete(graphs).where(_of(space), graphs.c.id != graph.number))
-        connection.execute(update(graphs).where(_of(space)).values(size=size, built_size=size))
+        built = {"size": size, "built_size": size, "axes": graph.save()}
+        connection.execute(update(graphs).where(_of(space)).values(built))
 
     def _fill(
         self, connection: Connection, graph: Graph, space: Space, ids: Ids, progress: Progress
@@ -190,9 +222,12 @@ class TableSnapshots:
             added += len(found)
         return added
 
-    def _vectors(self, space: Space, ids: Ids) -> Iterator[tuple[Ids, Vectors]]:
+    def _model(self, space: Space) -> Model | None:
         state = self.database.state()
-        model = load_model(self.database, state, space.model_id) if space.model_id else None
+        return load_model(self.database, state, space.model_id) if space.model_id else None
+
+    def _vectors(self, space: Space, ids: Ids) -> Iterator[tuple[Ids, Vectors]]:
+        model = self._model(space)
         for located in stream_points(self.database, space, ids):
             yield located.ids, index_vector(model, located.points)
 
@@ -212,9 +247,11 @@ def _try_lock(connection: Connection) -> bool:
 def _drop_retired(connection: Connection) -> None:
     """A table outlives its row in `graphs` by one change, for the searches then under way."""
     listed = {f"{PREFIX}{number}" for number in connection.scalars(select(graphs.c.id))}
-    for name in inspect(connection).get_table_names():
+    inspector = inspect(connection)
+    for name in inspector.get_table_names(inspector.default_schema_name):
         if name.removeprefix(PREFIX).isdigit() and name.startswith(PREFIX) and name not in listed:
             connection.execute(text(f"DROP TABLE {name}"))
 
 
+_HAS_TABLE = func.to_regclass(func.concat(literal_column(f"'{PREFIX}'"), graphs.c.id)).is_not(None)
 _SPACES = select(*graphs.c["id", "features", "model_id"])

@@ -15,7 +15,7 @@ from app.store.blob_leases import lease_blobs, note_purge
 from app.store.blobs import KINDS, Blobs, Kind
 from app.store.database import Database, State, chunks
 from app.store.loose_blobs import clear_loose, due_blobs, insert_loose
-from app.store.tables import Presence, descriptors, guesses, images, models, pictures
+from app.store.tables import Presence, descriptors, guesses, images, models, pictures, predictions
 
 log = logging.getLogger(__name__)
 _SHOWN = exists().where(images.c.picture_id == pictures.c.id)
@@ -78,8 +78,9 @@ def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None
         removal = delete(pictures).where(these, ~_SHOWN).returning(pictures.c.id)
         gone = connection.scalars(removal).all()
         # Naming the models lets the primary key find the rows.
-        any_model = guesses.c.model_id.in_(select(models.c.id))
-        connection.execute(delete(guesses).where(any_model, guesses.c.picture_id.in_(gone)))
+        for table in (guesses, predictions):
+            any_model = table.c.model_id.in_(select(models.c.id))
+            connection.execute(delete(table).where(any_model, table.c.picture_id.in_(gone)))
         note_purge(connection, state)
     insert_loose(connection, "originals", digests, grace=0)
     return digests

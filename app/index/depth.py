@@ -1,0 +1,163 @@
+"""How far down an approximate order a search must go to find the exact best.
+
+Each search checks its own shortlist against exact scores, and each build measures its recall and
+sets the depth at which searches start.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.index.base import Compare, Probe
+from app.index.filter_cache import contains
+from app.store.filters import EVERYTHING
+from app.store.vectors import NOTHING, Ids, Located
+from learning.model import Model
+from learning.retrieval.ranking import Points, compare, final_scores, query_vector
+
+log = logging.getLogger(__name__)
+Vectors = NDArray[np.float32]
+Shortlist = tuple[Ids, Vectors]  # nearest first, and their approximate distances
+
+GROWTH = 4
+CANDIDATES_PER_RESULT = 4
+# Best results thin out along a shortlist. With more than this share of them in its second half,
+# others lie beyond its end.
+LATE_SHARE = 0.05
+BLOCK = 2_048  # rows that are scored at once
+
+QUERIES = 48  # of each of the two kinds
+TOP = 20
+POOL = 192
+TARGET_RECALL = 0.99  # above the 0.98 that is promised, for the sample's error
+
+
+class Source(NamedTuple):
+    """The images that a probe may find in a snapshot."""
+
+    size: int
+    ids: Callable[[], Ids]
+    shortlist: Callable[[Vectors, int], Shortlist]  # of so many, near a vector
+    read: Callable[[Ids], Located]
+
+
+class Calibration(NamedTuple):
+    depth: int = 1  # how many times longer than asked for a first shortlist is
+    recall: float = 1
+
+
+def candidates(source: Source, probe: Probe, depth: int) -> Located:
+    """At least `probe.count` images for each vector, among them the best."""
+    if probe.compare:
+        return _best(source, probe, probe.compare, depth)
+    if not probe.learned and len(probe.vectors) == 1:  # which is a descriptor
+        query = Points(probe.vectors, probe.vectors[:, :0])
+        return _best(source, probe, partial(compare, None, query), depth)
+    found = [_shortlist(source, probe, each, probe.count * depth)[0] for each in probe.vectors]
+    return source.read(np.unique(np.concatenate(found)))
+
+
+def is_cut_short(late: NDArray[np.bool_]) -> bool:
+    return bool(np.count_nonzero(late) > LATE_SHARE * len(late))
+
+
+def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]) -> Calibration:
+    """The least depth at which sample queries find their exact best."""
+    if source.size <= 2 * POOL:
+        return Calibration()
+    queries = _sample_queries(source, model)
+    exact: list[Compare] = [partial(compare, model, query) for query in queries]
+    best = _exact_best(_blocks(source, source.ids(), model is not None), exact, meanwhile)
+    depth = 1
+    while True:
+        recalls = []
+        for query, its_compare, wanted in zip(queries, exact, best, strict=True):
+            meanwhile()
+            probe = Probe(query_vector(model, query), model is not None, EVERYTHING, POOL)
+            found = _best(source, probe, its_compare, depth)
+            recalls.append(np.isin(wanted, found.ids).mean() if len(wanted) else 1)
+        recall = float(np.reshape(recalls, (2, -1)).mean(axis=1).min())
+        if recall >= TARGET_RECALL or 2 * POOL * depth >= source.size:
+            log.info("The index finds %.3f of the best %d, at depth %d", recall, TOP, depth)
+            return Calibration(depth, recall)
+        depth *= 2
+
+
+def _best(source: Source, probe: Probe, exact: Compare, depth: int) -> Located:
+    """Lengthen the shortlist until the best of it lie in its first half."""
+    count = probe.count * depth
+    while True:
+        ids, late = _shortlist(source, probe, probe.vectors[0], count)
+        compared, kept = [], []
+        for block in _blocks(source, ids, probe.learned):
+            compared.append((block.ids, exact(block.points)))
+            kept = [block] if len(compared) == 1 else []
+        if not compared:
+            return NOTHING
+        read, scores = _scored(compared)
+        order = np.lexsort((read, -scores))
+        leading = read[order[: probe.count // CANDIDATES_PER_RESULT + 1]]
+        if not is_cut_short(late[ids.searchsorted(leading)]):
+            best = np.sort(order[: probe.count])
+            if not kept:
+                return source.read(read[best])
+            return kept[0] if len(best) == len(read) else kept[0].take(best)
+        count *= GROWTH
+
+
+def _shortlist(
+    source: Source, probe: Probe, vector: Vectors, count: int
+) -> tuple[Ids, NDArray[np.bool_]]:
+    """Sorted ids, and which of them were in the second half. A long list is all there is."""
+    while 2 * count < source.size:
+        ids, distances = source.shortlist(vector, count)
+        fresh = ~contains(probe.stale, ids)
+        if np.count_nonzero(fresh) >= max(count // 2, 1):
+            ids, distances = ids[fresh], distances[fresh]
+            order = ids.argsort()
+            # Near-identical pictures may share one code, and their order then says nothing.
+            return ids[order], distances[order] >= distances[len(ids) // 2]
+        count *= GROWTH
+    ids = source.ids()
+    ids = ids[~contains(probe.stale, ids)]
+    return ids, np.zeros(len(ids), bool)
+
+
+def _blocks(source: Source, ids: Ids, learned: bool) -> Iterator[Located]:
+    for start in range(0, len(ids), BLOCK):
+        if len((block := source.read(ids[start : start + BLOCK])).ids):
+            yield block if learned else block.without_posteriors()
+
+
+def _scored(compared: list[tuple[Ids, Vectors]]) -> tuple[Ids, Vectors]:
+    ids, distances = zip(*compared, strict=True)
+    return np.concatenate(ids), final_scores(np.concatenate(distances, axis=1))
+
+
+def _sample_queries(source: Source, model: Model | None) -> list[Points]:
+    """Stored images, and blends that stand for pictures unlike any that is stored."""
+    random = np.random.default_rng(0)
+    stored = source.read(np.sort(random.permutation(source.ids())[: 3 * QUERIES]))
+    own, main, other = random.choice(stored.points.descriptors, (3, QUERIES))
+    vectors = np.concatenate([own, 0.7 * main + 0.3 * other], dtype=np.float32)
+    points = Points(vectors, model.encode(vectors) if model else vectors[:, :0])
+    return [points.row(n) for n in range(len(vectors))]
+
+
+def _exact_best(
+    blocks: Iterable[Located], queries: list[Compare], meanwhile: Callable[[], None]
+) -> list[Ids]:
+    """Each query's best by its last distance, in one pass that holds only those."""
+    ids: Ids = np.empty((len(queries), 0), np.int64)
+    distances: Vectors = np.empty((len(queries), 0), np.float32)
+    for block in blocks:
+        meanwhile()
+        ids = np.hstack([ids, np.tile(block.ids, (len(queries), 1))])
+        distances = np.hstack([distances, [exact(block.points)[-1] for exact in queries]])
+        kept = distances.argsort(axis=1, kind="stable")[:, :TOP]
+        ids, distances = np.take_along_axis(ids, kept, 1), np.take_along_axis(distances, kept, 1)
+    return list(ids)
