@@ -10,6 +10,7 @@ from app.errors import NotFound
 from app.images.addresses import thumbnail_query
 from app.store.classes import read_classes
 from app.store.database import Connection, State, read_state
+from app.store.folders import folder_counts
 from app.store.listings import Facet, count_images, image_rows, read_sources
 from app.store.prompts import read_prompts
 from app.store.text import composed, readable
@@ -120,10 +121,10 @@ def list_classes(collection: Collection, facet: Literal["label", "guess"]) -> li
 def list_folders(collection: Collection, parent: str) -> list[Count]:
     prefix = f"{composed(parent).strip('/')}/".lstrip("/")
     totals: Counter[str] = Counter()
-    for folder in count_by(collection, "folder"):
-        if folder.name.startswith(prefix) and (below := folder.name[len(prefix) :]):
-            totals[prefix + below.partition("/")[0]] += folder.count
-    return [Count(*each) for each in totals.items()]
+    for name, count in folder_counts(collection.database, parent).items():
+        if name.startswith(prefix) and (below := name[len(prefix) :]):
+            totals[prefix + below.partition("/")[0]] += count
+    return [Count(name, totals[name]) for name in sorted(totals, key=str.casefold)]
 
 
 def no_image(image_id: int) -> NotFound:

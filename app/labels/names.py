@@ -41,7 +41,7 @@ def set_names(collection: Collection, add: Sequence[str], remove: Sequence[str] 
             raise Conflict(
                 "Teaching by name has to wait until all pictures are described."
                 if collection.settings.features == "semantic"
-                else "Teaching by name needs the semantic features: set LOOKALIKE_FEATURES=semantic."
+                else "Teaching by name needs LOOKALIKE_FEATURES=semantic."
             )
         named, ids = {i for i, _ in read_prompts(connection)}, find_classes(connection, remove)
         if unknown := [name for name in remove if ids.get(name) not in named]:

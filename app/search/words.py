@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,7 @@ def search_with_words(collection: Collection, query: Query) -> Answer:
             return replace(answer, warning=answer.warning or warning, awaiting_words=awaiting)
 
         _require(collection, connection, state, query)
-        scores = np.zeros(len(ids), np.float32)
+        scores: NDArray[Any] = np.zeros(len(ids), np.float32)
         if meanings and (described := rows >= 0).any():
             scores[described] = _fit(collection, meanings, rows[described], query)
         else:

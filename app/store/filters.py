@@ -10,6 +10,7 @@ from sqlalchemy import Column, ColumnElement, Connection, and_, or_, select, tru
 from app.errors import Forbidden, Invalid
 from app.store.comparisons import LAST, RANGES, read_date
 from app.store.comparisons import Comparison as Comparison
+from app.store.folders import in_folder
 from app.store.listings import not_denied
 from app.store.tables import (
     absent,
@@ -18,7 +19,6 @@ from app.store.tables import (
     images,
     labels,
     predictions,
-    present,
     reviews,
 )
 from app.store.text import MAX_NAME, checked, clean_label, composed, folded, words_of
@@ -127,7 +127,7 @@ class Filter:
             yield Term(image_id, image_id.in_(decided), negated=not self.decided)
         yield from self._metadata_terms()
         if self.folders:
-            yield Term(image_id, and_(present, or_(*map(_in_folder, self.folders))))
+            yield Term(image_id, or_(*map(in_folder, self.folders)))
         if self.taken_from or self.taken_to:
             span = documents.c.taken.between(self.taken_from or "", f"{self.taken_to or ''}{LAST}")
             yield Term(documents.c.image_id, span)
@@ -175,13 +175,6 @@ PUBLIC = Filter(sources=OWN)
 def _among(class_id: ColumnElement[int], names: Sequence[str]) -> ColumnElement[bool]:
     named = classes.c.name.in_([clean_label(name) for name in names])
     return class_id.in_(select(classes.c.id).where(named))
-
-
-def _in_folder(folder: str) -> ColumnElement[bool]:
-    column = images.c.folder  # "0" is the character after "/"
-    return and_(
-        column >= folder, column < f"{folder}0", (column == folder) | (column >= f"{folder}/")
-    )
 
 
 def _named(text: str) -> ColumnElement[bool]:

@@ -49,7 +49,7 @@ def run_examples(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("name", ["usage.md", "labels.md", "notebooks.md"])
+@pytest.mark.parametrize("name", ["usage.md", "labels.md", "notebooks.md", "words.md"])
 def test_the_examples_of_commands_run(run_examples, name):
     run_examples(name, {"LOOKALIKE_DATA_DIR": "data"})
 

@@ -12,13 +12,14 @@ from app.errors import Invalid, TooLarge
 from app.images import edit, listing, queries
 from app.images.queries import Count, ImageDetail
 from app.ingest import upload as uploads
-from app.ingest.upload import Receipt, Upload
+from app.ingest.upload import Upload
 from app.store.metadata import Metadata, attributes_of, check_metadata
 from app.store.text import MAX_LABELS
 
 router = APIRouter(tags=["images"])
 Texts = Annotated[tuple[str, ...], Form(description="Once for all files, or once for each")]
 Names = Annotated[list[str], Field(max_length=MAX_LABELS, fail_fast=True)] | None
+ONCE = ("label_folders", "folders")
 MAX_ITEMS = 100_000
 MAX_VALUES = 50_000  # of metadata in one upload, which are indexed under the write lock
 
@@ -94,7 +95,10 @@ class Lookup:
     image: ImageDetail | None
 
 
-@router.post("/images", dependencies=[only(form=("files", "label", "labels", "key", "metadata"))])
+@router.post(
+    "/images",
+    dependencies=[only(form=("files", "label", "labels", "key", "metadata", *ONCE), once=ONCE)],
+)
 async def upload(
     request: Request,
     collection: Current,
@@ -103,7 +107,9 @@ async def upload(
     labels: Annotated[tuple[str, ...], Form(description="As `label`, but a JSON list")] = (),
     key: Texts = (),
     metadata: Texts = (),
-) -> Items[Receipt]:
+    label_folders: Annotated[bool, Form(description="Label by the folders in the names")] = False,
+    folders: Annotated[str, Form(description="A JSON list of all the upload's folders")] = "",
+) -> uploads.FolderUpload:
     """Add pictures. In a batch, a file that is no picture fails alone."""
     if label and labels:
         raise Invalid("Give `label` or `labels`, not both.")
@@ -121,10 +127,17 @@ async def upload(
     ]
     if (values := sum(len(attributes_of(each.metadata)) for each in given)) > MAX_VALUES:
         raise TooLarge(f"The metadata has {values} values in all; the limit is {MAX_VALUES}.")
-    receipts = await request.app.state.uploads.run(uploads.upload, collection, given)
-    if len(receipts) == 1 and receipts[0].error:
-        raise Invalid(f"{receipts[0].name}: {receipts[0].error}")
-    return Items(receipts)
+    answer: uploads.FolderUpload
+    run = request.app.state.uploads.run
+    if label_folders:
+        answer = await run(
+            uploads.upload_folders, collection, given, _parsed(folders or "[]", "`folders`")
+        )
+    else:
+        answer = uploads.FolderUpload(items=await run(uploads.upload, collection, given))
+    if len(answer.items) == 1 and (receipt := answer.items[0]).error:
+        raise Invalid(f"{receipt.name}: {receipt.error}")
+    return answer
 
 
 @router.get("/images")
@@ -210,10 +223,14 @@ def _each(files: Sequence[object], name: str, values: Sequence[str]) -> Sequence
 
 
 def _json(text: str | None) -> Metadata | None:
+    return check_metadata(_parsed(text, "Metadata")) if text else None
+
+
+def _parsed(text: str, what: str) -> object:
     try:
-        return check_metadata(from_json(text)) if text else None
+        return from_json(text)
     except ValueError as error:
-        raise Invalid(f"Metadata is not JSON: {error}.") from None
+        raise Invalid(f"{what} is not JSON: {error}.") from None
 
 
 def _label_list(text: str | None) -> list[str] | None:

@@ -1,0 +1,102 @@
+"""Words, through the real model: turning it on, searching, and teaching by name."""
+
+import io
+import threading
+from random import Random
+
+import pytest
+from PIL import Image
+
+from app.admin.demo import _crop
+from app.jobs.worker import run_next
+from app.store.jobs import enqueue
+from features.registry import identify
+
+pytest.importorskip("onnxruntime", reason="needs the semantic extra")
+data = pytest.importorskip("skimage.data", reason="needs the demo extra")
+SUBJECTS = {"chelsea": "cat", "coffee": "cup of coffee", "rocket": "rocket"}
+
+
+def views(subject, count):
+    photo, random = Image.fromarray(getattr(data, subject)()), Random(0)
+    return [_crop(photo, random).getvalue() for _ in range(count)]
+
+
+def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
+    api, subject_of = start(features="semantic"), {}
+    for subject in SUBJECTS:
+        for picture in views(subject, 6):
+            subject_of[api.upload(picture, "x.jpg")["id"]] = subject
+
+    def found(**body):
+        answer = api.ok("POST", "/search", json={"k": 4} | body)
+        return {subject_of[each["id"]] for each in answer["results"]}, answer["awaiting_words"]
+
+    # Pictures can be searched before any is described, and words cover those described so far.
+    assert api.ok("GET", "/status")["features"] == identify("classic")
+    assert (found(image=1), found(text="cat")) == (({"chelsea"}, 0), (set(), 18))
+    assert "has to wait" in api.refusal(409, "POST", "/admin/names", json={"names": ["cat"]})
+    monkeypatch.setattr("app.ingest.pipeline.BATCH_FILES", 6)
+    seen = []
+    monkeypatch.setattr("app.jobs.worker.Lease.report", lambda *_: seen.append(found(text="cat")))
+    enqueue(api.collection.database, "features", features=identify("semantic"))
+    run_next(api.collection, threading.Event())
+    monkeypatch.setattr("app.jobs.worker.Lease.report", lambda *_: None)
+    assert ({"chelsea"}, 12) in seen
+    assert api.ok("GET", "/status")["features"] == identify("semantic")
+
+    for text, subject in {
+        "Katze": "chelsea",
+        "une tasse de café": "coffee",
+        "ракета": "rocket",
+    }.items():
+        assert found(text=text) == ({subject}, 0)
+    assert found(text="cat", key=["none"])[0] == set()
+    assert (
+        found(text="a photo", image=7)[0]
+        == found(text="a photo", positive=[7], negative=[1])[0]
+        == {"coffee"}
+    )
+    files = {"file": io.BytesIO(views("rocket", 7)[-1])}
+    assert (
+        subject_of[api.ok("POST", "/search", data={"text": "sky"}, files=files)["results"][0]["id"]]
+        == "rocket"
+    )
+    api.ok("DELETE", "/images/1")
+    assert 1 not in [
+        each["id"] for each in api.ok("POST", "/search", json={"text": "cat"})["results"]
+    ]
+
+    job = api.run_job("/admin/names", names=list(SUBJECTS.values()))
+    assert job["result"]["activated"], job
+    images = api.ok("GET", "/images")["items"]
+    assert [(each["guess"] or {}).get("label") for each in images] == [
+        SUBJECTS[subject_of[e["id"]]] for e in images
+    ]
+    status = api.ok("GET", "/status")
+    assert (status["labelled"], [each["count"] for each in status["classes"]]) == (0, [0, 0, 0])
+    assert api.ok("GET", f"/models/{status['model']}")["labelled"] == 0
+    api.ok("POST", "/labels/rename", json={"old": "cat", "new": "Chelsea"})
+    assert (found(text="chelsea")[0], api.ok("GET", "/labels/names")["items"][0]) == (
+        {"chelsea"},
+        "Chelsea",
+    )
+    assert api.run_job("/admin/names", remove=["rocket"])["status"] == "succeeded"
+    assert [each["name"] for each in api.ok("GET", "/labels")["items"]] == [
+        "Chelsea",
+        "cup of coffee",
+    ]
+
+
+@pytest.mark.one_backend
+def test_a_model_that_cannot_be_had_takes_no_search_away(start, tmp_path):
+    api = start(features="semantic", neural_model=tmp_path)
+    api.fill()
+    job = enqueue(
+        api.collection.database, "features", features=api.ok("GET", "/status")["wanted_features"]
+    )
+    api.work()
+    assert "config.json" in api.ok("GET", f"/jobs/{job.id}")["error"]
+    assert api.get("http://testserver/readyz").is_success
+    assert len(api.ok("POST", "/search", json={"text": "boxes"})["results"]) == 6
+    assert api.ok("GET", "/images/1/similar")["results"]
