@@ -38,7 +38,9 @@ class Collection:
         if not create:
             require_collection(self.database)
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        migrate(self.database, identify(settings.features or "classic", settings.neural_model))
+        # `semantic` needs a download, so a job changes over to it while searches already work.
+        first = "classic" if settings.features in (None, "semantic") else str(settings.features)
+        migrate(self.database, identify(first, settings.neural_model))
 
     @cached_property
     def blobs(self) -> Blobs:

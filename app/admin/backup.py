@@ -4,128 +4,155 @@ The copy is SQLite whatever the server runs on, so a backup restores into either
 the migrations bring an old one up to date.
 """
 
-import io
 import os
-import re
-import shutil
-import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import cast
+from typing import IO, NamedTuple
 
+from app.admin.archive import DATABASE, Reader, Writer, blocks_of
 from app.collection import Collection
 from app.errors import Conflict, Invalid
+from app.images.files import digest_of_file
 from app.ingest.pipeline import batches
-from app.progress import Progress, silent
-from app.store.blobs import Kind
-from app.store.database import chunks
-from app.store.dump import dump, find_upload, load_dump, pictures_in_dump, require_empty
+from app.progress import Progress, part, silent
+from app.store.blobs import BLOCK, KINDS, Kind, is_whole_jpeg, sync_folder
+from app.store.database import OperationalError, chunks
+from app.store.dump import blobs_in_dump, dump, dump_damage, find_upload, load_dump, require_empty
+from app.store.loose_blobs import note_loose
+from app.store.pictures import digest_of, sweep_blobs
+from app.store.scratch import scratch_folder
 
 Blob = tuple[Kind, str]
 
-DATABASE = "lookalike.db"
 ROUNDS = 20
-BLOB = re.compile(r"(originals|thumbnails)/([0-9a-f]{64})")
+# The sweep must leave a restore's blobs alone for as long as it may take.
+RESTORE_SECONDS = 7 * 86_400
+
+
+class Restored(NamedTuple):
+    lost_uploads: int
+    kept_keys: int  # which the collection had before
 
 
 def backup(collection: Collection, target: Path, progress: Progress = silent) -> None:
     """Safe while a server runs. Scanned files are not ours to copy: back those up as before."""
     if target.exists():
         raise Conflict(f"{target} exists already: choose another name.")
-    with TemporaryDirectory(dir=target.parent, prefix=".lookalike-") as scratch:
-        copy, partial = Path(scratch, DATABASE), Path(scratch, "backup.tar")
-        partial.touch(0o600)
-        with partial.open("wb") as file:
-            with tarfile.open(fileobj=file, mode="w", format=tarfile.GNU_FORMAT) as archive:
-                _save(collection, copy, archive, progress)
-                # Last, so that a backup that was cut short is never taken for a whole one.
-                archive.add(copy, DATABASE)
+    with scratch_folder(target.parent) as scratch:
+        copy, draft = scratch / DATABASE, scratch / "backup.tar"
+        draft.touch(0o600)
+        with draft.open("wb", buffering=BLOCK) as file:
+            _save(collection, copy, writer := Writer(file), progress)
+            writer.finish(copy)
             file.flush()
             os.fsync(file.fileno())
-        partial.rename(target)
+        draft.rename(target)
+        sync_folder(target.parent)
 
 
-def restore(collection: Collection, source: Path, progress: Progress = silent) -> None:
-    """Fill an empty collection from a backup."""
-    with collection.database.read() as connection:
+def restore(
+    collection: Collection, source: Path, progress: Progress = silent, *, skip_damaged: bool = False
+) -> Restored:
+    """Fill an empty collection from a backup: wholly, or not at all."""
+    database = collection.database
+    with database.read() as connection:
         require_empty(connection)
-    with TemporaryDirectory(dir=collection.settings.data_dir) as scratch:
-        copy = Path(scratch, DATABASE)
-        _unpack(collection, source, copy, progress)
-        progress(0.6, "Copying the database")
-        load_dump(collection.database, copy)
+    stored: list[Blob] = []
+    try:
+        with scratch_folder(collection.settings.data_dir) as scratch:
+            reader = Reader(source, scratch / DATABASE)
+            blobs = reader.blobs(part(progress, 0, 0.6), past_damage=skip_damaged)
+            uploads = _unpack(collection, blobs, stored)
+            progress(0.6, "Copying the database")
+            if damage := dump_damage(reader.database):
+                raise reader.refusal(f"its database is damaged ({damage})")
+            lost = len(blobs_in_dump(reader.database)["originals"] - uploads)
+            if (lost or not reader.thumbnails_whole) and not skip_damaged:
+                what = f"{lost} of its uploads are" if lost else "its thumbnails are"
+                raise Invalid(
+                    f"{source} is damaged: {what} not whole. Nothing was restored. "
+                    "Use another backup, or --skip-damaged for all the rest."
+                )
+            return Restored(lost, load_dump(database, reader.database))
+    finally:
+        with suppress(OSError, OperationalError):  # they stay noted, for the worker
+            for kind in KINDS:
+                note_loose(database, kind, [d for k, d in stored if k == kind], grace=0)
+            sweep_blobs(database, collection.blobs)
 
 
-def _save(collection: Collection, copy: Path, archive: tarfile.TarFile, progress: Progress) -> None:
+def _save(collection: Collection, copy: Path, writer: Writer, progress: Progress) -> None:
     """Copy the database and archive its blobs; again, if an upload went in the meantime."""
     saved: set[Blob] = set()
     for _ in range(ROUNDS):
         progress(0, "Copying the database")
         copy.unlink(missing_ok=True)
         dump(collection.database, copy)
-        digests = pictures_in_dump(copy)
-        blobs: list[Blob] = [("originals", digest) for digest, uploaded in digests if uploaded]
-        blobs += [("thumbnails", digest) for digest, _ in digests]
-        blobs = [blob for blob in blobs if blob not in saved]
-        for step, batch in enumerate(chunks(blobs, 32)):
-            progress(0.1 + 0.9 * 32 * step / len(blobs), "Copying pictures")
-            saved.update(_add_blobs(collection, archive, batch))
+        needed = blobs_in_dump(copy)
+        blobs = [(k, d) for k in KINDS for d in sorted(needed[k]) if (k, d) not in saved]
+        for step, batch in enumerate(chunks(blobs, 64)):
+            progress(0.1 + 0.9 * 64 * step / len(blobs), "Copying pictures")
+            saved.update(_add_blobs(collection, writer, batch))
         if all(blob in saved for blob in blobs if blob[0] == "originals"):
             return
     raise Conflict("Uploads are deleted faster than they can be saved: try at a quieter time.")
 
 
-def _add_blobs(
-    collection: Collection, archive: tarfile.TarFile, blobs: Sequence[Blob]
-) -> Iterator[Blob]:
-    def fetch(blob: Blob) -> bytes | None:
-        with suppress(FileNotFoundError):
-            return collection.blobs.get(*blob)
-        if blob[0] == "originals":  # a thumbnail is drawn again
-            _require_deleted(collection, blob[1])
-        return None
-
-    for blob, data in zip(blobs, collection.wait_for(fetch, blobs), strict=True):
-        if data is not None:
-            member = tarfile.TarInfo("/".join(blob))
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
+def _add_blobs(collection: Collection, writer: Writer, blobs: Sequence[Blob]) -> Iterable[Blob]:
+    fetched = collection.wait_for(partial(_fetch, collection), blobs)
+    for blob, content in zip(blobs, fetched, strict=True):
+        if isinstance(content, bytes):
+            writer.add("/".join(blob), len(content), [content])
+        elif content:
+            with content:
+                size, _ = content.seek(0, os.SEEK_END), content.seek(0)
+                writer.add("/".join(blob), size, blocks_of(content))
+        if content:
             yield blob
-    archive.members.clear()  # type: ignore[attr-defined]  # or it grows with the collection
 
 
-def _require_deleted(collection: Collection, digest: str) -> None:
-    """A backup that lacks an upload must not pass for a whole one."""
+def _fetch(collection: Collection, blob: Blob) -> bytes | IO[bytes] | None:
+    """A backup that lacks a whole upload must not pass for a good one. A thumbnail is redrawn."""
+    (kind, digest), fault = (
+        blob,
+        "missing. Use the server's LOOKALIKE_DATA_DIR and LOOKALIKE_S3_URL",
+    )
+    with suppress(FileNotFoundError):
+        if kind == "thumbnails":
+            return data if is_whole_jpeg(data := collection.blobs.get(*blob)) else None
+        if digest_of_file(file := collection.blobs.open(*blob)) == digest:
+            return file
+        file.close()
+        fault = "damaged. `lookalike check` lists all such files. Upload it again"
     with collection.database.read() as connection:
-        if image_id := find_upload(connection, digest):
+        if kind == "originals" and (image_id := find_upload(connection, digest)):
             raise Conflict(
-                f"The uploaded file of image {image_id} is missing. Use the server's "
-                "LOOKALIKE_DATA_DIR and LOOKALIKE_S3_URL, or delete that image."
+                f"The uploaded file of image {image_id} is {fault}, or delete that image."
             )
+    return None
 
 
-def _unpack(collection: Collection, source: Path, database: Path, progress: Progress) -> None:
-    try:
-        for batch in batches(_members(source, database, progress), lambda blob: len(blob[2])):
-            collection.wait_for(lambda blob: collection.blobs.put(*blob), batch)
-    except tarfile.TarError as error:
-        raise Invalid(f"{source} is no Lookalike backup, or is cut short: {error}.") from error
-    if not database.exists():
-        raise Invalid(f"{source} is no Lookalike backup, or is cut short: it holds no database.")
+def _unpack(
+    collection: Collection, blobs: Iterable[tuple[Kind, str, bytes]], stored: list[Blob]
+) -> set[str]:
+    """Store the blobs that are whole, and give the uploads' digests. New ones go into `stored`."""
 
+    def store(blob: tuple[Kind, str, bytes]) -> bool:
+        kind, digest, data = blob
+        if whole := digest_of(data) == digest if kind == "originals" else is_whole_jpeg(data):
+            collection.blobs.put(*blob)
+        return whole
 
-def _members(source: Path, database: Path, progress: Progress) -> Iterator[tuple[Kind, str, bytes]]:
-    """The blobs in a backup. Its database is written to `database` on the way."""
-    size = source.stat().st_size
-    with tarfile.open(source, "r:") as archive:
-        while member := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]
-            progress(0.6 * member.offset / size, "Copying pictures")
-            content = archive.extractfile(member) if member.isfile() else None
-            if content and member.name == DATABASE:
-                with database.open("wb") as file:
-                    shutil.copyfileobj(content, file)
-            elif content and (blob := BLOB.fullmatch(member.name)):
-                yield cast(Kind, blob[1]), blob[2], content.read()
+    # A collection that moves to another database may share these with the one that it leaves.
+    before = {kind: set(collection.blobs.digests(kind)) for kind in KINDS}
+    uploads: set[str] = set()
+    for batch in batches(blobs, lambda blob: len(blob[2])):
+        for kind in KINDS:
+            new = [d for k, d, _ in batch if k == kind and d not in before[kind]]
+            note_loose(collection.database, kind, new, RESTORE_SECONDS)
+            stored += [(kind, digest) for digest in new]
+        done = zip(batch, collection.wait_for(store, batch), strict=True)
+        uploads |= {digest for (kind, digest, _), whole in done if whole and kind == "originals"}
+    return uploads

@@ -1,5 +1,7 @@
-"""Commands for an operator: status and backup."""
+"""Commands for an operator: status, backup and check."""
 
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -38,19 +40,56 @@ def backup(file: Annotated[Path, typer.Argument(help="The tar file to make.")]) 
     """Save the collection to one file. A server may keep running."""
     from app.admin import backup as backups
 
+    _clean_up_when_stopped()
     with progress_bar() as progress:
         backups.backup(open_collection(), file, progress)
     say(f"Saved {file}.")
 
 
 @commands.command()
-def restore(file: Annotated[Path, typer.Argument(help="A file that `backup` made.")]) -> None:
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `backup` made.")],
+    skip_damaged: Annotated[
+        bool, typer.Option("--skip-damaged", help="Restore all but the pictures that are damaged.")
+    ] = False,
+) -> None:
     """Fill an empty collection from a backup."""
     from app.admin import backup as backups
     from app.admin.status import get_status
 
+    file.stat()  # a mistyped name must not leave a new collection behind
+    _clean_up_when_stopped()
     collection = open_collection(create=True)
     with progress_bar() as progress:
-        backups.restore(collection, file, progress)
+        restored = backups.restore(collection, file, progress, skip_damaged=skip_damaged)
         collection.index.refresh(progress)
     say(f"Restored {get_status(collection).images} images.")
+    if restored.kept_keys:
+        say(f"Kept {restored.kept_keys} keys of this collection, beside those of the backup.")
+    if skip_damaged:
+        say(f"{restored.lost_uploads} uploads lack their file. Now run `lookalike check --repair`.")
+
+
+@commands.command()
+def check(
+    repair: Annotated[bool, typer.Option("--repair", help="Mend what can be mended.")] = False,
+    json: Json = False,
+) -> None:
+    """Verify the database, uploads, thumbnails and index. Exits with 1 if a problem remains."""
+    from app.admin import check as checking
+
+    with progress_bar() as progress:
+        findings = checking.check(open_collection(), progress, repair=repair)
+    remaining = sum(not each.repaired for each in findings)
+    if json:
+        print_json(findings)
+    else:
+        for each in findings:
+            say(f"Repaired: {each.problem}" if each.repaired else each.problem)
+        advice = "" if repair else " `lookalike check --repair` mends what it can."
+        say(f"Problems left: {remaining}.{advice}" if remaining else "The collection is sound.")
+    raise typer.Exit(1 if remaining else 0)
+
+
+def _clean_up_when_stopped() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

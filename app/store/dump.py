@@ -6,15 +6,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, Table, delete, exists, insert, select, text, update
+from sqlalchemy import Connection, Table, delete, insert, select, text, update
 
-from app.errors import Conflict
+from app.errors import Conflict, NotFound
+from app.store.blobs import Kind
 from app.store.copying import copying
-from app.store.database import Database
+from app.store.database import Database, DatabaseError, read_state
+from app.store.integrity import database_damage, ever_held_images
 from app.store.loose_blobs import loose_blobs
-from app.store.migrate import migrate
+from app.store.migrate import migrate, require_collection
+from app.store.pictures import needed_blobs
 from app.store.schema import schema
-from app.store.tables import collection, graphs, images, jobs, pictures, present
+from app.store.tables import (
+    api_keys,
+    blob_leases,
+    collection,
+    graphs,
+    images,
+    jobs,
+    pictures,
+    present,
+)
 
 LAST_ID = {
     "sqlite": "SELECT seq FROM sqlite_sequence WHERE name = :name",
@@ -39,20 +51,37 @@ def dump(database: Database, path: Path) -> None:
             _copy_tables(connection, target)
 
 
-def load_dump(database: Database, path: Path) -> None:
-    """Fill an empty database. A dump of an older schema is migrated first."""
-    with _opened(path) as saved, saved.read() as rows, database.write() as (connection, _):
+def load_dump(database: Database, path: Path) -> int:
+    """Fill an empty database, migrating an older dump first. Gives the number of keys it kept."""
+    with _opened(path) as saved, saved.read() as rows, database.write() as (connection, before):
         require_empty(connection)
+        own_keys = connection.execute(select(api_keys).order_by(api_keys.c.id)).mappings().all()
         _copy_tables(rows, connection)
-        # No index that was built before belongs to what is here now.
-        connection.execute(update(collection).values(uid=uuid.uuid4().hex))
+        restored = set(connection.scalars(select(api_keys.c.digest)))
+        kept = [key for key in own_keys if key["digest"] not in restored]
+        for key in kept:
+            connection.execute(insert(api_keys), {k: v for k, v in key.items() if k != "id"})
+        # Nothing that a running process has cached or prepared belongs to what is here now.
+        revision = max(before.revision, read_state(connection).revision) + 1
+        renewed = {"uid": uuid.uuid4().hex, "revision": revision, "purged_revision": revision}
+        connection.execute(update(collection).values(renewed))
+    return len(kept)
 
 
-def pictures_in_dump(path: Path) -> Sequence[tuple[str, bool]]:
-    """Each picture's digest, and whether it was uploaded."""
-    uploaded = exists().where(images.c.picture_id == pictures.c.id, images.c.uploaded)
+def dump_damage(path: Path) -> str | None:
+    database = Database(path)
+    try:
+        require_collection(database)
+        return database_damage(database)
+    except (DatabaseError, NotFound):
+        return "it holds no collection that can be read"
+    finally:
+        database.engine.dispose()
+
+
+def blobs_in_dump(path: Path) -> dict[Kind, set[str]]:
     with _opened(path) as copy, copy.read() as connection:
-        return connection.execute(select(pictures.c.digest, uploaded)).tuples().all()
+        return needed_blobs(connection)
 
 
 def find_upload(connection: Connection, digest: str) -> int | None:
@@ -61,15 +90,16 @@ def find_upload(connection: Connection, digest: str) -> int | None:
 
 
 def require_empty(connection: Connection) -> None:
-    if connection.scalar(select(images.c.id).limit(1)):
+    if ever_held_images(connection):
         raise Conflict("This collection has images already: restore into a new one.")
 
 
 def _copy_tables(source: Connection, target: Connection) -> None:
     for table in reversed(schema.sorted_tables):
-        target.execute(delete(table))
+        if table is not loose_blobs:  # which is about the target's own blobs
+            target.execute(delete(table))
     for table in schema.sorted_tables:
-        if table in (jobs, graphs, loose_blobs):
+        if table in (jobs, graphs, loose_blobs, blob_leases):
             continue
         rows = source.execute(select(table).execution_options(yield_per=5_000))
         if target.dialect.name == "postgresql":
