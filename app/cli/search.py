@@ -24,6 +24,7 @@ commands = typer.Typer()
 @commands.command()
 def search(
     image: Annotated[Path | None, typer.Argument(help="The picture to search by.")] = None,
+    text: Annotated[str | None, typer.Option(help="Words for what the pictures show.")] = None,
     k: Annotated[int, typer.Option("-k", min=1, max=1000, help="How many results.")] = 20,
     positive: Annotated[
         list[int] | None, typer.Option(min=0, max=2**53, help="More like this id.")
@@ -44,29 +45,45 @@ def search(
         list[str] | None, typer.Option(help="Only in this sub-folder of an added folder.")
     ] = None,
     where: Annotated[list[str] | None, typer.Option(help="Metadata, such as 'price<=20'.")] = None,
+    words: Annotated[
+        str | None, typer.Option("--words", "-q", help="Only with these in a name or a caption.")
+    ] = None,
+    taken_from: Annotated[str | None, typer.Option(help="Taken on this ISO date or later.")] = None,
+    taken_to: Annotated[str | None, typer.Option(help="Taken on this ISO date or earlier.")] = None,
     group_by: Annotated[
         str | None, typer.Option(help="One result for each value of this field.")
     ] = None,
     min_score: Annotated[float | None, typer.Option(help="Stop below this score.")] = None,
     json: Json = False,
 ) -> None:
-    """Find the images most like a picture, or like marked images."""
+    """Find the images most like a picture, words or marked images."""
     from app.search import query as searching
+    from app.search.words import search_with_words
     from app.store.filters import Filter
 
     query = searching.Query(
         picture=image.read_bytes if image else None,
+        text=text,
         crop=searching.parse_crop(crop),
         positive=positive or (),
         negative=negative or (),
         mode=mode,
         match=match,
-        filter=Filter.parse(label=label, guess=guess, key=key, folder=folder, where=where),
+        filter=Filter.parse(
+            label=label,
+            guess=guess,
+            key=key,
+            folder=folder,
+            where=where,
+            q=words,
+            taken_from=taken_from,
+            taken_to=taken_to,
+        ),
         group_by=group_by,
         min_score=min_score,
         k=k,
     )
-    answer = searching.search(collection := open_collection(), query)
+    answer = search_with_words(collection := open_collection(), query)
     if json:
         return print_json(answer)
     if answer.warning:
@@ -75,6 +92,8 @@ def search(
         say(f"Looks like {answer.prediction.label} ({answer.prediction.probability:.0%}).")
     if waiting := answer.awaiting_keypoints:
         say(f"{waiting} images cannot be matched until `add` or `serve` has run.", err=True)
+    if waiting := answer.awaiting_words:
+        say(f"{waiting} images cannot be found by what they show yet.", err=True)
     if not answer.results:
         return say("No images match.")
     if answer.matching and not answer.results[0].match:

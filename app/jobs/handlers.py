@@ -1,14 +1,14 @@
 """What each kind of job does. Every handler can be run again after a crash."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from app.admin.status import target_features
 from app.collection import Collection
 from app.errors import Conflict
-from app.ingest.scan.run import scan
+from app.ingest.scan.run import ScanReport, scan
 from app.progress import Progress
-from app.store.jobs import Claim
+from app.store.jobs import Claim, save_result
 
 LISTED_FAILURES = 500
 
@@ -21,9 +21,14 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
 
             return asdict(retrain(collection, **job.arguments, progress=progress))
         case "scan":
-            report = scan(collection, **job.arguments, trusted=False, progress=progress)
-            del report.failures[LISTED_FAILURES:]
-            return asdict(report)
+
+            def save(report: ScanReport) -> None:
+                save_result(collection.database, job, _summary(report))
+
+            report = scan(
+                collection, **job.arguments, trusted=False, progress=progress, on_stop=save
+            )
+            return _summary(report)
         case "duplicates":
             from app.images.duplicates import find_duplicates
 
@@ -45,3 +50,7 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
 
             activate(collection, job.arguments["model"], progress)
             return {"model": job.arguments["model"], "activated": True}
+
+
+def _summary(report: ScanReport) -> dict[str, Any]:
+    return asdict(replace(report, failures=report.failures[:LISTED_FAILURES]))

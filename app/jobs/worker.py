@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from app.admin.status import pending_upgrade
+from app.admin.status import pending_upgrade, wanted_features
 from app.collection import Collection
 from app.failures import explain
 from app.ingest.scan.roots import list_roots
@@ -17,6 +17,7 @@ from app.jobs.handlers import handle
 from app.store import jobs
 from app.store.database import is_disconnect
 from app.store.keypoints import count_awaiting
+from app.store.listings import count_images
 from app.store.models import usable_space
 from app.store.pictures import sweep_blobs
 from app.store.text import UNSTORABLE
@@ -41,6 +42,7 @@ def work(collection: Collection, stop: threading.Event) -> None:
     steps: list[tuple[Callable[[], object], float]]
     steps = [(partial(run_next, collection, stop, set()), POLL_SECONDS)] * LANES
     steps += [(upkeep.rescan, 1), (upkeep.upgrade, 1), (upkeep.refresh_index, UPKEEP_SECONDS)]
+    steps += [(upkeep.add_meanings, UPKEEP_SECONDS)]
     steps += [(lambda: sweep_blobs(collection.database, collection.blobs), SWEEP_SECONDS)]
     threads = [threading.Thread(target=_repeat, args=(*step, stop), daemon=True) for step in steps]
     for thread in threads:
@@ -109,6 +111,7 @@ class Upkeep:
     stop: threading.Event
     scanned_at: float = -math.inf  # so that a server that is restarted daily scans too
     upgraded_at: float = -math.inf
+    described_at: float = -math.inf
     backlog: int = 0
 
     def rescan(self) -> None:
@@ -128,6 +131,21 @@ class Upkeep:
             if features and not jobs.any_open(database, "features"):
                 jobs.enqueue(database, "features", features=features)
             self.upgraded_at = time.monotonic()
+
+    def add_meanings(self) -> None:
+        """A new archive is scanned with quick features first, and gets `semantic` ones after."""
+        collection, database = self.collection, self.collection.database
+        if collection.settings.features != "semantic" or not (
+            wanted := wanted_features(collection)
+        ):
+            return
+        if jobs.any_open(database, "scan") or jobs.any_open(database, "features"):
+            return
+        # A change that failed or was cancelled is still wanted, and is not tried again at once.
+        is_due = time.monotonic() > self.described_at + UPGRADE_SECONDS
+        if is_due and count_images(database, None)[""]:
+            jobs.enqueue(database, "features", features=wanted)
+            self.described_at = time.monotonic()
 
     def refresh_index(self) -> None:
         database, index, before = self.collection.database, self.collection.index, self.backlog

@@ -36,6 +36,7 @@ NEAREST = 4  # look-alikes that are checked for being copies
 class Query:
     picture: Callable[[], bytes] | None = None  # reads the file
     image: int | None = None  # a stored image, in place of `picture`
+    text: str | None = None  # for `words.search_with_words`
     crop: Box | None = None
     positive: Sequence[int] = ()
     negative: Sequence[int] = ()
@@ -51,15 +52,21 @@ class Query:
     def __post_init__(self) -> None:
         if self.picture is not None and self.image is not None:
             raise Invalid("Give a picture or a stored image's id, not both.")
-        if self.picture is None and self.image is None and (self.crop or not self.positive):
+        if (
+            self.picture is None
+            and self.image is None
+            and (self.crop or not (self.positive or self.text))
+        ):
             needs = (
                 "A crop needs a picture"
                 if self.crop
-                else "A search needs a picture or a positive id"
+                else "A search needs a picture, text or a positive id"
             )
             raise Invalid(f"{needs}.")
         if self.mode == "match" and not self.match:
             raise Invalid("mode=match and match=false contradict each other.")
+        if self.mode == "match" and self.text:
+            raise Invalid("mode=match takes no text.")
         if self.mode == "match" and self.picture is None and self.image is None:
             raise Invalid("mode=match needs a picture or a stored image's id.")
         if self.exclude_same and self.image is None and not self.positive:
@@ -84,6 +91,7 @@ class Answer:
     warning: str | None  # why the active model was not used, or matches may be missing
     matching: bool = False  # whether matches were looked for
     awaiting_keypoints: int = 0  # images that cannot be matched until a job has come to them
+    awaiting_words: int = 0  # images that words cannot find by what they show yet
 
 
 class Decoded(NamedTuple):
@@ -103,7 +111,7 @@ def parse_crop(text: str | None) -> Box | None:
 
 def search(collection: Collection, query: Query) -> Answer:
     # Before a connection is taken, since a large picture may have to wait for memory.
-    decoded = _decoded(collection, query)
+    decoded = decoded_picture(collection, query)
     with collection.database.read() as connection:
         view = collection.index.view(connection)
         model, warning = active_model(collection.database, view.state)
@@ -133,7 +141,7 @@ def search(collection: Collection, query: Query) -> Answer:
                 nearest = list(islice(hits, NEAREST))
                 others = iter(()) if query.mode == "match" else chain(nearest, hits)
                 hits = matches_first(matcher.matches(subject, nearest), others)
-            page = islice(_narrowed(connection, query, hits, [*own, *liked]), query.offset, None)
+            page = islice(narrowed(connection, query, hits, [*own, *liked]), query.offset, None)
             results = _results(collection, connection, view, page, query.k)
     names = read_classes(collection.database, view.state).names
     prediction = _predict(model, positives.points, names) if model else None
@@ -146,7 +154,7 @@ def search(collection: Collection, query: Query) -> Answer:
     return Answer(space.model_id, prediction, results, warning, True, matcher.view.awaiting)
 
 
-def _decoded(collection: Collection, query: Query) -> Decoded | None:
+def decoded_picture(collection: Collection, query: Query) -> Decoded | None:
     data = query.picture() if query.picture else None
     if query.image is not None and query.crop:
         data = read_original(collection, find_source(collection, query.image))
@@ -165,7 +173,7 @@ def _described(picture: Picture, space: Space, model: Model | None) -> Located:
     return Located(np.zeros(1, np.int64), Points(descriptor, posteriors))
 
 
-def _narrowed(
+def narrowed(
     connection: Connection, query: Query, hits: Iterator[Hit], positives: list[int]
 ) -> Iterator[Hit]:
     if (least := query.min_score) is not None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -64,10 +65,11 @@ def ranked(
     by_look = (
         Probe(positives.descriptors, False, wanted, LOOK_POOL) if model and not feedback else None
     )
+    exact = None if feedback else partial(compare, model, positives)
     given: set[int] = set()
     ceiling, complete = math.inf, False
     while not complete:
-        probe = Probe(vectors, model is not None, wanted, pool // len(vectors))
+        probe = Probe(vectors, model is not None, wanted, pool // len(vectors), exact)
         parts, complete = view.candidates(connection, probe, by_look)
         ids, scores = _scored(model, positives, negatives, parts)
         fresh = (hit for hit in _best_first(ids, scores) if hit.id not in given)

@@ -20,10 +20,8 @@ def detail(grey: Bytes, halve: bool = False) -> Floats:
 
 def compare_blocks(first: Floats, second: Floats, reach: int) -> Floats:
     """(5, rows, columns): for each block of `first`, its best fit within `reach` pixels."""
-    padded = np.asarray(
-        cv2.copyMakeBorder(second, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
-    )
-    return _compare(first, padded, reach)
+    padded = cv2.copyMakeBorder(second, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    return _compare(first, np.asarray(padded, np.float32), reach)
 
 
 @kernel
