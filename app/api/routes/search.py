@@ -23,6 +23,7 @@ from app.errors import Invalid
 from app.images.files import find_source
 from app.search import query as searching
 from app.search.query import MAX_K, MAX_MARKS, MAX_OFFSET, Answer, Mode, parse_crop
+from app.search.words import search_with_words
 
 Fields = TypeVar("Fields", bound=Strict)
 File = Annotated[InstanceOf[UploadFile], WithJsonSchema({"type": "string", "format": "binary"})]
@@ -52,6 +53,8 @@ class Options(FilterParameters):
 
 
 class Marks(Strict):
+    text: Annotated[str, Field(max_length=1_000)] | None = None
+    """Words, alone or with a picture and marks."""
     image: Id | None = None
     """A stored image, in place of a file."""
     positive: list[Id] = Field(default=[], fail_fast=True)
@@ -91,7 +94,7 @@ router = APIRouter(tags=["search"])
 
 @router.post("/search", openapi_extra={**OPTIONS, "requestBody": BODY})
 async def search(request: Request) -> Answer:
-    """Search by a picture, by marked images, or both. Marked images are left out of the answer."""
+    """Search by a picture, words and marked images, in any mix. The marked ones are left out."""
     options = _parsed(Options, request.query_params)
     if "json" in request.headers.get("content-type", "").partition(";")[0].lower():
         body = _validated(JsonSearch.model_validate_json, await request.body())
@@ -122,6 +125,7 @@ async def _answer(
     wanted = options.filter().public() if request.state.scope == "search" else options.filter()
     query = searching.Query(
         picture=picture,
+        text=(subject.text or "").strip() or None,
         image=subject.image,
         positive=subject.positive,
         negative=subject.negative,
@@ -139,7 +143,9 @@ async def _answer(
     reads = 0
     if query.crop and query.image is not None:
         reads = (await to_thread.run_sync(find_source, state.collection, query.image)).size
-    answer: Answer = await state.queries.run(searching.search, state.collection, query, reads=reads)
+    answer: Answer = await state.queries.run(
+        search_with_words, state.collection, query, reads=reads
+    )
     return answer
 
 
