@@ -22,7 +22,7 @@ from app.index.filter_cache import matching_ids
 from app.search.query import Query, search
 from app.settings import Settings
 from app.store.database import read_state
-from app.store.filters import EVERYTHING, Comparison, Filter
+from app.store.filters import EVERYTHING, Filter
 from app.store.models import load_model
 from app.store.tables import present
 from app.store.vectors import select_ids, stream_points
@@ -39,7 +39,7 @@ CONFIGURATION = {"shared_buffers": "512MB", "max_wal_size": "4GB"}
 
 
 def cheaper_than(price: int) -> Filter:
-    return Filter(where=(Comparison("price", "<", str(price)),))
+    return Filter.parse(where=[f"price<{price}"])
 
 
 CASES: dict[str, dict[str, Any]] = {

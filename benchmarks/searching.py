@@ -15,7 +15,7 @@ from app.index.filter_cache import matching_ids
 from app.search.retrieval import ranked
 from app.settings import CORES, Settings
 from app.store.database import read_state
-from app.store.filters import EVERYTHING, Comparison, Filter
+from app.store.filters import EVERYTHING, Filter
 from app.store.models import load_model
 from benchmarks.large import FEATURES, build_collection, split_photos
 from benchmarks.measuring import Row, milliseconds, seconds
@@ -91,7 +91,7 @@ def searching(data: Path, work: Path) -> Iterator[Row]:
         theirs = min(theirs, np.median(times))
     cases = [("trained", trained, EVERYTHING, 30), ("untrained", untrained, EVERYTHING, 30)]
     for share in (0.003, 0.01, 0.1):
-        cheap = Filter(where=(Comparison("price", "<", str(1000 * share)),))
+        cheap = Filter.parse(where=[f"price<{1000 * share}"])
         cases.append((f"filtered to {share:.1%}", trained, cheap, None))
     for name, searcher, wanted, target in cases:
         ours, recall = searcher.measure(wanted)

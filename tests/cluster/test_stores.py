@@ -67,7 +67,10 @@ def test_migrations_give_the_declared_schema(location):
     with opened(location) as database:
         migrate(database, "classic-1")
         with database.read() as connection:
-            assert compare_metadata(MigrationContext.configure(connection), schema) == []
+            full_text = ("documents_fts", "documents_words_ix")  # which `definitions` compares
+            declared = {"include_name": lambda name, *_: not str(name).startswith(full_text)}
+            context = MigrationContext.configure(connection, opts=declared)
+            assert compare_metadata(context, schema) == []
         migrated = definitions(database)
         schema.drop_all(database.engine)
         schema.create_all(database.engine)

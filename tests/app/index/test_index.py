@@ -1,19 +1,24 @@
 """Searches through a snapshot, checked against exact ones on the same collection."""
 
+import os
 import shutil
+from itertools import islice
 
 import numpy as np
 import pytest
-from sqlalchemy import insert
+from sqlalchemy import bindparam, insert, select, update
 
+from app.search.retrieval import ranked
+from app.store.filters import Filter
 from app.store.images import insert_images
 from app.store.labels import set_labels
 from app.store.metadata import index_metadata
 from app.store.tables import descriptors, pictures
 from app.store.text import name_columns
-from app.store.vectors import pack
+from app.store.vectors import pack, read_points, unpack
 from features.image.decode import decode
 from features.registry import load
+from learning.retrieval.ranking import score
 from tests.drawing import KINDS, draw
 
 SIZE = 3_000
@@ -69,7 +74,7 @@ def test_a_snapshot_agrees_with_exact_search(large, start, trained):
     large.collection.index.refresh()
     assert snapshot_size(large) == SIZE
     found = [ids_of(large.search(data, **option)) for data, option in searches]
-    assert np.mean([len({*a} & {*b}) / 20 for a, b in zip(found, expected, strict=True)]) >= 0.95
+    assert np.mean([len({*a} & {*b}) / 20 for a, b in zip(found, expected, strict=True)]) >= 0.98
 
 
 def test_filters_fill_the_answer_and_pages_join(large):
@@ -117,3 +122,45 @@ def test_deleting_the_index_loses_nothing(large, start):
     assert (
         ids_of(large.search(draw(), k=5)) == ids_of(start().search(draw(), k=5)) == ids_of(before)
     )
+
+
+def test_near_identical_frames_find_themselves(large):
+    with large.collection.database.write() as (connection, _):
+        rows = connection.execute(select(descriptors.c.id, descriptors.c.vector)).all()[:1_200]
+        frames = unpack([rows[0].vector])
+        frames = frames + np.random.default_rng(0).normal(0, 2e-4, (len(rows), frames.shape[1]))
+        changes = [{"row": row.id, "vector": v} for row, v in zip(rows, pack(frames), strict=True)]
+        connection.execute(update(descriptors).where(descriptors.c.id == bindparam("row")), changes)
+    large.collection.index.refresh()
+    with large.collection.database.read() as connection:
+        view = large.collection.index.view(connection)
+        stored = read_points(connection, view.space, range(1, SIZE + 1)).points
+        recalls = []
+        for n in range(0, 1_200, 30):
+            hits = ranked(connection, view, None, stored.row(n), stored.take(slice(0)), Filter())
+            best = np.argsort(-score(None, stored.row(n), stored), kind="stable")[:20] + 1
+            found = [hit.id for hit in islice(hits, 20)]
+            assert found[0] == n + 1
+            recalls.append(np.isin(best, found).mean())
+    assert np.mean(recalls) >= 0.98
+
+
+@pytest.mark.one_backend
+def test_any_damaged_file_is_noticed_and_rebuilt(large):
+    index, folder = large.collection.index, large.collection.settings.data_dir / "index"
+    index.refresh()
+    before = ids_of(large.search(draw(), k=5))
+    damages = {
+        "descriptors": lambda path: os.truncate(path, 100),
+        "ids": lambda path: path.unlink(),
+        "appearance.faiss": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+        "manifest.json": lambda path: os.truncate(path, 30),
+    }
+    for name, damage in damages.items():
+        damage(next(folder.glob(f"*/*/{name}")))
+        assert (snapshot_size(large), ids_of(large.search(draw(), k=5))) == (0, before)
+        index.refresh()
+        assert snapshot_size(large) == SIZE
+    (other := folder / "other-index").mkdir()
+    index.snapshots.keep_only(large.collection.database.state(), [])
+    assert other.exists() and snapshot_size(large) == 0

@@ -104,3 +104,11 @@ def test_a_build_can_be_cancelled(api):
             graph.link(connection, len(vectors), stop)
         with pytest.raises(InternalError, match="transaction is aborted"):
             connection.execute(select(graphs))
+
+
+def test_a_dropped_table_is_built_again(indexed, cli):
+    with indexed.collection.database.write() as (connection, _):
+        connection.exec_driver_sql("DROP TABLE graph_1")
+    assert best(indexed, draw("dots", 0)) == 1
+    assert "Repaired: In the index" in cli("check", "--repair")
+    assert listed(indexed) == [(2, 24)]
