@@ -43,7 +43,7 @@ def match(
     images = {p: i for p, i in free.items() if i.picture_id == write.picture_ids[files[p]]}
     used = {image.id for image in images.values()}
     rest = {path: digest for path, digest in files.items() if path not in images}
-    sources = [each for digest in set(rest.values()) for each in departures.by_digest[digest]]
+    sources = [each for digest in set(files.values()) for each in departures.by_digest[digest]]
     pairs = [(path, known.image) for path in rest for known in edits.get(path, ())]
     now = images_by_id(
         write.connection, [s.known.image.id for s in sources] + [i.id for _, i in pairs]
@@ -57,6 +57,13 @@ def match(
     moves = match_moves(rest, [each for each in sources if is_free(each.known.image)])
     images |= {path: now[image_id] for path, image_id in moves.items()}
     used.update(moves.values())
+    # Where too few copies are left, it is the deleted images that go without.
+    out = {p: files[p] for p, image in images.items() if image.presence == Presence.DELETED}
+    shown = [s for s in sources if s.certain and not s.known.image.presence]
+    for path, image_id in match_moves(out, [s for s in shown if is_free(s.known.image)]).items():
+        used.remove(images[path].id)
+        used.add(image_id)
+        images[path] = now[image_id]
     # Edits in place come first, so that a burst of like frames is not shuffled.
     for path, image in sorted(pairs, key=lambda pair: pair[0] != pair[1].path):
         if path not in images and is_free(image):

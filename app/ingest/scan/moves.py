@@ -76,7 +76,6 @@ def match_moves(files: Mapping[bytes, str], sources: Iterable[MoveSource]) -> di
     """For each file, given with its digest, the id of the image that has moved there, if any."""
     moves: dict[bytes, int] = {}
     left = sorted(sources, key=_claim, reverse=True)
-    deleted = {k.image.id for k, _ in left if k.image.presence == Presence.DELETED}
     for depth in range(DEEPEST, -1, -1) if left else ():
         alike = defaultdict(list)
         for known, certain in left:
@@ -87,10 +86,6 @@ def match_moves(files: Mapping[bytes, str], sources: Iterable[MoveSource]) -> di
                 moves[path] = ids.pop()
         taken = set(moves.values())
         left = [each for each in left if each.known.image.id not in taken]
-    # Where too few copies are left, it is the deleted images that go without.
-    if deleted & set(moves.values()):
-        shown = [s for s in left if s.certain and s.known.image.presence == Presence.PRESENT]
-        moves |= match_moves({p: files[p] for p, i in moves.items() if i in deleted}, shown)
     return moves
 
 

@@ -15,6 +15,7 @@ from app.ingest.scan.ignore import ignoring, is_excluded
 from app.ingest.scan.missing import check_mounted, remove_ignored, remove_missing
 from app.ingest.scan.roots import allowed_folders, resolved, root_for, tidy_roots
 from app.ingest.scan.walk import walk
+from app.ingest.sidecars import sync_sidecars
 from app.progress import Progress, silent
 from app.store.database import chunks
 from app.store.exclusions import read_exclusions, read_patterns, save_exclusions
@@ -88,6 +89,7 @@ def scan(
     unmounted = check_mounted(changes, outcome)
     removed = remove_missing(collection, changes, outcome) + remove_ignored(collection, changes)
     outcome.counts.update(removed=removed)
+    sync_sidecars(collection, changes.listing)
     report = _report(changes, outcome, unmounted)
     if label_folders:
         _label_by_folder(collection, target, report)

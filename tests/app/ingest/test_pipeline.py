@@ -27,6 +27,7 @@ class Watch:
         self.alone = True  # with several writers, another's write may be open at any time
         self._blobs, self._write = collection.blobs, collection.database.write
         self._decode, self.get = extract.decode, collection.blobs.get
+        self.open = collection.blobs.open
         monkeypatch.setattr(collection, "blobs", self)
         monkeypatch.setattr(collection.database, "write", self.write)
         monkeypatch.setattr(extract, "decode", self.decode)

@@ -18,22 +18,6 @@ from tests.running import wait_until
 
 
 @pytest.fixture
-def photos(tmp_path):
-    return fill_folder(tmp_path / "photos", per_kind=2)
-
-
-@pytest.fixture
-def add(api):
-    """Scans, and gives the counts that are not zero."""
-
-    def add(path, **options):
-        report = vars(scan(api.collection, path, **options))
-        return {name: n for name, n in report.items() if isinstance(n, int) and n}
-
-    return add
-
-
-@pytest.fixture
 def decoded(monkeypatch):
     """The files that have been decoded for indexing."""
     files, decode = [], extract.decode
