@@ -51,6 +51,7 @@ def add_frames(collection: Collection, work: Path, size: int) -> None:
 def measure(collection: Collection, photos: np.ndarray) -> None:
     database = collection.database
     state = database.state()
+    clock = time.process_time if database.embedded else time.perf_counter
     with database.read() as connection:
         view = collection.index.view(connection)
         ids = matching_ids(connection, state, Filter())
@@ -64,10 +65,10 @@ def measure(collection: Collection, photos: np.ndarray) -> None:
                 recalls, times = [], []
                 for vector in vectors[:, None]:
                     query = Points(vector, model.encode(vector) if model else vector[:, :0])
-                    start = time.perf_counter()
+                    start = clock()
                     hits = ranked(connection, view, model, query, query.take(slice(0)), wanted)
                     found = [hit.id for hit in islice(hits, 20)]
-                    times.append(1000 * (time.perf_counter() - start))
+                    times.append(1000 * (clock() - start))
                     best = np.lexsort((among.ids, -score(model, query, among.points)))[:20]
                     recalls.append(np.isin(among.ids[best], found).mean())
                 cells = ("trained" if model else "untrained", name, f"{np.mean(recalls):.3f}")

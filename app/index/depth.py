@@ -71,7 +71,8 @@ def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]
         return Calibration()
     queries = _sample_queries(source, model)
     exact: list[Compare] = [partial(compare, model, query) for query in queries]
-    best = _exact_best(_blocks(source, source.ids(), model is not None), exact, meanwhile)
+    blocks = (b if model else b.without_posteriors() for b in _blocks(source, source.ids()))
+    best = _exact_best(blocks, exact, meanwhile)
     depth = 1
     while True:
         recalls = []
@@ -93,8 +94,9 @@ def _best(source: Source, probe: Probe, exact: Compare, depth: int) -> Located:
     while True:
         ids, late = _shortlist(source, probe, probe.vectors[0], count)
         compared, kept = [], []
-        for block in _blocks(source, ids, probe.learned):
-            compared.append((block.ids, exact(block.points)))
+        for block in _blocks(source, ids):
+            seen = block if probe.learned else block.without_posteriors()
+            compared.append((block.ids, exact(seen.points)))
             kept = [block] if len(compared) == 1 else []
         if not compared:
             return NOTHING
@@ -127,10 +129,10 @@ def _shortlist(
     return ids, np.zeros(len(ids), bool)
 
 
-def _blocks(source: Source, ids: Ids, learned: bool) -> Iterator[Located]:
+def _blocks(source: Source, ids: Ids) -> Iterator[Located]:
     for start in range(0, len(ids), BLOCK):
         if len((block := source.read(ids[start : start + BLOCK])).ids):
-            yield block if learned else block.without_posteriors()
+            yield block
 
 
 def _scored(compared: list[tuple[Ids, Vectors]]) -> tuple[Ids, Vectors]:

@@ -77,6 +77,13 @@ def test_a_snapshot_agrees_with_exact_search(large, start, trained):
     assert np.mean([len({*a} & {*b}) / 20 for a, b in zip(found, expected, strict=True)]) >= 0.98
 
 
+def test_neighbours_by_appearance_join_those_of_the_model(large, monkeypatch):
+    monkeypatch.setattr("app.search.retrieval.LOOK_POOL", 400)  # more than the model's pool
+    assert large.run_job("/admin/retrain", method="dem")["result"]["activated"]
+    assert snapshot_size(large) == SIZE
+    assert len(ids_of(large.search(draw(), match=False))) == 20
+
+
 def test_filters_fill_the_answer_and_pages_join(large):
     large.collection.index.refresh()
     assert len(ids_of(large.search(draw(), where="n<3"))) == 3
