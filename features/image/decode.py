@@ -1,188 +1,190 @@
 """The one way from a file's bytes to pixels, for indexing and querying alike."""
 
-import io
-import math
 import re
-import warnings
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import islice
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
+from features.image import memory
+from features.image.errors import OUT_OF_MEMORY, PassingError
 from features.image.errors import PictureError as PictureError
-from features.image.resize import resize
-from features.image.srgb import to_eight_bits, to_srgb
+from features.image.formats import format_of
+from features.image.picture import SQUARE_SIDE as SQUARE_SIDE
+from features.image.picture import Picture as Picture
+from features.image.readers.frame import MAX_PIXELS as MAX_PIXELS
+from features.image.readers.frame import Frame, NoMoreFrames, Raster
+from features.image.samples import Samples
+from features.image.srgb import backdrop, is_plain, to_eight_bits, to_srgb
+from features.image.view import WHOLE, View, turn_of
+from features.image.view import Box as Box
 
-Box = tuple[float, float, float, float]
-
-SQUARE_SIDE = 128
-MAX_PIXELS = 260_000_000
-# Only baseline JPEG shrinks while it is decoded; anything else is held whole in memory.
-MAX_UNREDUCED_PIXELS = 110_000_000
-# A small crop of a huge JPEG is decoded no finer than this.
-_MAX_DRAFT_PIXELS = 64_000_000
-# A strip longer than this many times `side` is reduced even if that leaves it narrower than `side`.
-_MAX_ASPECT = 8
-
-_MAGIC = {
-    "JPEG": re.compile(rb"\xff\xd8\xff"),
-    "PNG": re.compile(rb"\x89PNG"),
-    "WEBP": re.compile(rb"RIFF....WEBP", re.DOTALL),
-    "GIF": re.compile(rb"GIF8[79]a"),
-    "BMP": re.compile(rb"BM.{13}\0\0\0", re.DOTALL),
-    "TIFF": re.compile(rb"II[*+]\0|MM\0[*+]"),
-}
-_AVIF_BRANDS = {b"avif", b"avis"}
-_HEIC_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
-
-# By EXIF orientation: what sets a picture upright, and the same as (swap axes, flip x, flip y).
-_TURNS = {
-    2: (Image.Transpose.FLIP_LEFT_RIGHT, False, True, False),
-    3: (Image.Transpose.ROTATE_180, False, True, True),
-    4: (Image.Transpose.FLIP_TOP_BOTTOM, False, False, True),
-    5: (Image.Transpose.TRANSPOSE, True, False, False),
-    6: (Image.Transpose.ROTATE_270, True, True, False),
-    7: (Image.Transpose.TRANSVERSE, True, True, True),
-    8: (Image.Transpose.ROTATE_90, True, False, True),
-}
-
-# Pillow's own guard would refuse 200-megapixel phone photos; `_check_size` stands in for it.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-# Its remarks on odd metadata name no file, and whatever matters becomes a PictureError.
-warnings.filterwarnings("ignore", module=r"PIL\.")
-
-
-@dataclass(eq=False)
-class Picture:
-    pixels: NDArray[np.uint8]  # (h, w, 3): upright, sRGB, reduced
-    width: int  # of the upright original
-    height: int
-    media_type: str
-    square: NDArray[np.uint8] = field(init=False)  # the pixels at the descriptors' working size
-
-    def __post_init__(self) -> None:
-        self.square = resize(self.pixels, SQUARE_SIDE, SQUARE_SIDE)
+# By format: its module in `readers`, which is imported when the first such file comes.
+_READERS = {
+    "JPEG": "jpeg", "PNG": "png", "WEBP": "webp", "GIF": "plain", "BMP": "plain", "AVIF": "plain",
+    "TIFF": "tiff", "HEIC": "heic", "JPEG XL": "jpeg_xl", "JPEG 2000": "jpeg_2000", "PSD": "psd",
+    "RAW": "raw",
+}  # fmt: skip
+_BAND_PIXELS = 1 << 20
+_BLANK_LEVELS = 40
+# How far into an animation that starts blank its picture is looked for.
+_FADE_FRAMES, _FADE_PIXELS = 100, 200_000_000
+_NO_MEMORY = re.compile(r"out.of.memory|insufficient memory|bad_alloc|(cannot|failed to) alloc")
 
 
 def decode(
     data: bytes, *, side: int = 224, crop: Box | None = None, max_pixels: int = MAX_PIXELS
 ) -> Picture:
-    """Read a picture's first frame, reduced so far that its shorter side is still `side` or more.
+    """Read a picture, reduced so far that its shorter side is still `side` or more.
 
-    `crop` is left, top, right, bottom, as fractions of the upright picture.
+    `crop` is left, top, right, bottom, as fractions of the upright picture. Of several frames this
+    gives the first, or if that is blank, the one in which the picture has faded in.
     """
-    left, top, right, bottom = crop = crop or (0, 0, 1, 1)
+    left, top, right, bottom = crop = crop or WHOLE
     if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
         raise PictureError("a crop needs 0 <= left < right <= 1 and 0 <= top < bottom <= 1")
-    name = _format(data)
-    if name is None:
-        known = "JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC"
+    pictures = _pictures(data, View(side, crop), max_pixels)
+    first = next(pictures)
+    if first.traits.frames == 1 or not _is_blank(first):
+        return first
+    if crop == WHOLE:
+        return _faded_in(first, pictures)[1]
+    del pictures  # the whole picture decides which frame a crop is taken from
+    wholes = _pictures(data, View(side), max_pixels)
+    index = _faded_in(whole, wholes)[0] if _is_blank(whole := next(wholes)) else 0
+    del wholes
+    return next(islice(_pictures(data, View(side, crop), max_pixels), index, None))
+
+
+def decode_frames(
+    data: bytes, *, side: int = 224, max_pixels: int = MAX_PIXELS
+) -> Iterator[Picture]:
+    """Every frame or page in order, each decoded when it is asked for."""
+    return _pictures(data, View(side), max_pixels)
+
+
+def _pictures(data: bytes, view: View, max_pixels: int) -> Iterator[Picture]:
+    if (name := format_of(data)) is None:
+        known = "JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF, HEIC, JPEG XL, JPEG 2000, PSD or RAW"
         raise PictureError(f"the file is not a {known} picture" if data else "the file is empty")
+    with _explained(name, 0):
+        reader = import_module(f"features.image.readers.{_READERS[name]}")
+        frame = None
+        for frame in reader.frames(data, view):
+            _check_size(frame, max_pixels)
+            try:
+                yield _admitted(frame, view, name)
+            except NoMoreFrames:
+                return
+        if frame is None:
+            raise ValueError("it holds no picture")
+
+
+def _check_size(frame: Frame, limit: int) -> None:
+    if (count := frame.size[0] * frame.size[1]) > min(limit, frame.max_pixels):
+        scope = " for this encoding" if frame.max_pixels < min(limit, MAX_PIXELS) else ""
+        limit = min(limit, frame.max_pixels)
+        raise PictureError(f"the picture has {count:,} pixels; the limit is {limit:,}{scope}")
+    if frame.memory > memory.LARGEST:
+        need, most = frame.memory >> 20, memory.LARGEST >> 20
+        raise PictureError(f"reading the picture would take {need:,} MB; the limit is {most:,} MB")
+
+
+def _admitted(frame: Frame, view: View, name: str) -> Picture:
+    shorter, longer = view.sides(frame.size)
+    # The reduced picture is held a few times over while its colours are converted.
+    need = frame.memory + 12 * shorter * longer // view.reduction(frame.size) ** 2
     try:
-        with _open(data, name) as image:
-            _check_size(image, max_pixels)
-            return _read(image, side, crop)
+        with memory.admit(need), _explained(name, need):
+            return _picture(frame, frame.load(), view)
+    except PassingError:
+        raise
     except PictureError:
+        if need <= memory.SMALL:
+            raise
+    # Some decoders report a lack of memory as damage, so a large file is only judged on its own.
+    with memory.admit(memory.BUDGET), _explained(name, need):
+        return _picture(frame, frame.load(), view)
+
+
+@contextmanager
+def _explained(name: str, need: int) -> Iterator[None]:
+    """Decoders raise errors of every kind; callers get a `PictureError` of one line."""
+    try:
+        yield
+    except (PictureError, NoMoreFrames):
         raise
     except Image.DecompressionBombError as error:
-        limit = min(max_pixels, 2 * MAX_PIXELS)
-        raise PictureError(f"the picture has too many pixels; the limit is {limit:,}") from error
-    except Exception as error:  # decoders raise errors of every kind on damaged input
+        raise PictureError(
+            f"the picture has too many pixels; the limit is {MAX_PIXELS:,}"
+        ) from error
+    except Exception as error:
         cause = "" if isinstance(error, UnidentifiedImageError) else " ".join(str(error).split())
+        starved = isinstance(error, MemoryError) or _NO_MEMORY.search(cause.lower())
+        if starved or not memory.can_allocate(need + memory.SMALL):
+            raise PassingError(OUT_OF_MEMORY) from error
         message = f"the {name} file is damaged or uses an unsupported encoding"
         raise PictureError(f"{message}: {cause}" if cause else message) from error
 
 
-def is_picture(head: bytes) -> bool:
-    """Whether a file's first 32 bytes announce a format that `decode` knows."""
-    return _format(head) is not None
+def _picture(frame: Frame, raster: Raster, view: View) -> Picture:
+    small = _reduced(raster.pixels, view, raster.orientation)
+    alpha, ground = False, "white"
+    if small.mode in ("LA", "RGBA"):
+        whole = small if view.crop == WHOLE else _reduced(raster.pixels, View(view.side), 1)
+        if alpha := whole.getchannel("A").getextrema() != (255, 255):
+            ground = backdrop(whole)
+    small = to_srgb(small, raster.profile, ground)
+    turn = turn_of(raster.orientation)
+    if turn.method is not None:
+        small = small.transpose(turn.method)
+    size = raster.size or raster.pixels.size
+    width, height = size[::-1] if turn.swap else size
+    traits = frame.traits._replace(alpha=alpha, damaged=raster.damaged)
+    return Picture(np.asarray(small), width, height, frame.media_type, traits)
 
 
-def _format(data: bytes) -> str | None:
-    if data[4:8] == b"ftyp":  # the container of AVIF, HEIC and most videos: its brands tell which
-        brands = {data[at : at + 4] for at in range(8, min(int.from_bytes(data[:4]), 32), 4)}
-        return "AVIF" if brands & _AVIF_BRANDS else "HEIC" if brands & _HEIC_BRANDS else None
-    return next((name for name, magic in _MAGIC.items() if magic.match(data)), None)
+def _reduced(pixels: Image.Image | Samples, view: View, orientation: int) -> Image.Image:
+    left, top, right, bottom = box = view.box(pixels.size, orientation)
+    factor = view.reduction(pixels.size, orientation)
+    if isinstance(pixels, Image.Image) and is_plain(pixels):
+        return pixels if (factor, box) == (1, (0, 0, *pixels.size)) else pixels.reduce(factor, box)
+    # Anything else is converted first, a band at a time, so that it is never held twice.
+    step = factor * max(_BAND_PIXELS // ((right - left) * factor), 1)
+    result = None
+    for y in range(top, bottom, step):
+        band = to_eight_bits(pixels.crop((left, y, right, min(y + step, bottom))))
+        band = band.reduce(factor) if factor > 1 else band
+        if step >= bottom - top:
+            return band
+        result = result or Image.new(band.mode, (band.width, -((top - bottom) // factor)))
+        result.paste(band, (0, (y - top) // factor))
+    assert result
+    return result
 
 
-def _open(data: bytes, name: str) -> Image.Image:
-    if name == "HEIC":
-        return _open_heic(data)
-    if name == "JPEG" and not data.endswith(b"\xff\xd9"):
-        data += bytes(16)  # the decoder reads ahead, so a file that lacks only its end would fail
-    # Naming the format keeps out Pillow's other readers, some of which start programs.
-    return Image.open(io.BytesIO(data), formats=[name])
+def _is_blank(picture: Picture) -> bool:
+    return all(np.ptp(channel) < _BLANK_LEVELS for channel in cv2.split(picture.pixels))
 
 
-def _open_heic(data: bytes) -> Image.Image:
+def _faded_in(first: Picture, rest: Iterator[Picture]) -> tuple[int, Picture]:
+    """The frame at which the contrast stops rising, and its number."""
+    best, most, pixels = (0, first), 0.0, 0
     try:
-        from pillow_heif import HeifImageFile
-    except ImportError:
-        raise PictureError("HEIC pictures need Lookalike's `heic` extra (pillow-heif)") from None
-    return HeifImageFile(io.BytesIO(data))  # type: ignore[no-untyped-call]
-
-
-def _is_jpeg(image: Image.Image) -> bool:
-    return image.format in ("JPEG", "MPO")
-
-
-def _check_size(image: Image.Image, limit: int) -> None:
-    scope = ""
-    reducible = _is_jpeg(image) and not image.info.get("progressive")
-    if not reducible and limit > MAX_UNREDUCED_PIXELS:
-        limit, scope = MAX_UNREDUCED_PIXELS, " for anything but baseline JPEG"
-    if (count := image.width * image.height) > limit:
-        raise PictureError(f"the picture has {count:,} pixels; the limit is {limit:,}{scope}")
-
-
-def _read(image: Image.Image, side: int, crop: Box) -> Picture:
-    jpeg = _is_jpeg(image)
-    if not jpeg:
-        image.load()  # first, as TIFF turns itself upright here and PNG may hold its EXIF last
-    turn, swap, flip_x, flip_y = _TURNS.get(_orientation(image), (None, False, False, False))
-    width, height = image.size[::-1] if swap else image.size
-
-    left, top, right, bottom = crop
-    across = (1 - right, 1 - left) if flip_x else (left, right)
-    down = (1 - bottom, 1 - top) if flip_y else (top, bottom)
-    if swap:
-        across, down = down, across
-    if jpeg:  # HEIC has a draft too, but it is the embedded preview, whose texture differs
-        least = math.ceil(math.sqrt(image.width * image.height / _MAX_DRAFT_PIXELS))
-        scale = max(
-            _reduction(_pixel_box(image, across, down), side), 1 << (least - 1).bit_length()
-        )
-        image.draft(None, (max(image.width // scale, 1), max(image.height // scale, 1)))
-
-    box = _pixel_box(image, across, down)
-    small = to_eight_bits(image)
-    if (factor := _reduction(box, side)) > 1 or box != (0, 0, *image.size):
-        small = small.reduce(factor, box)
-    small = to_srgb(small, image.info.get("icc_profile"))
-    if turn is not None:
-        small = small.transpose(turn)
-    media_type = "image/jpeg" if jpeg else f"image/{image.format}".lower()
-    return Picture(np.asarray(small), width, height, media_type)
-
-
-def _orientation(image: Image.Image) -> int:
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # damaged metadata is no reason to lose the picture
-        return 1
-
-
-def _pixel_box(
-    image: Image.Image, across: tuple[float, float], down: tuple[float, float]
-) -> tuple[int, int, int, int]:
-    """The pixels between two pairs of fractions: always at least one."""
-    left = min(round(across[0] * image.width), image.width - 1)
-    top = min(round(down[0] * image.height), image.height - 1)
-    right = max(round(across[1] * image.width), left + 1)
-    return left, top, right, max(round(down[1] * image.height), top + 1)
-
-
-def _reduction(box: tuple[int, int, int, int], side: int) -> int:
-    shorter, longer = sorted((box[2] - box[0], box[3] - box[1]))
-    return max(shorter // side, longer // (side * _MAX_ASPECT), 1)
+        for index, picture in enumerate(islice(rest, _FADE_FRAMES), 1):
+            contrast = 0 if _is_blank(picture) else float(cv2.meanStdDev(picture.square)[1].sum())
+            if contrast > 1.01 * most:
+                best, most = (index, picture), contrast
+            elif most:
+                break
+            if (pixels := pixels + picture.width * picture.height) > _FADE_PIXELS:
+                break
+    except PassingError:
+        raise
+    except PictureError:
+        pass  # damage further on is no reason to lose the frames before it
+    return best

@@ -1,4 +1,4 @@
-"""From whatever a file stores to 8-bit sRGB on white."""
+"""From whatever a file stores to opaque 8-bit sRGB."""
 
 import io
 from functools import lru_cache
@@ -10,40 +10,38 @@ from PIL import Image, ImageCms
 _SRGB = ImageCms.createProfile("sRGB")
 
 
+def is_plain(image: Image.Image) -> bool:
+    """Whether its pixels can be averaged as they are."""
+    return image.mode in ("L", "RGB", "CMYK") and not image.has_transparency_data
+
+
 def to_eight_bits(image: Image.Image) -> Image.Image:
     """Bring a picture to L, LA, RGB, RGBA or CMYK, the modes whose pixels can be averaged."""
-    if image.mode.startswith(("I", "F")):
-        return _scale_grey(image)
     mode = "L" if image.mode in ("1", "L", "LA") else "CMYK" if image.mode == "CMYK" else "RGB"
     if image.has_transparency_data:
         mode += "A"
     return image if image.mode == mode else image.convert(mode)
 
 
-def _scale_grey(image: Image.Image) -> Image.Image:
-    """Scale deep grey to the smallest usual range that holds it, or else stretch it.
-
-    Pillow's own conversion clips at 255, and cameras store 12 bits in 16 without saying so.
-    """
-    values = np.asarray(image)
-    values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    whites = [255.0, 4095.0, 65535.0]
-    if image.mode == "F":
-        values = np.where(np.isfinite(values), values, np.float32(0))
-        whites.insert(0, 1.0)
-    low, high = float(values.min()), float(values.max())
-    white = next((white for white in whites if high <= white), None)
-    if low >= 0 and white and (image.mode != "F" or high >= white / 16):
-        low, high = 0.0, white
-    gain = 255 / (high - low or 1)
-    grey = cv2.convertScaleAbs(values, alpha=gain, beta=-low * gain)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
+def backdrop(image: Image.Image) -> str:
+    """White, or dark grey for what would vanish on white, such as a logo made for dark pages."""
+    size = min(image.width, 128), min(image.height, 128)
+    sample = np.asarray(image.resize(size, Image.Resampling.NEAREST).convert("RGBA"))
+    cover = sample[..., 3] / 255
+    darkest = np.minimum(np.minimum(sample[..., 0], sample[..., 1]), sample[..., 2])
+    if not 0 < (covered := cover.mean()) < 0.95:
+        return "white"
+    faint = np.average(darkest < 224, weights=cover) < 0.005
+    # White lettering beside a coloured emblem. A white page or a dark-rimmed icon shows as it is.
+    outline = cover - cv2.erode(cover, np.ones((3, 3), np.uint8))
+    lettering = covered < 0.6 and all(
+        (weights * (darkest >= 250)).sum() > weights.sum() / 2 for weights in (cover, outline)
+    )
+    return "#303030" if faint or lettering else "white"
 
 
-def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """Apply the ICC profile to the result of `to_eight_bits`, and flatten it on white."""
+def to_srgb(image: Image.Image, profile: bytes | None, ground: str) -> Image.Image:
+    """Apply the ICC profile to the result of `to_eight_bits`, and flatten it on `ground`."""
     alpha = None
     if image.mode in ("LA", "RGBA"):
         alpha = image.getchannel("A")
@@ -54,7 +52,7 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
         image = image.convert("RGB")
     if alpha is None:
         return image
-    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    return Image.composite(image, Image.new("RGB", image.size, ground), alpha)
 
 
 @lru_cache(maxsize=16)
