@@ -14,6 +14,7 @@ from features.image import memory
 from features.image.errors import OUT_OF_MEMORY, PassingError
 from features.image.errors import PictureError as PictureError
 from features.image.formats import format_of
+from features.image.metadata import read_embedded
 from features.image.picture import SQUARE_SIDE as SQUARE_SIDE
 from features.image.picture import Picture as Picture
 from features.image.readers.frame import MAX_PIXELS as MAX_PIXELS
@@ -37,7 +38,12 @@ _NO_MEMORY = re.compile(r"out.of.memory|insufficient memory|bad_alloc|(cannot|fa
 
 
 def decode(
-    data: bytes, *, side: int = 224, crop: Box | None = None, max_pixels: int = MAX_PIXELS
+    data: bytes,
+    *,
+    side: int = 224,
+    crop: Box | None = None,
+    max_pixels: int = MAX_PIXELS,
+    embedded: bool = False,
 ) -> Picture:
     """Read a picture, reduced so far that its shorter side is still `side` or more.
 
@@ -47,7 +53,7 @@ def decode(
     left, top, right, bottom = crop = crop or WHOLE
     if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
         raise PictureError("a crop needs 0 <= left < right <= 1 and 0 <= top < bottom <= 1")
-    pictures = _pictures(data, View(side, crop), max_pixels)
+    pictures = _pictures(data, view := View(side, crop, embedded), max_pixels)
     first = next(pictures)
     if first.traits.frames == 1 or not _is_blank(first):
         return first
@@ -57,7 +63,7 @@ def decode(
     wholes = _pictures(data, View(side), max_pixels)
     index = _faded_in(whole, wholes)[0] if _is_blank(whole := next(wholes)) else 0
     del wholes
-    return next(islice(_pictures(data, View(side, crop), max_pixels), index, None))
+    return next(islice(_pictures(data, view, max_pixels), index, None))
 
 
 def decode_frames(
@@ -145,7 +151,10 @@ def _picture(frame: Frame, raster: Raster, view: View) -> Picture:
     size = raster.size or raster.pixels.size
     width, height = size[::-1] if turn.swap else size
     traits = frame.traits._replace(alpha=alpha, damaged=raster.damaged)
-    return Picture(np.asarray(small), width, height, frame.media_type, traits)
+    picture = Picture(np.asarray(small), width, height, frame.media_type, traits)
+    for source in raster.tagged if view.embedded else ():
+        picture.embedded |= read_embedded(source)
+    return picture
 
 
 def _reduced(pixels: Image.Image | Samples, view: View, orientation: int) -> Image.Image:

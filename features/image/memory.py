@@ -2,8 +2,9 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -14,6 +15,9 @@ LARGEST = 1800 << 20  # what one decoder may take, running alone
 # Ordinary pictures never queue behind huge ones. The number of threads bounds what they take.
 SMALL = 32 << 20
 PATIENCE_SECONDS = 120
+
+# Called as a large decode joins the queue, so that its caller can let small ones go past.
+on_large: ContextVar[Callable[[], object]] = ContextVar("on_large", default=lambda: None)
 
 
 class Budget:
@@ -30,6 +34,7 @@ class Budget:
         if size <= SMALL:
             yield
             return
+        on_large.get()()
         size = min(size, self._total)
         with self._changed:
             self._queue.append(ticket := object())

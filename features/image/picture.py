@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from features.image.metadata import Embedded
 from features.image.resize import resize
 
 SQUARE_SIDE = 128
@@ -31,6 +32,7 @@ class Picture:
     height: int
     media_type: str
     traits: Traits = field(default_factory=Traits)
+    embedded: Embedded = field(default_factory=Embedded)  # only if `decode` was asked for it
     square: NDArray[np.uint8] = field(init=False)  # the pixels at the descriptors' working size
 
     def __post_init__(self) -> None:

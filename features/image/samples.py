@@ -86,4 +86,4 @@ class Samples:
                 scaled[np.isnan(scaled)] = 0
             scaled -= low
             scaled *= gain
-        return np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)
+        return np.asarray(np.rint(scaled.clip(0, 255, out=scaled), out=scaled), np.uint8)

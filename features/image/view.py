@@ -42,6 +42,7 @@ def turn_of(orientation: int) -> Turn:
 class View(NamedTuple):
     side: int
     crop: Box = WHOLE  # as fractions of the upright picture
+    embedded: bool = False  # whether its metadata is wanted too
 
     def box(self, size: Size, orientation: int = 1) -> PixelBox:
         """The crop in the pixels as they are stored: always at least one."""

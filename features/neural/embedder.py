@@ -30,7 +30,7 @@ class Embedder:
             raise FeaturesUnavailable(
                 f"neural features need Lookalike's `neural` extra ({' and '.join(missing)} missing)"
             )
-        self._model, self._folder = model, _find(model)
+        self._model, self._folder = model, find_model(model)
         self._network: Network | None = None
         self._reading = threading.Lock()
 
@@ -48,33 +48,34 @@ class Embedder:
             raise _unavailable(f"cannot read {self._model} as a picture model", error) from error
 
 
-def _find(model: str) -> Path:
+def find_model(model: str, files: Sequence[str] = _FILES) -> Path:
+    """The folder of a model that has `files`, downloaded if need be."""
     folder = Path(model)
     if not folder.is_dir():
         if folder.is_absolute() or model.startswith((".", "~")):
-            raise FeaturesUnavailable(f"the neural model's folder {model} does not exist")
-        folder = _download(model)
-    if missing := _missing(folder):
-        raise FeaturesUnavailable(f"the neural model {model} has no {missing}")
+            raise FeaturesUnavailable(f"the model's folder {model} does not exist")
+        folder = _download(model, files)
+    if missing := _missing(folder, files):
+        raise FeaturesUnavailable(f"the model {model} has no {missing}")
     return folder
 
 
-def _missing(folder: Path) -> str | None:
-    return next((name.replace("*", "") for name in _FILES if not any(folder.glob(name))), None)
+def _missing(folder: Path, files: Sequence[str]) -> str | None:
+    return next((name.replace("*", "") for name in files if not any(folder.glob(name))), None)
 
 
-def _download(model: str) -> Path:
+def _download(model: str, files: Sequence[str]) -> Path:
     """The copy on disk comes first: it works offline, and a new upload cannot alter it."""
     from huggingface_hub import snapshot_download
 
     with suppress(OSError, ValueError):
-        folder = Path(snapshot_download(model, allow_patterns=_FILES, local_files_only=True))
-        if not _missing(folder):
+        folder = Path(snapshot_download(model, allow_patterns=list(files), local_files_only=True))
+        if not _missing(folder, files):
             return folder
     try:
-        return Path(snapshot_download(model, allow_patterns=_FILES))
+        return Path(snapshot_download(model, allow_patterns=list(files)))
     except Exception as error:  # the hub's errors share no base class with its HTTP library's
-        raise _unavailable(f"cannot download the neural model {model}", error) from error
+        raise _unavailable(f"cannot download the model {model}", error) from error
 
 
 def _unavailable(what: str, error: Exception) -> FeaturesUnavailable:

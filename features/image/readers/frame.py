@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -34,6 +34,7 @@ class Raster(NamedTuple):
     profile: bytes | None = None
     size: Size | None = None  # the original's, as stored, if `pixels` may have another
     damaged: bool = False
+    tagged: tuple[Image.Image | bytes, ...] = ()  # what holds its metadata, the most trusted last
 
 
 class Frame(NamedTuple):
@@ -54,11 +55,20 @@ def raster_of(image: Image.Image) -> Raster:
     image.load()  # first, as TIFF turns itself upright here and PNG may hold its EXIF last
     profile = image.info.get("icc_profile")
     if not image.mode.startswith(("I", "F")):
-        return Raster(image, orientation_of(image), profile)
+        return Raster(image, orientation_of(image), profile, tagged=(image,))
     values = np.asarray(image)  # Pillow's own conversion would clip at 255
     if (key := image.info.get("transparency")) is not None:
         values = np.dstack([values, values != key])
-    return Raster(Samples(values, developed=bool(profile)), orientation_of(image), profile)
+    return Raster(
+        Samples(values, developed=bool(profile)), orientation_of(image), profile, tagged=(image,)
+    )
+
+
+def holding(info: dict[Any, Any]) -> Image.Image:
+    """An image without pixels, through which Pillow reads another decoder's EXIF and XMP."""
+    image = Image.Image()
+    image.info = info
+    return image
 
 
 def orientation_of(image: Image.Image) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from features.image.errors import PictureError
 from features.image.picture import Traits
-from features.image.readers.frame import MAX_PIXELS, Frame, Raster
+from features.image.readers.frame import MAX_PIXELS, Frame, Raster, holding
 from features.image.samples import Samples
 from features.image.view import View
 
@@ -22,7 +22,7 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
     count, primary = len(file), file.primary_index
     for index in sorted(range(count), key=lambda index: index != primary):
         # A file keeps the pixels of every image that was read from it, so each gets its own.
-        image = file[index] if index == primary else open_heif(data)[index]
+        image: Any = file[index] if index == primary else open_heif(data)[index]
         (width, height), bits = image.size, image.info.get("bit_depth", 8)
         memory = width * height * (_BYTES + 2 * image.has_alpha) * (2 if bits > 8 else 1)
         traits = Traits(count, bits=bits)
@@ -35,4 +35,8 @@ _BYTES = 6
 def _load(image: Any) -> Raster:
     """libheif sets it upright. The embedded preview goes unused, as its texture differs."""
     samples = Samples(np.asarray(image), premultiplied=image.premultiplied_alpha)
-    return Raster(samples, profile=image.info.get("icc_profile"))
+    return Raster(
+        samples,
+        profile=image.info.get("icc_profile"),
+        tagged=(holding({key: value for key, value in image.info.items() if value}),),
+    )

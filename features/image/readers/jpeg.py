@@ -52,10 +52,10 @@ def frame_of(data: bytes, view: View, orientation: int | None = None) -> Frame:
             whole.load()
             if (shown := _shown_share(whole)) < NEARLY_WHOLE:
                 raise OSError(f"it breaks off after {shown:.0%} of the picture") from None
-            return Raster(whole, turned, profile, size, cut_short or shown < 1)
+            return Raster(whole, turned, profile, size, cut_short or shown < 1, (whole,))
         # An interrupted download may leave zeros where the rest should be.
         unfinished = data.endswith(bytes(64)) and data.rfind(_END) < data.rfind(_SCAN)
-        return Raster(whole, turned, profile, size, unfinished)
+        return Raster(whole, turned, profile, size, unfinished, (whole,))
 
     memory = held_bytes(image)
     if progressive:  # every coefficient of the full picture is held, in two bytes

@@ -1,5 +1,6 @@
 """PNG at any depth, read as browsers do when its end is missing or its metadata is at fault."""
 
+import logging
 import struct
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from features.image.readers.frame import (
     Frame,
     Raster,
     held_bytes,
+    holding,
     open_image,
     orientation_of,
     raster_of,
@@ -26,8 +28,19 @@ from features.image.view import View
 PngImagePlugin.MAX_TEXT_CHUNK = 8 << 20
 PngImagePlugin.MAX_TEXT_MEMORY = 16 << 20
 
+logging.getLogger("imagecodecs").disabled = True  # its remarks name no file
+
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
-_ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))  # fmt: skip
+# The passes of an interlaced file: first column, first row, and the steps across and down.
+_ADAM7 = (
+    (0, 0, 8, 8),
+    (4, 0, 8, 8),
+    (0, 4, 4, 8),
+    (2, 0, 4, 4),
+    (0, 2, 2, 4),
+    (1, 0, 2, 2),
+    (0, 1, 1, 2),
+)
 _PIECE = 1 << 14
 
 
@@ -71,10 +84,9 @@ def _deep_colour(data: bytes, image: Image.Image) -> Raster:
     profile = image.info.get("icc_profile")
     samples = Samples(imagecodecs.png_decode(data), developed=bool(profile))
     # Asked for its EXIF, the PNG itself would be decoded again.
-    tags = Image.Image()
-    late = {"exif": bytes(body) for kind, body in _chunks(data) if kind == b"eXIf"}
-    tags.info = image.info | late
-    return Raster(samples, orientation_of(tags), profile)
+    exif = next((bytes(body) for kind, body in _chunks(data) if kind == b"eXIf"), None)
+    tags = holding(image.info | ({"exif": exif} if exif else {}))
+    return Raster(samples, orientation_of(tags), profile, tagged=(tags,))
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
@@ -121,7 +133,11 @@ def _mended(data: bytes) -> tuple[bytes, bool]:
         for kind, body in _chunks(data)
         if kind in (b"PLTE", b"tRNS", b"eXIf") or (kind == b"iCCP" and _is_sound_profile(body))
     }
-    chunks = [*kept.items(), (b"IDAT", b"".join([*packed, deflate.flush()])), (b"IEND", b"")]
+    chunks: list[tuple[bytes, bytes | memoryview]] = [
+        *kept.items(),
+        (b"IDAT", b"".join([*packed, deflate.flush()])),
+        (b"IEND", b""),
+    ]
     return data[:33] + b"".join(_chunk(*each) for each in chunks), missing > 0
 
 

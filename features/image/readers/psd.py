@@ -11,7 +11,7 @@ import numpy as np
 
 from features.image.errors import PictureError
 from features.image.picture import Traits
-from features.image.readers.frame import Frame, Raster, open_image, raster_of
+from features.image.readers.frame import Frame, Raster, holding, open_image, raster_of
 from features.image.samples import Samples
 from features.image.view import View
 
@@ -19,6 +19,7 @@ from features.image.view import View
 _MODES = {1: ("L", 1), 3: ("RGB", 3), 4: ("CMYK", 4), 7: ("L", 1), 8: ("L", 1), 9: ("LAB", 3)}
 _TYPES = {8: "u1", 16: ">u2", 32: ">f4"}
 _PROFILE, _VERSION = 1039, 1057
+_METADATA = {1058: "exif", 1060: "xmp"}
 
 
 def frames(data: bytes, view: View) -> Iterator[Frame]:
@@ -39,7 +40,7 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
     count = _layer_count(layers, wide)
     mode, channels = _MODES.get(colours, ("", 1))
     channels += count < 0 and stored > channels  # the sign says that the next channel is alpha
-    memory = width * height * max(channels * bits // 8, 1)
+    size = width * height * max(channels * bits // 8, 1)
 
     def load() -> Raster:
         if not mode:
@@ -50,15 +51,19 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
                 raise ValueError("its flattened picture is zipped")
             rows = np.frombuffer(body, f">u{wide // 2}", stored * height)
             body = body[rows.nbytes :][: int(rows[: channels * height].sum())]
-            body = memoryview(imagecodecs.packbits_decode(body, out=bytearray(memory)))
+            body = memoryview(imagecodecs.packbits_decode(bytes(body), out=bytearray(size)))
         planes = np.frombuffer(body, _TYPES[bits], channels * height * width)
         values = np.moveaxis(planes.reshape(channels, height, width), 0, 2)
         # Ink is stored as its absence. The colours are already flattened on white.
         profile = bytes(found.get(_PROFILE, b"")) or None
-        return Raster(Samples(values, mode, inverted=mode == "CMYK", developed=True), 1, profile)
+        tags = holding({name: bytes(found[key]) for key, name in _METADATA.items() if key in found})
+        samples = Samples(values, mode, inverted=mode == "CMYK", developed=True)
+        return Raster(samples, 1, profile, tagged=(tags,))
 
     traits = Traits(bits=bits, lossless=True, layers=count != 0)
-    yield Frame("image/vnd.adobe.photoshop", (width, height), memory, load, traits)
+    yield Frame(
+        "image/vnd.adobe.photoshop", (width, height), size + min(size, len(data)), load, traits
+    )
 
 
 def _resources(block: memoryview) -> Iterator[tuple[int, memoryview]]:

@@ -65,7 +65,10 @@ def _frame(data: bytes, view: View) -> Frame:
     def load() -> Raster:
         for attempt in loads:
             try:
-                return attempt()._replace(orientation=orientation, size=size)
+                raster = attempt()
+                return raster._replace(
+                    orientation=orientation, size=size, tagged=(*raster.tagged, data)
+                )
             except rawpy.LibRawUnsufficientMemoryError as error:
                 raise PassingError(OUT_OF_MEMORY) from error
             except (rawpy.LibRawError, OSError, ValueError):

@@ -44,12 +44,12 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
 
     def load(index: int, page: Any) -> Raster:
         if np.max(page.bitspersample) > 8 or page.sampleformat != 1:
-            return _samples(page)
+            return _samples(page)._replace(tagged=(data,))
         try:
             return seek(image(), index)
         except (OSError, SyntaxError, ValueError, KeyError):  # such as five bands, or JPEG XL
             image.cache_clear()
-        return _samples(page)
+        return _samples(page)._replace(tagged=(data,))
 
     for index in indices:
         page = pages.get(index)

@@ -33,7 +33,7 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
         import imagecodecs
 
         samples = Samples(imagecodecs.webp_decode(data))
-        return Raster(samples, orientation_of(tags), tags.info.get("icc_profile"))
+        return Raster(samples, orientation_of(tags), tags.info.get("icc_profile"), tagged=(tags,))
 
     if not (count := kinds[b"ANMF"]):
         each = 8 if kinds[b"VP8L"] or kinds[b"ALPH"] else 4

@@ -18,7 +18,7 @@ GROUPS = [
     ["pillow/flower.*", "pillow/tiff_strip_ycbcr_*"],
     ["avif-samples/red-at-12*"],
 ]
-REFUSED = ["*/rgb-float01.tif", "*/rgb32bf.bmp", "*/avif-samples/*alpha*"]
+REFUSED = ["*/rgb32bf.bmp", "*/avif-samples/*alpha*"]
 
 
 def matching(names, patterns):

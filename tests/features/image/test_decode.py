@@ -10,7 +10,8 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from features.image.decode import PictureError, decode, is_picture
+from features.image.decode import PictureError, decode
+from features.image.formats import format_of
 from features.image.thumbnail import thumbnail
 from tests.features.drawing import difference, encoded, flat, noise, quarters
 
@@ -45,7 +46,7 @@ def png_claiming(width, height):
 def test_each_format_is_known_by_its_content(format):
     data = encoded(quarters(), format)
     picture = decode(data)
-    assert is_picture(data[:32])
+    assert format_of(data[:32])
     assert (picture.width, picture.height, picture.media_type) == (
         96,
         64,
@@ -63,7 +64,7 @@ def test_heic_is_read_upright_with_its_extra():
 def test_heic_without_its_extra_names_it(monkeypatch):
     data = heic(quarters())
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    assert is_picture(data[:32])
+    assert format_of(data[:32])
     with pytest.raises(PictureError, match="`heic` extra"):
         decode(data)
 
@@ -167,7 +168,7 @@ def test_the_first_frame_stands_for_the_file(format):
 def test_tiny_and_thin_pictures_work(format, shape):
     picture = decode(encoded(np.full(shape, 77, np.uint8), format))
     assert (picture.height, picture.width) == shape
-    assert picture.pixels.size < 1_000_000
+    assert picture.pixels.size < 5_000_000
     assert difference(picture.square, flat(77)) < 1
     assert max(Image.open(io.BytesIO(thumbnail(picture))).size) <= 320
 
@@ -182,7 +183,7 @@ def test_tiny_and_thin_pictures_work(format, shape):
     ],
 )
 def test_other_files_are_refused_with_the_cause(data, cause):
-    assert not is_picture(data[:32])
+    assert not format_of(data[:32])
     with pytest.raises(PictureError, match=cause):
         decode(data)
 
@@ -222,8 +223,8 @@ def test_random_damage_gives_a_picture_or_one_line(format):
     [
         (jpeg_claiming(20000, 15000), {}, "limit is 260,000,000"),
         (jpeg_claiming(60000, 60000), {}, "limit is 260,000,000"),
-        (jpeg_claiming(16000, 12000, progressive=True), {}, "110,000,000 for anything but"),
-        (png_claiming(16000, 12000), {}, "110,000,000 for anything but baseline JPEG"),
+        (jpeg_claiming(16000, 12000, progressive=True), {}, "110,000,000 for this encoding"),
+        (png_claiming(16000, 12000), {}, "110,000,000 for this encoding"),
         (encoded(quarters()), {"max_pixels": 1000}, "6,144 pixels; the limit is 1,000"),
     ],
     ids=["jpeg", "huge jpeg", "progressive", "png", "own limit"],

@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 from features import registry
-from features.image.decode import PictureError, decode, is_picture
+from features.image.decode import PictureError, decode
+from features.image.formats import format_of
 from tests.features.drawing import difference
 
 # Each group's pattern, its reference, and the mean difference in levels that its encodings allow.
@@ -24,7 +25,7 @@ GROUPS = [
     ("pngsuite/tb[bgr]n2c*", "tbrn2c08.png", 1),
     ("pngsuite/tb[bw]n0g*", "tbwn0g16.png", 6),
 ]
-REFUSED = ("rgb-float01.tif", "rgb32bf.bmp", "alpha-full.avif", "with-alpha.avifs")
+REFUSED = ("rgb32bf.bmp", "alpha-full.avif", "with-alpha.avifs")
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,7 @@ def test_a_profile_that_swaps_the_channels_is_applied(shared_data, pictures):
 
 def test_the_rest_is_refused_by_the_name_of_its_format(shared_data):
     paths = [path for path in shared_data.glob("formats/*/*") if path.name.endswith(REFUSED)]
-    assert len(paths) == 6
+    assert len(paths) == 5
     for path in paths:
         with pytest.raises(
             PictureError, match=f"{path.suffix[1:4].upper()}.* unsupported encoding"
@@ -87,4 +88,4 @@ def test_the_rest_is_refused_by_the_name_of_its_format(shared_data):
 
 def test_the_first_bytes_tell_pictures_from_other_files(shared_data):
     for path in shared_data.glob("formats/*/*"):
-        assert is_picture(path.read_bytes()[:32]) == ("LICENSE" not in path.name), path.name
+        assert bool(format_of(path.read_bytes()[:32])) == ("LICENSE" not in path.name), path.name

@@ -90,7 +90,7 @@ def test_missing_weights_give_one_line(tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text("{}")
     (tmp_path / "preprocessor_config.json").write_text("{}")
     for model, cause in (
-        ("owner/model", "cannot download the neural model owner/model"),
+        ("owner/model", "cannot download the model owner/model"),
         (tmp_path / "absent", "does not exist"),
         (tmp_path, "has no model.safetensors"),
     ):
