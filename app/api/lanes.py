@@ -1,5 +1,6 @@
 """Bounded queues for the requests that read whole files, so that they cannot exhaust memory."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import TypeVar, TypeVarTuple
@@ -8,11 +9,13 @@ from anyio import CapacityLimiter, Lock, Semaphore, to_thread
 
 from app.api.bodies import current_body
 from app.errors import Busy
+from features.image.memory import on_large
 
 R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
 UNIT = 8 << 20  # a smaller file never waits
 UNITS = 48
+MAX_EXTRA_THREADS = 16
 
 
 class FileMemory:
@@ -31,6 +34,7 @@ class FileMemory:
 class Lane:
     def __init__(self, at_once: int, max_waiting: int, memory: FileMemory) -> None:
         self._limiter = CapacityLimiter(at_once)
+        self._at_once, self._large = at_once, set[object]()
         self._room = at_once + max_waiting
         self._memory = memory
         self._inside = 0
@@ -42,9 +46,19 @@ class Lane:
         if self._inside >= self._room:
             raise Busy(f"{self._inside} requests are being answered or waiting; try again shortly.")
         self._inside += 1
+        loop, job = asyncio.get_running_loop(), object()
+        hook = on_large.set(lambda: loop.call_soon_threadsafe(self._resize, self._large.add, job))
         try:
             async with AsyncExitStack() as done:
                 await self._memory.reserve(reads + current_body.get().largest_file, done)
                 return await to_thread.run_sync(work, *arguments, limiter=self._limiter)
         finally:
             self._inside -= 1
+            on_large.reset(hook)
+            if job in self._large:
+                self._resize(self._large.remove, job)
+
+    def _resize(self, change: Callable[[object], None], job: object) -> None:
+        """A large decode may wait long for memory, so it gets a thread besides the usual ones."""
+        change(job)
+        self._limiter.total_tokens = self._at_once + min(len(self._large), MAX_EXTRA_THREADS)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from app.api import bodies, lanes
 from app.api.forms import Slice, Spool
 from app.search import query as search
+from features.image import memory
 from tests.drawing import draw
 from tests.running import Server, wait_until
 
@@ -129,3 +130,24 @@ def test_large_files_are_read_in_turn_while_small_ones_pass(start, held_searches
         assert inside.count(len(large)) <= 1
         go.set()
         assert all(each.result().is_success for each in sent)
+
+
+def test_ordinary_searches_pass_those_that_wait_for_memory(start, monkeypatch):
+    api, waiting, decode = start(threads=1), [], search.decode
+
+    def large_decode(data, **options):
+        waiting.append(data)
+        with memory.admit(memory.BUDGET if data == draw("boxes") else 0):
+            return decode(data, **options)
+
+    with api, ThreadPoolExecutor(4) as pool:
+        monkeypatch.setattr(search, "decode", large_decode)
+        with memory.admit(memory.BUDGET):
+            sent = [
+                pool.submit(api.post, "/search", files={"file": draw("boxes")}) for _ in range(4)
+            ]
+            wait_until(lambda: len(waiting) == 4, 30)
+            api.search(draw("dots"))
+            assert not any(each.done() for each in sent)
+        assert all(each.result().is_success for each in sent)
+        assert api.app.state.queries._limiter.total_tokens == 2
