@@ -29,7 +29,7 @@ QUERIES = 100
 FILTERS = {
     "none": Filter(),
     "10% at random": Filter.parse(where=["price<100"]),
-    "the photos of some classes": Filter.parse(where=["product<300"]),
+    "the photos of some classes": Filter.parse(where=["product<1500"]),
 }
 
 
