@@ -15,7 +15,7 @@ from app.store.listings import Source, read_sources
 from app.store.loose_blobs import note_loose
 from app.store.pictures import digest_of
 from features.image.decode import decode
-from features.image.thumbnail import thumbnail
+from features.image.thumbnail import preview, thumbnail
 
 T = TypeVar("T")
 PREVIEW_SIDE = 1600
@@ -110,7 +110,7 @@ def read_preview(collection: Collection, image_id: int) -> bytes:
     except Conflict:
         return read_thumbnail(collection, image_id)
     picture = decode(data, side=PREVIEW_SIDE * 2 // 3, max_pixels=collection.settings.max_pixels)
-    return thumbnail(picture, PREVIEW_SIDE)
+    return preview(picture, PREVIEW_SIDE)
 
 
 def _current(
