@@ -2,7 +2,7 @@
 
 The clock runs from following a link until the view is filled and every picture in the window has
 arrived. A label changes before each opening, so that the server has to count again. The page's own
-files and the thumbnails stay cached: they cost the same at any size, and would hide a difference.
+files stay cached: they cost the same at any size, and would hide a difference.
 """
 
 import argparse
@@ -30,6 +30,7 @@ VIEWS = {
     "Add images": "#/library/add",
     "Duplicates": "#/library/duplicates",
     "Teach": "#/teach",
+    "Confirm a class": "#/teach/grid",
     "Doubtful labels": "#/teach/doubts",
     "Model": "#/model",
 }

@@ -1,6 +1,6 @@
 // The collection's counts, and the changes that several views make to it.
 
-import { get, post } from "./api.js";
+import { get } from "./api.js";
 import { emit } from "./events.js";
 import { may } from "./session.js";
 
@@ -18,21 +18,16 @@ export async function refreshStatus() {
   emit("status");
 }
 
+/** The change itself has succeeded, even if the counts cannot be read just now. */
 export async function announceChange() {
-  await refreshStatus();
+  await refreshStatus().catch(() => {});
   emit("changed");
 }
 
-/** `items` are `{ id, label }`; a null label clears. */
-export async function saveLabels(items) {
-  await post("labels", { items: items.map(({ id, label }) => ({ id, label })) });
-  await announceChange();
-}
-
-/** Neighbours in the alphabet get distant hues. */
+/** Classes made one after another get distant hues, and each keeps its own. */
 export function hueOf(label) {
-  const place = status.classes.findIndex(({ name }) => name === label);
   const seed =
-    place >= 0 ? place : [...label].reduce((sum, letter) => sum + letter.codePointAt(0), 0);
-  return Math.round(265 + seed * 137.5) % 360;
+    status.classes.find(({ name }) => name === label)?.id ??
+    [...label].reduce((sum, letter) => sum + letter.codePointAt(0), 0);
+  return Math.round(127.5 + seed * 137.5) % 360;
 }

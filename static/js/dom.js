@@ -13,13 +13,15 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** As `fill`, but the focus passes to the new control that reads the same as the old one. */
+/** As `fill`, but the focus passes to the new control that reads the same, or is in its place. */
 export function refill(element, ...children) {
   const reading = (control) => control.ariaLabel ?? control.textContent;
   const focused = element.querySelector(":focus");
+  const controls = () => (focused ? [...element.querySelectorAll(focused.localName)] : []);
+  const place = controls().indexOf(focused);
   fill(element, children);
-  const controls = focused ? [...element.querySelectorAll(focused.localName)] : [];
-  controls.find((each) => reading(each) === reading(focused))?.focus({ preventScroll: true });
+  const same = controls().find((each) => reading(each) === reading(focused));
+  (same ?? controls()[place] ?? controls().at(-1))?.focus({ preventScroll: true });
   return element;
 }
 

@@ -20,9 +20,10 @@ const KEYS = {
     [["Del"], "Delete the selection"],
   ],
   Teach: [
-    [["Enter"], "Confirm the guess"],
-    [["1", "2", "…"], "Give that label"],
-    [["/"], "Type a label"],
+    [["Enter"], "Give the label typed, or confirm the guess"],
+    [["Shift Enter"], "Not the guessed class"],
+    [["Alt Enter"], "None of the classes"],
+    [["Alt 1", "…"], "Give that label"],
     [["←", "→"], "Undo, skip"],
   ],
 };

@@ -1,6 +1,5 @@
 // Files that are dropped or pasted anywhere on the page: a query, or images to add.
 
-import { status } from "./collection.js";
 import { fill, h } from "./dom.js";
 import { counted } from "./format.js";
 import { droppedFiles, pickedFiles } from "./library/files.js";
@@ -12,7 +11,8 @@ import { showDialog } from "./ui/dialog.js";
 import { icon } from "./ui/icons.js";
 import { toast } from "./ui/toast.js";
 
-const adds = () => may("write") && (route().path.startsWith("/library") || !status.images);
+// Anywhere else, a picture is a query, and nothing is added without asking.
+const adds = () => may("write") && ["/library", "/library/add"].includes(route().path);
 
 export function acceptIncomingFiles() {
   const veil = document.body.appendChild(h("div.drop-veil", { hidden: true }));
@@ -37,24 +37,24 @@ export function acceptIncomingFiles() {
   });
   onFileDrag("drop", async (transfer) => {
     depth = 0;
-    await receive(await droppedFiles(transfer));
+    await receive(adds(), await droppedFiles(transfer));
   });
   addEventListener("paste", (event) => {
     const { files, types } = event.clipboardData;
     // Spreadsheets copy a picture of the cells along with their text.
     if (!files.length || (event.target.closest?.("input") && types.includes("text/plain"))) return;
     event.preventDefault();
-    receive(pickedFiles(files), files.length === 1 && route().path !== "/library/add");
+    receive(adds() && route().path === "/library/add", pickedFiles(files));
   });
 }
 
-async function receive(files, asQuery = !adds()) {
+async function receive(adding, files) {
   if (!files.length) return toast("There are no files in that.");
-  if (asQuery && files.length === 1) return searchByPicture(files[0].file);
+  if (!adding && files.length === 1) return searchByPicture(files[0].file);
   if (!may("write")) return toast("A search takes one picture at a time.");
   const question = { title: `Add ${counted(files.length, "file")} to the library?`, accept: "Add" };
   if (
-    !adds() &&
+    !adding &&
     !(await showDialog({ ...question, body: "To search, give one picture at a time." }))
   )
     return;

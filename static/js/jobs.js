@@ -1,12 +1,13 @@
 // Follows the server's background jobs, whoever started them.
 
 import { get, post } from "./api.js";
-import { announceChange, refreshStatus } from "./collection.js";
+import { refreshStatus } from "./collection.js";
 import { emit } from "./events.js";
 
 const BUSY_POLL_MS = 600;
 const IDLE_POLL_MS = 15_000;
 const POLLS_PER_STATUS = 5;
+const POLLS_FOR_COUNTS = 50;
 
 export const JOB_TITLES = {
   retrain: "Training",
@@ -14,6 +15,7 @@ export const JOB_TITLES = {
   duplicates: "Finding duplicates",
   features: "Changing features",
   activate: "Preparing a version",
+  keypoints: "Preparing for matching",
 };
 
 const followed = new Map();
@@ -45,16 +47,25 @@ export async function watchJobs() {
   await look();
 }
 
-async function follow(job) {
+export async function follow(job) {
   if (followed.has(job.id)) return;
-  for (let polls = 1; isOpen(job); polls++) {
+  // A scan that was cancelled while it ran adds its counts a moment later.
+  let patience = job.kind === "scan" ? POLLS_FOR_COUNTS : 0;
+  const stopping = () => job.status === "cancelled" && job.stage && !job.result && patience-- > 0;
+  for (let polls = 1; isOpen(job) || stopping(); polls++) {
     followed.set(job.id, job);
     emit("job", job);
     await new Promise((resolve) => setTimeout(resolve, BUSY_POLL_MS));
-    job = await get(`jobs/${job.id}`).catch(() => job);
+    job = await get(`jobs/${job.id}`).catch((error) =>
+      error.status === 404
+        ? { ...job, status: "failed", error: error.message }
+        : { ...job, unreachable: true },
+    );
     if (job.kind === "scan" && polls % POLLS_PER_STATUS === 0) refreshStatus().catch(() => {});
   }
+  // The status comes first, so that the end is never told beside the counts from before it.
+  await refreshStatus().catch(() => {});
   followed.delete(job.id);
   emit("job", job);
-  await announceChange();
+  emit("changed");
 }

@@ -10,6 +10,7 @@ import { amended, rememberedScroll, route, startRouter } from "./router.js";
 import { may, resumeSession, signIn } from "./session.js";
 import { markSection, showBar } from "./shell.js";
 import { signInForm, tokenIn } from "./sign-in.js";
+import { ignoreSecondClicks } from "./ui/clicks.js";
 import { linkButton } from "./ui/controls.js";
 import { emptyState, errorState } from "./ui/states.js";
 import { toast } from "./ui/toast.js";
@@ -20,8 +21,14 @@ const VIEWS = {
   "/search": { title: "Search", scope: "visitor", module: "./search/view.js" },
   "/library": { title: "Library", scope: "read", module: "./library/view.js" },
   "/library/add": { title: "Add images", scope: "write", module: "./library/add.js" },
+  "/library/left-out": {
+    title: "Left out of scans",
+    scope: "admin",
+    module: "./library/left-out.js",
+  },
   "/library/duplicates": { title: "Duplicates", scope: "read", module: "./library/duplicates.js" },
   "/teach": { title: "Teach", scope: "write", module: "./teach/suggestions.js" },
+  "/teach/grid": { title: "Confirm a class", scope: "write", module: "./teach/grid.js" },
   "/teach/doubts": { title: "Doubtful labels", scope: "write", module: "./teach/suspects.js" },
   "/model": { title: "Model", scope: "read", module: "./model/view.js" },
   "/sign-in": { title: "Sign in", scope: "nobody" },
@@ -46,8 +53,8 @@ function obstacle(view) {
   if (view && (!view.module || !may("read"))) return signInForm();
   const [title, text, way] = view
     ? [
-        "Your key is read-only",
-        "This view changes the collection.",
+        "Your key cannot open this",
+        `This view needs a key with the ${view.scope} scope.`,
         ["Use another token", "#/sign-in"],
       ]
     : ["There is no such page", "The link may be incomplete.", ["Go to search", "#/search"]];
@@ -97,13 +104,12 @@ async function start() {
       toast(`That link did not sign you in. ${error.message}`, { error }),
     );
   }
-  if (!may("read")) await resumeSession();
+  if (!may("search")) await resumeSession();
   showBar();
+  ignoreSecondClicks();
   if (may("visitor")) acceptIncomingFiles();
-  if (may("read")) {
-    on("signed-out", () => location.reload());
-    await watchJobs();
-  }
+  if (may("search")) on("signed-out", () => location.reload());
+  if (may("read")) await watchJobs();
   startRouter(render);
 }
 

@@ -2,7 +2,8 @@
 
 import { queryString } from "./api.js";
 
-const scrollOfEntry = new Map();
+const SCROLLS = "lookalike-scrolls";
+const scrollOfEntry = new Map(JSON.parse(sessionStorage.getItem(SCROLLS)));
 let entry = null;
 let listener = null;
 
@@ -12,13 +13,23 @@ export function route() {
 }
 
 export const link = (path, values) => `#${path}${queryString(values)}`;
-export const searchLink = (image) => link("/search", { image: image.id });
 
 /** The present address with some parameters replaced, and the large view closed. */
 export function amended(changes) {
   const { path, params } = route();
   const values = Object.fromEntries([...params.keys()].map((name) => [name, params.getAll(name)]));
   return link(path, { ...values, view: null, ...changes });
+}
+
+/** From one search to the next, all stays but the old query's crop and words. */
+export function searchLink({ id }) {
+  const { path, params } = route();
+  if (path !== "/search") return link("/search", { image: id });
+  const marks = params
+    .get("marks")
+    ?.split(",")
+    .filter((mark) => Math.abs(mark) !== id);
+  return amended({ image: id, picture: null, crop: null, text: null, marks: marks?.join(",") });
 }
 
 export function go(address, { replace = false, keepScroll = false, state = null } = {}) {
@@ -34,6 +45,10 @@ export function startRouter(onRoute) {
   // The browser would restore the position before the pictures are there.
   history.scrollRestoration = "manual";
   addEventListener("popstate", () => arrive(false));
+  addEventListener("pagehide", () => {
+    scrollOfEntry.set(entry, scrollY);
+    sessionStorage.setItem(SCROLLS, JSON.stringify([...scrollOfEntry].slice(-100)));
+  });
   arrive(false);
 }
 

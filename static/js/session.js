@@ -2,7 +2,7 @@
 
 import { ApiError, get, post } from "./api.js";
 
-const SCOPES = ["visitor", "read", "write", "admin"];
+const SCOPES = ["visitor", "search", "read", "write", "admin"];
 let scope = null;
 
 /** A visitor has no token, on a server whose search is public. */

@@ -1,6 +1,7 @@
 // The bar around every view: sections, running work, theme, help and signing out.
 
 import { request } from "./api.js";
+import { status } from "./collection.js";
 import { fill, h } from "./dom.js";
 import { on } from "./events.js";
 import { percent } from "./format.js";
@@ -40,12 +41,15 @@ export function showBar() {
       may("write") && linkButton("Add images", "#/library/add", { icon: "plus", kind: "add" }),
       iconButton("theme", "Switch between light and dark", switchTheme),
       may("visitor") && iconButton("help", "Keys and help", showHelp),
-      may("read") && iconButton("leave", "Sign out", signOut),
-      may("visitor") && !may("read") && linkButton("Sign in", "#/sign-in"),
+      may("search") && iconButton("leave", "Sign out", signOut),
+      may("visitor") && !may("search") && linkButton("Sign in", "#/sign-in"),
     ),
   );
   onKeys({ "?": showHelp });
   on("job", announceEnd);
+  const warning = h("p.warning", { role: "status", hidden: true });
+  bar.after(warning);
+  on("status", () => (fill(warning, status.warning).hidden = !status.warning));
 }
 
 /** A job's own view reports on it; elsewhere, a failure or a new model is worth a word. */
@@ -74,8 +78,9 @@ function activity() {
       ? ["Uploading", uploads.done / uploads.total, JOB_PAGES.scan]
       : [JOB_TITLES[job.kind], job.progress, JOB_PAGES[job.kind]];
     pill.href = (may("write") && page) || "#/library";
-    fill(text, h("span.wide-only", `${title} `), percent(share));
-    pill.ariaLabel = `${title} ${percent(share)}`;
+    const amount = job?.unreachable ? "No connection" : percent(share);
+    fill(text, h("span.wide-only", `${title} `), amount);
+    pill.ariaLabel = `${title} ${amount}`;
   }
   on("job", draw);
   on("upload", draw);

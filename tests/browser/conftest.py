@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.browser.driving import CHROMIUM, chromium, new_page, settled, sign_in
-from tests.browser.samples import fill_and_train
+from tests.browser.driving import CHROMIUM, chromium, new_page, sign_in, visit
+from tests.browser.samples import fill_and_train, listed
 from tests.running import TOKEN, Server
 
 LAPTOP = {"width": 1100, "height": 640}
@@ -58,10 +58,14 @@ def fresh_page(browser, complaints):
 
 @pytest.fixture
 def forgive(complaints):
-    """Drops the browser's notes of answers with these statuses, of which there must be some."""
+    """Drops the browser's notes of answers with these statuses, of which there must be some.
+
+    The status 0 stands for no answer.
+    """
 
     def forgive(*statuses):
-        noted = [each for each in complaints if any(f"status of {s}" in each for s in statuses)]
+        signs = [f"status of {status}" if status else "net::ERR_" for status in statuses]
+        noted = [each for each in complaints if any(sign in each for sign in signs)]
         assert noted
         complaints[:] = [each for each in complaints if each not in noted]
 
@@ -87,19 +91,52 @@ def trained(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def scan_root(tmp_path_factory):
+    return tmp_path_factory.mktemp("scanned").resolve()
+
+
+@pytest.fixture(scope="session")
+def scratch_server(tmp_path_factory, scan_root):
+    if not CHROMIUM:
+        pytest.skip("needs chromium on PATH")
+    with server_in(tmp_path_factory.mktemp("scratch"), scan_roots=scan_root) as server:
+        yield server
+
+
+@pytest.fixture
+def scratch(scratch_server):
+    """A server that the test may change, with no images and no active model."""
+    api = scratch_server.api
+    api.post("/images/delete", json={"ids": [each["id"] for each in listed(scratch_server)]})
+    api.post("/admin/models/deactivate").raise_for_status()
+    return scratch_server
+
+
 @pytest.fixture(scope="module")
-def shared_tab(browser, complaints, trained):
+def shared_tab(browser, complaints):
     """A new window costs Chromium more than most tests do."""
-    page = watched_page(browser, complaints)
-    sign_in(page, trained.url)
-    return page
+    return watched_page(browser, complaints)
+
+
+def at_no_view(tab, server):
+    tab.unroute_all(behavior="ignoreErrors")
+    tab.set_viewport_size(LAPTOP)
+    if not tab.url.startswith(f"{server.url}/"):
+        sign_in(tab, server.url)
+    visit(tab, "#/nowhere")
+    tab.evaluate("document.querySelector('.toast')?.remove()")
+    return tab
 
 
 @pytest.fixture
 def page(shared_tab, trained):
     """Signed in to the trained collection, with no view open."""
-    shared_tab.unroute_all()
-    shared_tab.set_viewport_size(LAPTOP)
-    shared_tab.goto(f"{trained.url}/#/nowhere")
-    settled(shared_tab)
-    return shared_tab
+    return at_no_view(shared_tab, trained)
+
+
+@pytest.fixture
+def tab(shared_tab, scratch):
+    """Signed in to the scratch collection, with no view open."""
+    yield at_no_view(shared_tab, scratch)
+    at_no_view(shared_tab, scratch)

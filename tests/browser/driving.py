@@ -1,11 +1,12 @@
 """Chromium, and the waits that the page's tests and its benchmark share."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.running import TOKEN
+from tests.running import TOKEN, wait_until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE_FLAGS = [
@@ -63,6 +64,49 @@ def choose_files(page, button_name, files):
     with page.expect_file_chooser() as choosing:
         button(page, button_name).click()
     choosing.value.set_files(files)
+
+
+def drop(page, path):
+    """Only the browser itself can make a drop that holds a folder."""
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": data})
+
+
+def slow_double_click(page, target, between):
+    """As a person's, whose second half comes when `between()` has seen the page change."""
+    target.hover()
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        between()
+
+
+def until(page, condition):
+    """Unlike sleeping, waiting in the page lets Playwright pass requests on."""
+    return wait_until(lambda: page.wait_for_timeout(1) or condition())
+
+
+class Held:
+    """Keeps requests from the server, as a slow link does, until they are released."""
+
+    def __init__(self, page, address, method="GET"):
+        self.page, self.routes, self.holding = page, [], True
+
+        def hold(route):
+            wanted = self.holding and route.request.method == method
+            self.routes.append(route) if wanted else route.fallback()
+
+        page.route(re.compile(f"/api/v1/{address}"), hold)
+
+    def wait(self, count=1):
+        until(self.page, lambda: len(self.routes) >= count)
+
+    def release(self, how="fallback"):
+        self.holding = False
+        for route in self.routes:
+            getattr(route, how)()
 
 
 def shown_names(page):

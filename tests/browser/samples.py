@@ -16,7 +16,10 @@ VIEWS = [
     "#/library?view=1",
     "#/library/add",
     "#/library/duplicates",
+    "#/library/duplicates?edited=true",
+    "#/library/left-out",
     "#/teach",
+    "#/teach/grid",
     "#/teach/doubts",
     "#/model",
 ]
@@ -35,6 +38,22 @@ def upload(server, per_kind, labelled=0):
         "metadata": [json.dumps({MARKUP: MARKUP, "price": seed}) for _, seed in drawn],
     }
     server.api.post("/images", files=files, data=fields).raise_for_status()
+
+
+def add(server, labels):
+    """One picture for each of `labels`, a dictionary by name. Gives their ids, by name."""
+    files = [("files", (name, draw(KINDS[n % 3], name))) for n, name in enumerate(labels)]
+    given = {"label": [label or "" for label in labels.values()]}
+    receipts = server.api.post("/images", files=files, data=given).json()["items"]
+    return {each["name"]: each["id"] for each in receipts}
+
+
+def listed(server, **filters):
+    return server.api.get("/images", params={"limit": 1000, **filters}).json()["items"]
+
+
+def labels(server, field="label", **filters):
+    return {image["name"]: image[field] for image in listed(server, **filters)}
 
 
 def train(server, method):

@@ -2,22 +2,10 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import button, choose_files, link, shown_names, sign_in, visit
-from tests.browser.samples import LABELS, MARKUP, name_of, train, upload
+from tests.browser.driving import button, choose_files, drop, link, shown_names, sign_in, visit
+from tests.browser.samples import LABELS, MARKUP, labels, name_of, train, upload
 from tests.drawing import draw, fill_folder
 from tests.running import wait_until
-
-
-def labels(server):
-    return {image["name"]: image["label"] for image in server.api.get("/images").json()["items"]}
-
-
-def drop(page, path):
-    """Only the browser itself can make a drop that holds a folder."""
-    session = page.context.new_cdp_session(page)
-    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
-    for step in ("dragEnter", "dragOver", "drop"):
-        session.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": data})
 
 
 def upload_folder(page, folder):
@@ -27,11 +15,12 @@ def upload_folder(page, folder):
     page.get_by_label("Label the new images").select_option("folders")
     drop(page, folder)
     expect(page.get_by_text("6 added, 1 skipped (not pictures), 1 failed")).to_be_visible()
+    expect(page.get_by_text("Labelled: 3")).to_contain_text("3 “dots”")
     expect(page.locator(".failures .path")).to_have_text([f"sent/dots/{MARKUP}.jpg"])
 
 
 def scan_folder(page, folder):
-    (folder / "large.jpg").write_bytes(draw("dots", 0, size=(320, 240)))
+    (folder / "small.jpg").write_bytes(draw("dots", 0, quality=60))
     (folder / "cut.jpg").write_bytes(draw()[:100])
     button(page, "Scan").click()
     expect(page.locator(".scan-report")).to_contain_text("1 added, 1 failed")
@@ -74,6 +63,7 @@ def test_an_archivist_adds_tidies_and_deletes(serve, fresh_page, tmp_path, forgi
     assert labels(server) == {f"sent/{k}/{n}.jpg": k for k in ("dots", "boxes") for n in range(3)}
     forgive(413, 422)
     scan_folder(page, scanned)
+    server.api.patch("/images/7", json={"label": "spots"}).raise_for_status()
 
     sheet = b"image,label\nsent/boxes/1.jpg,crates\nabsent.jpg,crates\n"
     choose_files(page, "Import labels", {"name": "a.csv", "mimeType": "text/csv", "buffer": sheet})
@@ -81,14 +71,19 @@ def test_an_archivist_adds_tidies_and_deletes(serve, fresh_page, tmp_path, forgi
     assert labels(server)["sent/boxes/1.jpg"] == "boxes"
     button(page, "Apply 1 label").click()
     wait_until(lambda: labels(server)["sent/boxes/1.jpg"] == "crates")
+    button(page, "Undo").click()
+    wait_until(lambda: labels(server)["sent/boxes/1.jpg"] == "boxes")
 
-    # The larger copy is kept, and inherits the label of the one that goes.
+    # The better copy is kept, and inherits the label of the one that goes.
     visit(page, "#/library/duplicates")
+    button(page, "Not duplicates").click()
+    expect(page.get_by_role("heading", name="No duplicates")).to_be_visible()
+    button(page, "Undo").click()
     button(page, "Delete 1").click()
     button(page, "Delete").click()
     expect(page.get_by_role("heading", name="No duplicates")).to_be_visible()
-    assert "sent/dots/0.jpg" not in labels(server)
-    assert labels(server)["large.jpg"] == "dots"
+    assert "small.jpg" not in labels(server)
+    assert labels(server, "labels")["sent/dots/0.jpg"] == ["dots", "spots"]
 
     visit(page, "#/library")
     label_and_delete_a_range(page, server)
@@ -111,6 +106,7 @@ def test_a_lab_corrects_labels_rolls_back_and_opens_search(serve, fresh_page, fo
     page.get_by_label("New name").fill("spots")
     button(page, "Rename").click()
     wait_until(lambda: labels(server)[name_of("dots", 0)] == "spots")
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
     server.api.post(f"/admin/models/{second}/activate").raise_for_status()
     link(page, "Model").click()

@@ -119,9 +119,9 @@ def test_the_library_browses_by_label_guess_folder_and_name(page, trained):
         side.locator(f"a[href*='{kind}=boxes']").click()
         listed = trained.api.get("/images", params={kind: value}).json()["items"]
         assert shown_names(page) == [image["name"] for image in listed] != []
-    page.get_by_label("Find by file name").fill("24 ")
+    page.get_by_label("Find by words").fill("24 ")
     expect(page.locator(".tile")).to_have_count(1)
-    page.get_by_label("Find by file name").fill("no such file")
+    page.get_by_label("Find by words").fill("no such file")
     link(page, "Clear filters").click()
     expect(page.get_by_text(f"{TOTAL} images")).to_be_visible()
 
@@ -169,7 +169,7 @@ def test_every_view_is_accessible_fits_and_keeps_markup_as_text(page, size, them
     violations = []
     for address in VIEWS:
         visit(page, address)
-        if address != "#/library/add":
+        if not address.endswith(("/add", "/left-out", "edited=true")):
             shown = page.locator(".viewer-details" if "view=" in address else "main")
             expect(shown).to_contain_text(MARKUP)
         assert page.locator(".injected").count() == 0

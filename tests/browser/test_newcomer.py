@@ -1,9 +1,7 @@
 """From an empty collection to a search that has learned, through the page alone."""
 
 from collections import Counter
-from contextlib import nullcontext
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import button, choose_files, link, settled, shown_names, sign_in
@@ -20,19 +18,19 @@ def kind_of(name):
 
 
 def label_by_keys(page):
-    """Types each class's name once, and from then on presses its digit."""
+    """Types each class's name once, and from then on presses its key."""
     given, classes = {}, []
     picture = page.locator(".lesson-picture img").first
     while len(given) < TO_LABEL:
-        expect(page.locator(".lesson")).to_be_visible()
         name = picture.get_attribute("alt")
         assert name not in given
         kind = given[name] = kind_of(name)
         if kind in classes:
-            page.keyboard.press(str(classes.index(kind) + 1))
+            page.keyboard.press(f"Alt+{classes.index(kind) + 1}")
         else:
             classes.append(kind)
             page.keyboard.type(f"{kind}\n")
+            expect(button(page, kind)).to_be_visible()
     return given
 
 
@@ -55,10 +53,10 @@ def teach(page, server):
     # Now there are guesses. Enter confirms one, and the left arrow takes that back.
     expect(button(page, "Retrain")).to_be_visible()
     while page.get_by_role("heading", name="this").inner_text() == "What is this?":
-        page.locator(".lesson").press("ArrowRight")
+        page.keyboard.press("ArrowRight")
     guess = page.locator(".lesson h2 strong").inner_text()
     name = page.locator(".lesson-picture img").first.get_attribute("alt")
-    page.locator(".lesson").press("Enter")
+    page.keyboard.press("Enter")
     wait_until(lambda: stored_labels(server) == given | {name: guess})
     page.keyboard.press("ArrowLeft")
     wait_until(lambda: stored_labels(server) == given)
@@ -82,11 +80,11 @@ def search_with_feedback(page, query):
     assert shown_names(page) == first
 
 
-@pytest.mark.parametrize("prefix", ["", "/tools/lookalike"], ids=["root", "sub-path"])
-def test_a_newcomer_uploads_teaches_and_searches(prefix, serve, fresh_page, tmp_path):
+def test_a_newcomer_uploads_teaches_and_searches_under_a_sub_path(serve, fresh_page, tmp_path):
+    prefix = "/tools/lookalike"
     photos = fill_folder(tmp_path / "photos", PER_KIND)
     server = serve("--root-path", prefix)
-    with proxy(prefix, server.port) if prefix else nullcontext(server.url) as url:
+    with proxy(prefix, server.port) as url:
         page = fresh_page
         sign_in(page, url + prefix)
         assert TOKEN not in page.evaluate("location.href")

@@ -1,8 +1,8 @@
 // The ways into the collection: uploads, scans and spreadsheets of labels.
 
 import { fill, h } from "../dom.js";
-import { may } from "../session.js";
 import { libraryHeading } from "./heading.js";
+import { keywordCard } from "./keyword-card.js";
 import { scanCard } from "./scan-card.js";
 import { sheetCard } from "./sheet-card.js";
 import { uploadCard } from "./upload-card.js";
@@ -11,9 +11,9 @@ export function mount(root, signal) {
   const scans = scanCard(signal);
   const cards = h(
     "div.add-cards",
-    uploadCard(signal),
-    h("div.stack.loose", scans.element, sheetCard()),
+    h("div.stack.loose", uploadCard(signal), sheetCard(), keywordCard()),
+    scans.element,
   );
   fill(root, h("div.page.narrow", libraryHeading("Add images"), cards));
-  return () => scans.load(may("admin"));
+  return scans.load;
 }

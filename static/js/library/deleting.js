@@ -6,16 +6,15 @@ import { counted } from "../format.js";
 import { showDialog } from "../ui/dialog.js";
 import { toast } from "../ui/toast.js";
 
-/** Resolves to whether they were deleted. `first` runs once the person has agreed. */
-export async function confirmAndDelete(images, first) {
+/** Resolves to whether they were deleted. */
+export function confirmAndDelete(images) {
   const what = counted(images.length, "image");
   const body =
     "An uploaded file is erased for good. A scanned file stays on its disk, but leaves the collection and later scans.";
-  if (!(await showDialog({ title: `Delete ${what}?`, body, accept: "Delete", danger: true })))
-    return false;
-  await first?.();
-  await post("images/delete", { ids: images.map(({ id }) => id) });
-  toast(`Deleted ${what}.`);
-  await announceChange();
-  return true;
+  async function act() {
+    await post("images/delete", { ids: images.map(({ id }) => id) });
+    toast(`Deleted ${what}.`);
+    await announceChange();
+  }
+  return showDialog({ title: `Delete ${what}?`, body, accept: "Delete", danger: true, act });
 }

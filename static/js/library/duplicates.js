@@ -1,52 +1,59 @@
-// Reviewing groups of duplicates: choose what to keep, and delete the rest.
+// Reviewing groups of duplicates: safe copies, and edited versions.
 
-import { get, post } from "../api.js";
-import { fill, h } from "../dom.js";
+import { get } from "../api.js";
+import { fill, h, refill } from "../dom.js";
 import { on } from "../events.js";
-import { counted, number } from "../format.js";
+import { counted } from "../format.js";
 import { isOpen, latestJobs, openJobs, startJob } from "../jobs.js";
-import { amended } from "../router.js";
 import { may } from "../session.js";
-import { button, labelChip, linkButton } from "../ui/controls.js";
+import { linkButton, pager, tabLinks } from "../ui/controls.js";
 import { jobProgress } from "../ui/progress.js";
 import { emptyState, loadingState } from "../ui/states.js";
-import { thumbnail } from "../ui/tile.js";
-import { afterViewer, browseInViewer, openViewer } from "../ui/viewer.js";
-import { confirmAndDelete } from "./deleting.js";
+import { afterViewer, browseInViewer } from "../ui/viewer.js";
+import { groupCard } from "./group.js";
 import { libraryHeading } from "./heading.js";
 
 const PAGE = 10;
+const TABS = [
+  ["Safe to delete", "#/library/duplicates"],
+  ["Edited versions", "#/library/duplicates?edited=true"],
+];
+const HINTS = [
+  "Each copy was compared with the one kept, pixel by pixel. Its labels and metadata pass to that one.",
+  "These differ in ways that may matter, so nothing is chosen for deletion.",
+];
 
 export function mount(root, signal) {
-  const [total, notice, content] = [
-    h("span.hint"),
-    h("p.problem"),
-    h("div.stack.loose", loadingState()),
-  ];
+  const [total, tabs, hint] = [h("span.hint"), h("div.row.end"), h("p.hint")];
+  const [notice, content] = [h("p.problem"), h("div.stack.loose", loadingState())];
   const progress = jobProgress("Finding duplicates");
   const shown = { images: [] };
   const keeping = new Map(); // choices outlive a reload of the list
-  let offset = 0;
+  let query;
   let mayLook = may("admin"); // once a visit: a scan that is going on makes every answer stale
 
   async function load() {
-    const { items, total: count, stale } = await get("duplicates", { limit: PAGE, offset }, signal);
+    const asked = query;
+    const { items, total: count, stale, unchecked } = await get("duplicates", asked, signal);
     if (stale && mayLook && !openJobs("duplicates").length) await startJob("admin/duplicates");
     mayLook = false;
+    // One job may have queued another.
+    const [latest] = await latestJobs("duplicates", 1, signal);
+    if (asked !== query) return;
     const [job] = openJobs("duplicates");
     progress.show(job);
     shown.images = items.flatMap(({ images }) => images);
     fill(total, count > 0 && counted(count, "group"));
-    fill(notice, stale && !job && (await whyStale(signal)));
-    const nothing = !count && !job && !stale && noDuplicates();
+    fill(hint, count > 0 && HINTS[Number(query.edited)]);
+    fill(notice, stale && !job && whyStale(latest), unchecked > 0 && whyUnchecked(unchecked));
     fill(
       content,
       h(
         "div.groups",
         items.map((group) => groupCard(group, keeping)),
       ),
-      nothing,
-      pager(offset, count),
+      !count && !job && !stale && noDuplicates(query.edited),
+      pager("offset", query.offset, PAGE, count),
     );
   }
 
@@ -57,81 +64,32 @@ export function mount(root, signal) {
     root,
     h(
       "div.page.narrow",
-      libraryHeading("Duplicates", total),
-      h("div.stack", progress.element, notice, content),
+      libraryHeading("Duplicates", total, tabs),
+      h("div.stack", hint, progress.element, notice, content),
     ),
   );
   return (params) => {
-    offset = Math.max(Number(params.get("offset")) || 0, 0);
+    const edited = params.get("edited") === "true";
+    if (edited !== query?.edited) keeping.clear();
+    query = { edited, limit: PAGE, offset: Math.max(Number(params.get("offset")) || 0, 0) };
+    refill(tabs, tabLinks("Duplicates", TABS, TABS[Number(edited)][1]));
     return load();
   };
 }
 
-async function whyStale(signal) {
-  const [job] = await latestJobs("duplicates", 1, signal);
+function whyStale(job) {
   const next = may("admin")
     ? "Reload to look again."
     : "That happens when an admin opens this page.";
   return job?.error ?? `The newest images have not been compared yet. ${next}`;
 }
 
-function noDuplicates() {
-  const text = "No two images are the same file, or the same picture resized or saved again.";
-  return emptyState(
-    { icon: "check", title: "No duplicates", text },
-    linkButton("Back to the library", "#/library"),
-  );
-}
+const whyUnchecked = (count) =>
+  ` ${counted(count, "image")} could not be checked. Plug in the drive, or scan again.`;
 
-function pager(offset, count) {
-  return h(
-    "div.row",
-    offset > 0 &&
-      linkButton("Previous groups", amended({ offset: Math.max(offset - PAGE, 0) || null })),
-    offset + PAGE < count && linkButton("Next groups", amended({ offset: offset + PAGE })),
-  );
-}
-
-function groupCard({ exact, size, images }, keeping) {
-  const isKept = (image) => keeping.get(image.id) ?? image === images[0];
-  const action = h("div.row.end");
-  function drawAction() {
-    const [kept, others] = [images.filter(isKept), images.filter((image) => !isKept(image))];
-    const remove = () => confirmAndDelete(others, () => passLabelOn(others, kept));
-    const options = { icon: "trash", disabled: !kept.length || !others.length };
-    fill(action, may("write") && button(`Delete ${others.length}`, remove, options));
-  }
-  const keepBox = (image) => {
-    const onchange = (event) => (keeping.set(image.id, event.target.checked), drawAction());
-    return h(
-      "label.check",
-      h("input", { type: "checkbox", checked: isKept(image), onchange }),
-      "Keep",
-    );
-  };
-  drawAction();
-  const title = `${number(size)} ${exact ? "identical files" : "versions of one picture"}`;
-  const copies = images.map((image) => copy(image, may("write") && keepBox(image)));
-  return h(
-    "section.card.stack",
-    h("div.row.joined", h("h2", title), action),
-    h("ul.copies", copies),
-  );
-}
-
-function copy(image, keepBox) {
-  return h(
-    "li",
-    h("button.picture-button", { onclick: () => openViewer(image) }, thumbnail(image)),
-    h("div.row", keepBox, h("span.amount", `${image.width} × ${image.height}`)),
-    h("p.path", image.name),
-    image.label && labelChip(image.label),
-  );
-}
-
-/** A label that only a deleted copy had is not lost. */
-async function passLabelOn(others, kept) {
-  const label = others.find((image) => image.label)?.label;
-  if (label && kept.every((image) => !image.label))
-    await post("labels", { items: [{ id: kept[0].id, label }] });
+function noDuplicates(edited) {
+  const [title, text] = edited
+    ? ["No edited versions", "No image is a cropped, turned or retouched version of another."]
+    : ["No duplicates", "No image could be deleted with nothing lost."];
+  return emptyState({ icon: "check", title, text }, linkButton("Back to the library", "#/library"));
 }

@@ -41,7 +41,10 @@ export function facets(signal) {
       content,
       h("ul", overview(params).map(entry)),
       group("Labels", classEntries("label", status.classes, params)),
-      group("Guesses", classEntries("guess", guesses.items, params)),
+      group("Guesses", [
+        ...unknownEntry(guesses, params),
+        ...classEntries("guess", guesses.items, params),
+      ]),
       group("Folders", folders),
     );
   }
@@ -51,10 +54,10 @@ export function facets(signal) {
 const only = (filter) => amended({ ...NO_FILTERS, ...filter });
 
 function entry({ name, count, href, mark, current }) {
-  const attributes = { href, title: name, "aria-current": current ? "true" : null };
+  const attributes = { href, "aria-current": current ? "true" : null };
   return h(
     "li",
-    h("a", attributes, mark, h("span.clip", name), count >= 0 && h("span.amount", number(count))),
+    h("a", attributes, mark, h("span.name", name), count >= 0 && h("span.amount", number(count))),
   );
 }
 
@@ -74,6 +77,13 @@ function overview(params) {
     { name: "Unlabelled", mark: icon("tag"), href: only({ labelled: false }), ...unlabelled },
     { name: "Duplicates", mark: icon("copies"), href: "#/library/duplicates" },
   ];
+}
+
+function unknownEntry({ unknown: count }, params) {
+  const [href, current] = [only({ guessed: false }), params.get("guessed") === "false"];
+  return status.model && count
+    ? [{ name: "Unknown", mark: icon("help"), href, count, current }]
+    : [];
 }
 
 function classEntries(kind, counts, params) {

@@ -22,18 +22,12 @@ async function filesBelow(entry) {
   return found.flat(2);
 }
 
-/** A folder also holds videos, notes and hidden files, which nobody means to send. */
-export function isClutter({ file, path }) {
-  const hidden = /\/[.@]|\/(thumbs\.db|desktop\.ini)$|\.(xmp|aae)$/i.test(path);
-  return (
-    path.includes("/") && (hidden || /^(video|audio|text)\/|\/(pdf|json|zip|xml)$/.test(file.type))
-  );
-}
+// Hidden files, sidecars, and the thumbnail caches and bins of Synology and QNAP.
+const HOUSEKEEPING =
+  /\/\.|\/(@eadir|@recycle|@recently-snapshot|@__thumb|#recycle|#snapshot|__macosx)\/|\/(thumbs\.db|desktop\.ini)$|\.(xmp|aae)$/i;
 
-/** Each file's first folder; or its second, if one folder was chosen that holds the classes. */
-export function folderLabels(files) {
-  const folders = files.map(({ path }) => path.split("/").slice(0, -1));
-  const wrapped =
-    folders.every(([top]) => top === folders[0][0]) && folders.some((each) => each.length > 1);
-  return folders.map((each) => each[wrapped ? 1 : 0] ?? "");
+/** A folder also holds videos, notes and housekeeping, which nobody means to send. */
+export function isClutter({ file, path }) {
+  const otherKind = /^(video|audio|text)\/|\/(pdf|json|zip|xml)$/.test(file.type);
+  return path.includes("/") && (otherKind || HOUSEKEEPING.test(path));
 }

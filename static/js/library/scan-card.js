@@ -1,66 +1,91 @@
-// Scanning a folder on the server, and how the last scans went.
+// Scanning a folder on the server, and scanning it again.
 
-import { get } from "../api.js";
-import { fill, h } from "../dom.js";
+import { get, post } from "../api.js";
+import { announceChange } from "../collection.js";
+import { fill, h, refill } from "../dom.js";
 import { on } from "../events.js";
-import { dateTime } from "../format.js";
+import { counted } from "../format.js";
 import { isOpen, latestJobs, openJobs, startJob } from "../jobs.js";
-import { field } from "../ui/controls.js";
+import { link } from "../router.js";
+import { may } from "../session.js";
+import { button, field, iconButton } from "../ui/controls.js";
+import { showDialog } from "../ui/dialog.js";
 import { jobProgress } from "../ui/progress.js";
-import { failureList, tally } from "./failures.js";
+import { scanReport } from "./scan-report.js";
 
 const SHOWN_SCANS = 3;
-const COUNTS = ["added", "changed", "moved", "removed", "unchanged", "skipped", "failed"];
 
 export function scanCard(signal) {
-  const [controls, reports, progress] = [h("div"), h("div.stack"), jobProgress("Scan")];
+  const [folders, controls, reports] = [h("ul.listing"), h("div"), h("div.stack")];
+  const progress = jobProgress("Scan");
   const element = h(
     "section.card.stack",
     h("h2", "Scan a folder on the server"),
-    h("p.hint", "The files stay where they are, and are only read. Scan again to pick up changes."),
-    [controls, progress.element, reports],
+    h("p.hint", "The files stay where they are, and are only read."),
+    [folders, controls, progress.element, reports],
+    may("admin") && h("a", { href: "#/library/left-out" }, "What scans leave out"),
   );
 
-  async function drawReports() {
-    const jobs = await latestJobs("scan", SHOWN_SCANS, signal);
+  async function draw() {
+    const [jobs, roots] = await Promise.all([
+      latestJobs("scan", SHOWN_SCANS, signal),
+      may("admin") && get("admin/roots", {}, signal),
+    ]);
     progress.show(openJobs("scan")[0]);
-    fill(reports, jobs.filter((job) => !isOpen(job)).map(report));
+    refill(folders, roots && roots.items.map(scannedFolder));
+    refill(reports, jobs.filter((job) => !isOpen(job)).map(scanReport));
+    return roots.items;
   }
-  async function load(mayScan) {
-    const [allowed] = await Promise.all([mayScan && get("admin/scan", {}, signal), drawReports()]);
+  async function load() {
+    const [allowed, roots] = await Promise.all([
+      may("admin") && get("admin/scan", {}, signal),
+      draw(),
+    ]);
     fill(
       controls,
-      allowed ? scanForm(allowed.items) : h("p.hint", "Starting a scan needs an admin key."),
+      allowed ? scanForm(allowed.items, roots) : h("p.hint", "Starting a scan needs an admin key."),
     );
   }
-  on(
-    "job",
-    (job) =>
-      job.kind === "scan" && (isOpen(job) ? progress.show(openJobs("scan")[0]) : drawReports()),
-    signal,
-  );
+  on("job", (job) => job.kind === "scan" && progress.show(openJobs("scan")[0]), signal);
+  on("changed", draw, signal);
   return { element, load };
 }
 
-function scanForm(folders) {
-  if (!folders.length) {
-    const [command, setting] = [
-      h("code", "lookalike add FOLDER"),
-      h("code", "LOOKALIKE_SCAN_ROOTS"),
-    ];
+function scannedFolder({ path, folder, images, label_folders }) {
+  async function act() {
+    await post("admin/forget", { path });
+    await announceChange();
+  }
+  const body = `Its ${counted(images, "image")} leave the collection, and stay on their disk. The labels are kept for when it is scanned again.`;
+  const forget = () => showDialog({ title: `Forget ${path}?`, body, accept: "Forget", act });
+  const again = () => startJob("admin/scan", { path, label_folders });
+  return h(
+    "li",
+    h(
+      "div",
+      h("a.path", { href: link("/library", { folder }) }, path),
+      h("p.hint", counted(images, "image"), label_folders && ", labelled by folder"),
+    ),
+    button("Scan again", again, { "aria-label": `Scan again: ${path}` }),
+    iconButton("close", `Forget ${path}`, forget),
+  );
+}
+
+function scanForm(allowed, scanned) {
+  if (!allowed.length) {
     return h(
       "p.hint",
-      "No folder is open to scans yet. Run ",
-      command,
-      " on the server, or list folders in ",
-      setting,
-      ".",
+      ["No folder is open to scans yet. Run ", h("code", "lookalike add FOLDER")],
+      [" on the server, or list folders in ", h("code", "LOOKALIKE_SCAN_ROOTS"), "."],
     );
   }
+  // Once something has been scanned, the top folder is seldom what is meant.
+  const value = scanned.length ? "" : allowed[0];
   const path = h("input", {
     type: "text",
     required: true,
-    value: folders[0],
+    value,
+    placeholder: `${allowed[0]}/…`,
     list: "scan-roots",
     spellcheck: "false",
   });
@@ -76,28 +101,8 @@ function scanForm(folders) {
     h(
       "datalist",
       { id: "scan-roots" },
-      folders.map((value) => h("option", { value })),
+      allowed.map((value) => h("option", { value })),
     ),
-    h("label.check", byFolder, "Label unlabelled images by their sub-folder"),
-  );
-}
-
-function report({ arguments: given, created_at, status, result, error }, index) {
-  const counts =
-    result &&
-    tally(
-      COUNTS.map((name) => [result[name], name]),
-      "No files",
-    );
-  const failures = result?.failures ?? [];
-  const summary =
-    result?.failed > failures.length ? `The first ${failures.length} failures` : "Failures";
-  return h(
-    "div.scan-report",
-    h("p.path", given.path),
-    h(error ? "p.problem" : "p.outcome", error ?? counts ?? `The scan was ${status}.`),
-    h("p.hint", dateTime(created_at)),
-    failures.length > 0 &&
-      h("details", { open: index === 0 }, h("summary", summary), failureList(failures)),
+    h("label.check", byFolder, "Label unlabelled images by their folders"),
   );
 }

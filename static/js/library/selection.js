@@ -1,25 +1,58 @@
 // Selecting many images, and the bar that labels or deletes them.
 
-import { saveLabels } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { counted, number } from "../format.js";
-import { button, field, iconButton, labelInput, typedLabel } from "../ui/controls.js";
+import { saveWithUndo } from "../labels.js";
+import { button, field, iconButton, labelInput, select, typedLabel } from "../ui/controls.js";
 import { showDialog } from "../ui/dialog.js";
 import { onKeys } from "../ui/keys.js";
 import { tileButton } from "../ui/tile.js";
-import { toast } from "../ui/toast.js";
 import { confirmAndDelete } from "./deleting.js";
 
+// For each: its wording, the fields of PATCH /images, and what is said afterwards.
+const WAYS = {
+  set: [
+    "Make it their only label",
+    (label) => ({ label }),
+    (what, label) => (label ? `Labelled ${what} “${label}”.` : `Removed the labels of ${what}.`),
+  ],
+  add: [
+    "Add it to their labels",
+    (label) => ({ add_labels: [label] }),
+    (what, label) => `Added “${label}” to ${what}.`,
+  ],
+  remove: [
+    "Remove it from them",
+    (label) => ({ remove_labels: [label] }),
+    (what, label) => `Removed “${label}” from ${what}.`,
+  ],
+  not: [
+    "They are not this",
+    (label) => ({ add_not_labels: [label] }),
+    (what, label) => `Marked ${what} as not “${label}”.`,
+  ],
+  none: [
+    "They are of none of my classes",
+    () => ({ no_class: true }),
+    (what) => `Marked ${what} as of no class.`,
+  ],
+};
+
 export class Selection {
-  #chosen = new Map();
+  #chosen = new Set();
   #last = null;
   #gallery;
+  #everything;
   #count = h("strong", { role: "status" });
+  #range = button("Range", () => this.#fillRange(), {
+    kind: "quiet",
+    title: "Select all between the first and the last selected",
+  });
   bar;
 
   /** `everything()` fetches all the images of the listing, shown or not. */
   constructor(gallery, everything, signal) {
-    this.#gallery = gallery;
+    [this.#gallery, this.#everything] = [gallery, everything];
     const all = async () => this.#set(await everything(), true);
     const [label, remove, clear] = [() => this.#label(), () => this.#delete(), () => this.clear()];
     this.bar = h(
@@ -27,6 +60,7 @@ export class Selection {
       { hidden: true, role: "group", "aria-label": "Selection" },
       iconButton("close", "Clear the selection", clear),
       this.#count,
+      this.#range,
       button("All", all, { kind: "quiet", "aria-label": "Select all" }),
       button("Label", label, { icon: "tag", kind: "primary", key: "L" }),
       iconButton("trash", "Delete", remove),
@@ -46,7 +80,6 @@ export class Selection {
       "on-picture.select",
     );
     box.ariaPressed = this.#chosen.has(image.id);
-    if (this.#chosen.has(image.id)) this.#chosen.set(image.id, image); // Undo needs its latest label
     return box;
   }
 
@@ -66,11 +99,34 @@ export class Selection {
 
   clear() {
     this.#last = null;
-    this.#set([...this.#chosen.values()], false);
+    this.#chosen.clear();
+    this.#set([]);
+  }
+
+  /** Drops the images that are no longer in the listing. */
+  async prune() {
+    const missingFrom = (images) => {
+      const listed = new Set(images.map(({ id }) => id));
+      return this.#images().filter(({ id }) => !listed.has(id));
+    };
+    let missing = missingFrom(this.#gallery.images);
+    if (missing.length && !this.#gallery.complete) missing = missingFrom(await this.#everything());
+    this.#set(missing, false);
+  }
+
+  #images() {
+    return [...this.#chosen].map((id) => ({ id }));
+  }
+
+  #fillRange() {
+    const { images } = this.#gallery;
+    const isChosen = ({ id }) => this.#chosen.has(id);
+    this.#set(images.slice(images.findIndex(isChosen), images.findLastIndex(isChosen) + 1), true);
   }
 
   #set(images, chosen) {
-    for (const image of images) this.#chosen[chosen ? "set" : "delete"](image.id, image);
+    for (const { id } of images) this.#chosen[chosen ? "add" : "delete"](id);
+    this.#range.disabled = this.#chosen.size < 2;
     for (const box of this.#gallery.element.querySelectorAll(".select")) {
       box.ariaPressed = this.#chosen.has(Number(box.closest("li").dataset.id));
     }
@@ -80,25 +136,29 @@ export class Selection {
   }
 
   async #label() {
+    await this.prune();
     if (!this.active) return;
-    const images = [...this.#chosen.values()];
-    const what = counted(images.length, "image");
+    const images = this.#images();
     const [input, list] = labelInput();
-    const body = [
-      field("Label", input),
-      list,
-      h("p.hint", "Leave it empty to remove their labels."),
-    ];
-    if (!(await showDialog({ title: `Label ${what}`, body, accept: "Save" }))) return;
-    const label = typedLabel(input);
-    await saveLabels(images.map(({ id }) => ({ id, label })));
-    this.clear();
-    toast(label ? `Labelled ${what} “${label}”.` : `Removed the labels of ${what}.`, {
-      undo: () => saveLabels(images),
-    });
+    const hint = h("p.hint", "Leave it empty to remove their labels.");
+    const ways = Object.entries(WAYS).map(([way, [wording]]) => [way, wording]);
+    const way = select(ways, "set", { onchange });
+    function onchange() {
+      input.disabled = way.value === "none";
+      input.required = hint.hidden = way.value !== "set";
+    }
+    function act() {
+      const [[, fields, report], label] = [WAYS[way.value], typedLabel(input)];
+      const items = images.map(({ id }) => ({ id, ...fields(label) }));
+      return saveWithUndo(items, (what) => report(what, label));
+    }
+    const title = `Label ${counted(images.length, "image")}`;
+    const body = [field("Label", input), list, field("What to do", way), hint];
+    if (await showDialog({ title, body, accept: "Save", act })) this.clear();
   }
 
   async #delete() {
-    if (this.active && (await confirmAndDelete([...this.#chosen.values()]))) this.clear();
+    await this.prune();
+    if (this.active && (await confirmAndDelete(this.#images()))) this.clear();
   }
 }

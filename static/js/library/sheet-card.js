@@ -4,8 +4,12 @@ import { apiUrl, post } from "../api.js";
 import { announceChange } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
+import { saveLabels } from "../labels.js";
 import { button, fileButton, linkButton } from "../ui/controls.js";
+import { toast } from "../ui/toast.js";
 import { failureList, tally } from "./failures.js";
+
+const MOST_TO_UNDO = 20_000;
 
 export function sheetCard() {
   const report = h("div.stack");
@@ -15,16 +19,21 @@ export function sheetCard() {
     form.append("file", file);
     fill(report);
     const outcome = await post("labels/import", form, { query: { dry_run: dryRun } });
-    const { changed, unchanged, unmatched, ambiguous, alike } = outcome;
+    const { changed, unchanged, left_out, overwrites, unmatched, ambiguous, alike, previous } =
+      outcome;
     const problems = [...unmatched, ...ambiguous].sort((a, b) => a.line - b.line);
     const counts = [
       [changed, dryRun ? "to change" : "changed"],
       [unchanged, "already so"],
-      [problems.length, "left out"],
+      [left_out, "left out"],
     ];
     fill(
       report,
       h("p.outcome", { role: "status" }, tally(counts, "The sheet has no labels.")),
+      dryRun &&
+        overwrites > 0 &&
+        h("p.problem", `${counted(overwrites, "image")} would lose a label.`),
+      dryRun && changed > MOST_TO_UNDO && h("p.problem", "That is too many to undo: export first."),
       alike.map((names) => h("p.problem", `These count as different classes: ${names.join(", ")}`)),
       failureList(
         problems.map(({ line, image, reason }) => ({ path: `Line ${line}: ${image}`, reason })),
@@ -38,7 +47,12 @@ export function sheetCard() {
           }),
         ),
     );
-    if (!dryRun) await announceChange();
+    if (dryRun) return;
+    const undo = () => saveLabels(previous).then(() => fill(report));
+    toast(`Changed the labels of ${counted(changed, "image")}.`, {
+      undo: previous.length > 0 && undo,
+    });
+    await announceChange();
   }
 
   return h(
@@ -46,7 +60,7 @@ export function sheetCard() {
     h("h2", "Labels in a spreadsheet"),
     h(
       "p.hint",
-      "A CSV file with the columns ",
+      "A CSV, .xlsx or .ods file with the columns ",
       h("code", "image"),
       " (a name or key) and ",
       h("code", "label"),
@@ -56,7 +70,7 @@ export function sheetCard() {
       "div.row",
       fileButton("Import labels", ([file]) => send(file, true), {
         icon: "upload",
-        input: { accept: ".csv,.tsv,.txt" },
+        input: { accept: ".csv,.tsv,.txt,.xlsx,.ods" },
       }),
       linkButton("Export all", apiUrl("export"), { icon: "download", download: "" }),
     ),

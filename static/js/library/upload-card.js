@@ -16,7 +16,15 @@ import { icon } from "../ui/icons.js";
 import { progressBar } from "../ui/progress.js";
 import { failureList, tally } from "./failures.js";
 import { pickedFiles } from "./files.js";
-import { cancelUploads, labelling, retryFailures, upload, uploads } from "./uploads.js";
+import { givenLabels } from "./given-labels.js";
+import {
+  cancelUploads,
+  labelling,
+  retryFailures,
+  sendTheRest,
+  upload,
+  uploads,
+} from "./uploads.js";
 
 const WAYS = [
   ["none", "Leave them unlabelled"],
@@ -33,7 +41,7 @@ export function uploadCard(signal) {
       uploads.done / uploads.total || 0,
       `${number(uploads.done)} of ${number(uploads.total)} files`,
     );
-    fill(report, uploads.total + uploads.skipped > 0 && outcome());
+    fill(report, uploads.total + uploads.skipped + uploads.unsent.length > 0 && outcome());
   }
   on("upload", draw, signal);
   // A choice that is out of sight must not label what is dropped elsewhere later.
@@ -80,23 +88,26 @@ function labelChoice() {
 }
 
 function outcome() {
-  const { running, created, exists, updated, skipped, failures } = uploads;
+  const { running, created, exists, updated, skipped, failures, unsent } = uploads;
   const counts = [
     [created, "added"],
     [updated, "relabelled"],
     [exists, "already here"],
     [skipped, "skipped (not pictures)"],
     [failures.length, "failed"],
+    [unsent.length, "not sent (cancelled)"],
   ];
   const next = [
     created + exists + updated > 0 && [
       linkButton("See them", "#/library", { kind: "primary" }),
       linkButton("Teach your categories", "#/teach"),
     ],
+    unsent.length > 0 && button("Send the rest", sendTheRest, { kind: "quiet" }),
     failures.length > 0 && button("Retry the failed", retryFailures, { kind: "quiet" }),
   ];
   return [
     h("p.outcome", { role: running ? null : "status" }, tally(counts, "")),
+    !running && givenLabels(uploads.labelledIds),
     failureList(failures),
     !running && h("div.row", next),
   ];

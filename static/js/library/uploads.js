@@ -3,7 +3,7 @@
 import { post } from "../api.js";
 import { announceChange } from "../collection.js";
 import { emit } from "../events.js";
-import { folderLabels, isClutter } from "./files.js";
+import { isClutter } from "./files.js";
 
 const BATCH_FILES = 16;
 const BATCH_BYTES = 24e6;
@@ -18,6 +18,8 @@ const freshTally = () => ({
   updated: 0,
   skipped: 0,
   failures: [],
+  unsent: [],
+  labelledIds: Object.create(null),
 });
 
 export const uploads = { running: false, ...freshTally() };
@@ -29,24 +31,34 @@ addEventListener("beforeunload", (event) => uploads.running && event.preventDefa
 
 export function upload(files) {
   const wanted = files.filter((each) => !isClutter(each));
-  const byFolder = labelling.by === "folders" && folderLabels(wanted);
-  const label = labelling.by === "one" ? labelling.label : "";
-  const entries = wanted.map((each, index) => ({
-    ...each,
-    label: byFolder ? byFolder[index] : label,
-  }));
+  // The server sees a few files at a time, but needs the whole tree to choose the labels.
+  const folders = new Set(wanted.map(({ path }) => path.split("/").slice(0, -1).join("/")));
+  const fields = {
+    none: {},
+    one: { label: labelling.label },
+    folders: { label_folders: true, folders: JSON.stringify([...folders]) },
+  }[labelling.by];
+  const entries = wanted.map((each) => ({ ...each, fields }));
   return enqueue(entries, files.length - wanted.length);
 }
 
-export const retryFailures = () => enqueue(uploads.failures, 0);
+export const retryFailures = () => carryOn(uploads.failures);
+export const sendTheRest = () => carryOn(uploads.unsent);
 
 export function cancelUploads() {
-  uploads.total -= waiting.splice(0).length;
+  uploads.total -= waiting.length;
+  uploads.unsent = uploads.unsent.concat(waiting.splice(0));
   emit("upload");
 }
 
-async function enqueue(entries, skipped) {
-  if (!uploads.running) Object.assign(uploads, freshTally());
+/** Sends these entries of the last upload, whose tally goes on. */
+function carryOn(entries) {
+  if (entries === uploads.failures) uploads.total = uploads.done -= entries.length;
+  return enqueue(entries.splice(0), 0, uploads);
+}
+
+async function enqueue(entries, skipped, tally = freshTally()) {
+  if (!uploads.running) Object.assign(uploads, tally);
   for (const entry of entries) waiting.push(entry);
   uploads.total += entries.length;
   uploads.skipped += skipped;
@@ -62,21 +74,23 @@ async function enqueue(entries, skipped) {
 async function drain() {
   while (waiting.length) {
     let bytes = 0;
-    const fitting = waiting
+    const misfit = waiting
       .slice(0, BATCH_FILES)
-      .filter(({ file }) => (bytes += file.size) <= BATCH_BYTES);
-    await send(waiting.splice(0, fitting.length || 1));
+      .findIndex(
+        ({ file, fields }) => fields !== waiting[0].fields || (bytes += file.size) > BATCH_BYTES,
+      );
+    await send(waiting.splice(0, misfit < 0 ? BATCH_FILES : misfit || 1));
   }
 }
 
 async function send(batch) {
   const form = new FormData();
-  for (const { file, path, label } of batch) {
-    form.append("files", file, path);
-    form.append("label", label);
-  }
+  for (const { file, path } of batch) form.append("files", file, path);
+  for (const field of Object.entries(batch[0].fields)) form.append(...field);
   try {
-    const { items } = await post("images", form);
+    const { items, labelled_ids } = await post("images", form);
+    for (const [label, ranges] of Object.entries(labelled_ids))
+      (uploads.labelledIds[label] ??= []).push(...ranges);
     items.forEach((receipt, index) => record(batch[index], receipt));
   } catch (error) {
     if (error.status === 429) {

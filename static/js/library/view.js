@@ -1,6 +1,6 @@
 // The library: every image, by label, guess or folder.
 
-import { get } from "../api.js";
+import { get, getAll } from "../api.js";
 import { status } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { on } from "../events.js";
@@ -17,18 +17,22 @@ import { facets } from "./facets.js";
 import { Selection } from "./selection.js";
 
 const ORDERS = [
-  ["newest", "Newest first"],
-  ["oldest", "Oldest first"],
+  ["newest", "Newest"],
+  ["oldest", "Oldest"],
+  ["taken", "Last taken"],
+  ["taken_oldest", "First taken"],
   ["mixed", "Shuffled"],
+  ["probability", "Likeliest"],
 ];
 const TYPING_PAUSE_MS = 300;
-const LARGEST_LISTING = 10_000;
 
 export function mount(root, signal) {
   const [side, gallery, tools] = [facets(signal), new Gallery(signal), listingTools()];
   const [total, chips] = [h("span.hint.total"), h("div.row.chips")];
   const toolbar = h("div.toolbar", h("h1", "Library"), total, chips, tools.element);
-  const selection = may("write") ? new Selection(gallery, () => everything(signal), signal) : null;
+  let listing; // what the address asks for; aborting it ends what was begun for it
+  const everything = () => getAll("images", listing.query, listing.stop.signal);
+  const selection = may("write") ? new Selection(gallery, everything, signal) : null;
   fill(
     root,
     h(
@@ -40,8 +44,11 @@ export function mount(root, signal) {
   on("changed", () => side.show(route().params), signal);
 
   return (params) => {
+    const query = { ...filtersIn(params), order: orderIn(params) };
+    listing?.stop.abort();
+    listing = { query, stop: new AbortController() };
     async function page(offset, limit, stop) {
-      const answer = await list(params, offset, limit, stop);
+      const answer = await get("images", { ...query, offset, limit }, stop);
       fill(total, counted(answer.total, "image"));
       return answer.items;
     }
@@ -51,31 +58,29 @@ export function mount(root, signal) {
     const empty = () => (status.images ? noMatchState() : noImagesState());
     return Promise.all([
       side.show(params),
-      gallery.show({ page, empty, tile: (image) => libraryTile(image, selection) }),
+      gallery.show({
+        page,
+        empty,
+        tile: (image) => libraryTile(image, selection),
+        replaced: () => selection?.prune(),
+      }),
     ]);
   };
 }
 
-function list(params, offset, limit, signal) {
-  return get("images", { ...filtersIn(params), order: params.get("order"), offset, limit }, signal);
-}
-
-async function everything(signal) {
-  const { params } = route();
-  const images = [];
-  for (;;) {
-    const { items } = await list(params, images.length, LARGEST_LISTING, signal);
-    images.push(...items);
-    if (items.length < LARGEST_LISTING) return images;
-  }
+/** Only the guesses of one class have an order of probability, and it is their default. */
+function orderIn(params) {
+  const ranked = params.getAll("guess").length === 1;
+  const order = params.get("order") ?? "probability";
+  return order === "probability" && !ranked ? "newest" : order;
 }
 
 /** These stay in place from one listing to the next, so that typing is not interrupted. */
 function listingTools() {
-  const name = h("input", {
+  const words = h("input", {
     type: "search",
-    placeholder: "File name",
-    "aria-label": "Find by file name",
+    placeholder: "Find by words",
+    "aria-label": "Find by words",
     oninput,
   });
   const order = select(ORDERS, null, {
@@ -84,16 +89,16 @@ function listingTools() {
   });
   let timer;
   function oninput() {
-    const find = () =>
-      go(amended({ name: name.value.trim() }), { replace: route().params.has("name") });
+    const find = () => go(amended({ q: words.value.trim() }), { replace: route().params.has("q") });
     clearTimeout(timer);
-    timer = setTimeout(() => name.isConnected && find(), TYPING_PAUSE_MS);
+    timer = setTimeout(() => words.isConnected && find(), TYPING_PAUSE_MS);
   }
   function show(params) {
-    if (name.value.trim() !== params.get("name")) name.value = params.get("name") ?? "";
-    order.value = params.get("order") ?? "newest";
+    if (words.value.trim() !== params.get("q")) words.value = params.get("q") ?? "";
+    order.value = orderIn(params);
+    order.lastChild.hidden = order.lastChild.disabled = params.getAll("guess").length !== 1;
   }
-  return { element: h("div.row.end", name, order, filterButton()), show };
+  return { element: h("div.row.end", words, order, filterButton()), show };
 }
 
 function libraryTile(image, selection) {

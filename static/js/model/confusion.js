@@ -4,8 +4,7 @@ import { h, phone } from "../dom.js";
 import { number } from "../format.js";
 import { labelChip } from "../ui/controls.js";
 
-const MOST_CLASSES = 40;
-const MOST_ON_A_PHONE = 11;
+const MOST_CLASSES = 100;
 const MIX_UPS = 6;
 
 const sum = (counts) => counts.reduce((total, count) => total + count, 0);
@@ -14,8 +13,7 @@ export function confusionMatrix({ classes, confusion }) {
   const shown = mostConfused(confusion);
   const columns = [...shown, classes.length];
   const nameOf = (index) => classes[index] ?? "No class";
-  const heading = (index, scope) =>
-    h("th", { scope, title: nameOf(index) }, h("span.clip", nameOf(index)));
+  const heading = (index, scope) => h("th", { scope }, h("span.name", nameOf(index)));
 
   function cell(truth, answer) {
     const count = confusion[truth][answer];
@@ -86,5 +84,5 @@ function mostConfused(confusion) {
     (row, index) => sum(row) + sum(confusion.map((other) => other[index])) - 2 * row[index],
   );
   const order = [...errors.keys()].sort((a, b) => errors[b] - errors[a]);
-  return order.slice(0, phone.matches ? MOST_ON_A_PHONE : MOST_CLASSES).sort((a, b) => a - b);
+  return order.slice(0, MOST_CLASSES).sort((a, b) => a - b);
 }

@@ -69,7 +69,7 @@ function legend(placed, pins) {
       "button.chip",
       { "aria-pressed": false, onclick: () => choose(name) },
       dot(name),
-      h("span.clip", name),
+      h("span.name", name),
     ),
   );
   return h("div.row.tight", { role: "group", "aria-label": "Pick out a class" }, buttons);

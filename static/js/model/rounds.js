@@ -5,7 +5,11 @@ import { percent } from "../format.js";
 
 const [WIDTH, HEIGHT] = [360, 210];
 const PLOT = { left: 42, right: WIDTH - 16, top: 14, bottom: HEIGHT - 28 };
-const STAGES = { cgp: "CGP: operators evolve", em: "EM: unlabelled images join in" };
+const STAGES = {
+  labels: "The labels alone",
+  cgp: "CGP: operators evolve",
+  em: "EM: unlabelled images join in",
+};
 
 export function roundsChart(rounds) {
   if (!rounds.length) return h("p.hint", "This method trains in one step.");
@@ -15,7 +19,7 @@ export function roundsChart(rounds) {
   const x = (index) => PLOT.left + ((index + 0.5) / rounds.length) * (PLOT.right - PLOT.left);
   const y = (value) => PLOT.bottom - ((value - low) / (high - low)) * (PLOT.bottom - PLOT.top);
   const describe = ({ round, stage, accuracy }) =>
-    `round ${round}, ${stage.toUpperCase()}: ${percent(accuracy)}`;
+    `round ${round}, ${stage === "labels" ? stage : stage.toUpperCase()}: ${percent(accuracy)}`;
 
   const gridLine = (value) => [
     svg("line.rule", { x1: PLOT.left, x2: PLOT.right, y1: y(value), y2: y(value) }),

@@ -1,10 +1,10 @@
-// A version's held-out scores, beside no learning and the model before it.
+// A version's held-out scores, beside no learning.
 
 import { h } from "../dom.js";
 import { percent } from "../format.js";
 import { meter } from "../ui/controls.js";
 
-const RIVALS = { model: "This version", active: "The one before", no_learning: "No learning" };
+const RIVALS = { model: "This version", no_learning: "No learning" };
 const MEASURES = [
   ["accuracy", "Accuracy", "Held-out images that were given the right class.", percent],
   [
@@ -18,7 +18,9 @@ const MEASURES = [
 export function scoreCards(scores) {
   return h(
     "div.scores",
-    MEASURES.map((measure) => scoreCard(scores, measure)),
+    MEASURES.filter(([measure]) => typeof scores.model[measure] === "number").map((measure) =>
+      scoreCard(scores, measure),
+    ),
   );
 }
 

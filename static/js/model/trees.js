@@ -1,7 +1,7 @@
 // Composite operators as trees, growing to the right so that features' long names have room.
 
 import { h, svg } from "../dom.js";
-import { shortList } from "../ui/controls.js";
+import { labelChip, shortList } from "../ui/controls.js";
 
 const [COLUMN, ROW, LETTER, NODE_HEIGHT] = [56, 30, 7.3, 24];
 const SIGNS = {
@@ -26,7 +26,7 @@ export function operatorTrees(operators) {
   return shortList(h("ul.operators"), numbered, operatorFigure, SHOWN);
 }
 
-function operatorFigure({ formula, tree, number }) {
+function operatorFigure({ formula, tree, number, label }) {
   const nodes = [];
   layOut(tree, 0, nodes);
   const width = Math.max(...nodes.map((node) => node.x + node.width)) + 2;
@@ -39,7 +39,7 @@ function operatorFigure({ formula, tree, number }) {
   );
   return h(
     "li",
-    h("h3.overline", `Operator ${number}`),
+    label ? h("h3", labelChip(label)) : h("h3.overline", `Operator ${number}`),
     h(
       "div.scroller",
       { tabindex: 0, role: "img", "aria-label": `The tree of operator ${number}` },

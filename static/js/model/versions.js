@@ -2,11 +2,11 @@
 
 import { announceChange } from "../collection.js";
 import { h } from "../dom.js";
-import { counted, dateTime, number, percent } from "../format.js";
+import { counted, dateTime, number } from "../format.js";
 import { startJob } from "../jobs.js";
 import { link } from "../router.js";
 import { may } from "../session.js";
-import { METHODS } from "../teach/training.js";
+import { METHODS, VERDICTS } from "../teach/training.js";
 import { button, linkButton } from "../ui/controls.js";
 import { toast } from "../ui/toast.js";
 
@@ -15,16 +15,12 @@ const activeBadge = ({ active }) => active && h("span.pill", "Active");
 
 export function versionList(versions, shownId) {
   function entry(version) {
-    const { id, scores, created_at } = version;
+    const { id, verdict, labelled, created_at } = version;
     return h(
       "a",
       { href: link("/model", { version: id }), "aria-current": id === shownId ? "true" : null },
       h("span.row", h("strong", `Version ${id}`), activeBadge(version)),
-      h(
-        "span",
-        `${percent(scores.model.accuracy)} right`,
-        h("span.hint", ` · no learning ${percent(scores.no_learning.accuracy)}`),
-      ),
+      h("span", VERDICTS[verdict] ?? `${number(labelled)} labelled images`),
       h("span.hint", `${methodName(version)} · ${dateTime(created_at)}`),
     );
   }
@@ -40,8 +36,9 @@ export function versionList(versions, shownId) {
 }
 
 export function versionHeading(version, versions) {
-  const { id, classes, labelled, unlabelled, seed, features, objection, active } = version;
+  const { id, classes, labelled, unlabelled, seed, features, objection, active, verdict } = version;
   const facts = [
+    VERDICTS[verdict],
     counted(classes.length, "class", "classes"),
     `${number(labelled)} labelled and ${number(unlabelled)} unlabelled images`,
     `${methodName(version)} on ${features}, seed ${seed}`,
@@ -56,7 +53,7 @@ export function versionHeading(version, versions) {
   return h(
     "div",
     h("div.toolbar", h("h1", `Version ${id}`), activeBadge(version), actions),
-    h("p.hint", facts.join(" · ")),
+    h("p.hint", facts.filter(Boolean).join(" · ")),
     objection && !active && h("p.notice", `Training did not activate this version. ${objection}`),
     !versions.some((each) => each.active) &&
       h("p.notice", "No version is active, so search goes by appearance alone."),

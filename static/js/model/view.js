@@ -8,6 +8,7 @@ import { route } from "../router.js";
 import { may } from "../session.js";
 import { linkButton } from "../ui/controls.js";
 import { emptyState, loadingState } from "../ui/states.js";
+import { classTable } from "./classes.js";
 import { confusionMatrix, mixUps } from "./confusion.js";
 import { imageMap } from "./map.js";
 import { roundsChart } from "./rounds.js";
@@ -16,12 +17,13 @@ import { operatorTrees } from "./trees.js";
 import { versionHeading, versionList } from "./versions.js";
 
 const HINTS = {
+  Classes:
+    "Precision is the share of its guesses that are right; recall, the share of the class that it finds. The ranges are 90% intervals.",
   Map: "A sample of the collection, with what this model finds alike together. Click to search.",
   Confusion: "What each class's held-out images were taken for.",
   Rounds: "Held-out accuracy after each step.",
   "Mix-ups": "More labels would help most here.",
-  "Composite operators":
-    "Evolved formulas over named features. like[…] is the likeness to a class.",
+  "Composite operators": "Evolved formulas, which combine the evidence for a class.",
 };
 
 export function mount(root, signal) {
@@ -55,6 +57,7 @@ function report(version, images) {
     h("section.card.stack", h("div", h("h2", title), h("p.hint", HINTS[title])), content);
   const beside = [card("Rounds", roundsChart(version.rounds)), card("Mix-ups", mixUps(version))];
   return [
+    card("Classes", classTable(version.per_class ?? [])),
     scoreCards(version.scores),
     images.length > 0 && card("Map", imageMap(images)),
     h("div.diagnostics", card("Confusion", confusionMatrix(version)), h("div.beside", beside)),

@@ -1,6 +1,8 @@
 // More-like-this and less-like-this. The address lists them in order: `marks=12,-7` likes 12, not 7.
 
+import { send } from "../api.js";
 import { h, phone } from "../dom.js";
+import { counted } from "../format.js";
 import { amended, go, route } from "../router.js";
 import { button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
@@ -20,6 +22,20 @@ export function addMark(image, sign) {
   const undo = () => setMarks(without(image.id));
   if (phone.matches)
     toast(sign > 0 ? "Showing more like that." : "Showing less like that.", { undo });
+}
+
+/** Takes deleted images' marks out of the address. */
+export async function dropDeletedMarks(signal) {
+  const deleted = [];
+  const check = (mark) =>
+    send("GET", `images/${Math.abs(mark)}/thumbnail`, { signal }).catch(
+      (error) => error.status === 404 && deleted.push(mark),
+    );
+  await Promise.all(current().map(check));
+  if (!deleted.length || signal.aborted) return;
+  toast(`Dropped ${counted(deleted.length, "mark")} on what has been deleted.`);
+  const marks = current().filter((mark) => !deleted.includes(mark));
+  go(amended({ marks: marks.join(",") }), { replace: true, keepScroll: true });
 }
 
 export const undoMark = () => current().length && setMarks(current().slice(0, -1));

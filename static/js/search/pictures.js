@@ -1,12 +1,15 @@
 // Query pictures stay in this browser, so that Back and Reload can search with them again.
 
-import { go, link } from "../router.js";
+import { readFile } from "../api.js";
+import { amended, go, link, route } from "../router.js";
 
 const KEPT = 20;
 const STORE = "pictures";
 const inMemory = new Map();
 
-export function searchByPicture(file) {
+export async function searchByPicture(chosen) {
+  // A copy, which still works when the file is edited or moved.
+  const file = new File([await readFile(chosen)], chosen.name, { type: chosen.type });
   const key = Date.now().toString(36);
   inMemory.set(key, file);
   transact((store) => {
@@ -15,7 +18,11 @@ export function searchByPicture(file) {
     listing.onsuccess = () => listing.result.slice(0, -KEPT).forEach((old) => store.delete(old));
     return listing;
   });
-  go(link("/search", { picture: key }));
+  const { path, params } = route();
+  if (path !== "/search") return go(link("/search", { picture: key }));
+  // A shared link's crop and marks were waiting for this picture. Otherwise they were another's.
+  const awaited = params.has("picture") && !(await storedPicture(params.get("picture")));
+  go(amended({ picture: key, image: null, ...(!awaited && { crop: null, marks: null }) }));
 }
 
 export const storedPicture = async (key) =>

@@ -1,6 +1,6 @@
 // The side of the results: the query picture with its crop, the predicted class and the marks.
 
-import { previewUrl, thumbnailUrl } from "../api.js";
+import { previewUrl, send, thumbnailUrl } from "../api.js";
 import { hueOf } from "../collection.js";
 import { fill, h, refill } from "../dom.js";
 import { likelihood } from "../format.js";
@@ -31,10 +31,14 @@ export class QueryPanel {
   );
   #subject;
   #cropper;
+  picture;
 
-  /** `subject` is a File or a stored image's id. */
+  /** `subject` is a File or a stored image's id, or null in a search by words. */
   show(subject, params) {
     if (subject !== this.#subject) this.#showPicture(subject);
+    refill(this.#marks, markList(marksIn(params)));
+    this.#stage.hidden = this.#prediction.hidden = !subject;
+    if (!subject) return refill(this.#tools, pictureButtons("Add a picture"));
     const box = params.get("crop")?.split(",").map(Number);
     this.#cropper.show(box);
     const startCrop = () => {
@@ -57,42 +61,46 @@ export class QueryPanel {
           kind: "square.wide-only",
         }),
     );
-    refill(this.#marks, markList(marksIn(params)));
   }
 
-  showPrediction({ model, prediction }) {
+  showPrediction({ model, prediction }, withWords) {
+    if (withWords && !prediction) return fill(this.#prediction);
     if (!prediction)
       return fill(this.#prediction, model && h("p.hint", "This looks like none of your classes."));
     const { label, probability } = prediction;
     fill(
       this.#prediction,
       h("h2.overline", "Looks like"),
-      h(
-        "p.verdict",
-        dot(label),
-        h("strong.clip", { title: label }, label),
-        h("span.amount", likelihood(probability)),
-      ),
+      h("p.verdict", dot(label), h("strong", label), h("span.amount", likelihood(probability))),
       meter(probability, { "--hue": hueOf(label) }),
     );
   }
 
-  #showPicture(subject) {
+  async #showPicture(subject) {
     this.#subject = subject;
-    const stored = may("read") ? previewUrl : thumbnailUrl;
-    const src = subject instanceof Blob ? URL.createObjectURL(subject) : stored({ id: subject });
-    const picture = h("img", { src, alt: "The query picture", draggable: "false" });
+    if (!subject) return;
+    URL.revokeObjectURL(this.picture?.src);
+    const picture = (this.picture = h("img", { alt: "The query picture", draggable: "false" }));
     const { element } = (this.#cropper = cropper(picture, setCrop));
-    picture
-      .decode()
-      // The server reads formats that browsers do not, such as TIFF.
-      .catch(() =>
-        element.replaceWith(
-          h("div.no-preview", icon("image"), h("span", subject.name), "No preview"),
-        ),
-      )
-      .finally(() => URL.revokeObjectURL(src));
     fill(this.#stage, element);
     fill(this.#prediction);
+    try {
+      picture.src = await addressOf(subject);
+      await picture.decode();
+    } catch {
+      element.replaceWith(
+        h("div.no-preview", icon("image"), h("span", subject.name), "No preview"),
+      );
+    }
   }
+}
+
+/** Browsers agree with the server on which way up a JPEG is. Any other file, the server draws. */
+async function addressOf(subject) {
+  if (!(subject instanceof Blob)) return (may("read") ? previewUrl : thumbnailUrl)({ id: subject });
+  const start = new Uint8Array(await subject.slice(0, 2).arrayBuffer());
+  if (start[0] === 0xff && start[1] === 0xd8) return URL.createObjectURL(subject);
+  const body = new FormData();
+  body.append("file", subject);
+  return URL.createObjectURL(await (await send("POST", "search/preview", { body })).blob());
 }

@@ -4,14 +4,21 @@ import { get } from "../api.js";
 import { status } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { on } from "../events.js";
-import { counted } from "../format.js";
+import { counted, fileName } from "../format.js";
+import { route, searchLink } from "../router.js";
 import { may } from "../session.js";
 import { fileButton } from "../ui/controls.js";
 import { Gallery } from "../ui/gallery.js";
 import { icon } from "../ui/icons.js";
 import { noImagesState } from "../ui/states.js";
-import { tile, viewButton } from "../ui/tile.js";
+import { thumbnail, tile, viewButton } from "../ui/tile.js";
 import { searchByPicture } from "./pictures.js";
+import { wordBox } from "./words.js";
+
+// Systems do not know all of these as pictures.
+const PICTURE_FILES =
+  "image/*,.heic,.heif,.hif,.avif,.tif,.tiff,.jxl,.jp2,.j2k,.jpx,.psd," +
+  ".dng,.cr2,.cr3,.crw,.nef,.nrw,.arw,.sr2,.raf,.orf,.rw2,.pef,.srw,.3fr,.iiq";
 
 export function pictureButtons(text, kind) {
   const search = ([file]) => searchByPicture(file);
@@ -19,7 +26,7 @@ export function pictureButtons(text, kind) {
     fileButton(text, search, {
       icon: "image",
       kind,
-      input: { accept: "image/*,.heic,.heif,.tif,.tiff" },
+      input: { accept: PICTURE_FILES },
     }),
     fileButton("Take a photo", search, {
       icon: "camera",
@@ -38,7 +45,8 @@ export function mountStart(root, signal) {
   async function show() {
     wasEmpty = may("read") && !status.images;
     if (wasEmpty) return fill(page, noImagesState("h1"));
-    fill(page, hero(), may("read") && [heading, gallery.element]);
+    const examples = may("read") && (await demoQueries(signal));
+    fill(page, hero(), examples, may("read") && [heading, gallery.element]);
     if (!may("read")) return;
     drawHeading();
     await gallery.show({
@@ -62,11 +70,31 @@ export function mountStart(root, signal) {
 }
 
 function hero() {
+  const words = wordBox();
+  words.show(route().params);
   return h(
     "section.hero",
     h("h1", "Find pictures that look alike"),
     h("p.pointer-only", "Drop a picture anywhere on this page, or paste one."),
-    h("div.row", pictureButtons("Choose a picture", "primary")),
+    h("div.row", pictureButtons("Choose a picture", "primary"), words.element),
+  );
+}
+
+/** The demo has edited copies of some of its pictures, to show matching with. */
+async function demoQueries(signal) {
+  const { items } = await get("images", { where: "demo=match", order: "oldest", limit: 6 }, signal);
+  const example = (image) =>
+    h("li", h("a", { href: searchLink(image) }, thumbnail(image, ""), fileName(image.name)));
+  const teach = "Then teach it: confirm a class's likeliest pictures";
+  return (
+    items.length > 0 && [
+      h(
+        "div.toolbar",
+        h("h2", "Try matching: find the original of one of these"),
+        may("write") && h("a.nudge", { href: "#/teach/grid" }, icon("spark"), teach),
+      ),
+      h("ul.examples", items.map(example)),
+    ]
   );
 }
 

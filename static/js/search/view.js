@@ -8,7 +8,9 @@ export function mount(root, signal) {
   signal.addEventListener("abort", () => shown?.leaving.abort());
   return (params) => {
     signal.throwIfAborted();
-    const mountPart = params.has("image") || params.has("picture") ? mountResults : mountStart;
+    const mountPart = ["image", "picture", "text"].some((name) => params.has(name))
+      ? mountResults
+      : mountStart;
     if (shown?.mountPart !== mountPart) {
       shown?.leaving.abort();
       const leaving = new AbortController();

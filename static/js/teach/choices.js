@@ -1,73 +1,77 @@
-// A button and a key for each class, and a box for typing any label.
+// A box for typing any label, and a button for each class. A plain key only ever types.
 
 import { status } from "../collection.js";
 import { h, refill } from "../dom.js";
 import { on } from "../events.js";
 import { dot, keyHint, labelInput, typedLabel } from "../ui/controls.js";
-import { onKeys } from "../ui/keys.js";
 
-const DIGITS = [..."1234567890"];
-const LETTERS = [..."abcdefghijklmnopqrstuvwxyz"];
 const SHOWN = 60;
 
-export function labelChoices(onChoice, signal) {
-  // A class keeps its key for the whole visit: new ones join at the end.
-  const names = [];
-  // Unless the digits are too few, a letter begins a label. That must not change amid typing.
-  const lettered = status.classes.length > DIGITS.length;
-  const keys = lettered ? [...DIGITS, ...LETTERS] : DIGITS;
-  const list = h("ul.choices", { "aria-label": "Labels" });
-  const [input, offers] = labelInput({ placeholder: "Type a label", "aria-label": "Type a label" });
+/** The last digit of a class's id is its key, unless an older class has that. So it never moves. */
+const classWithKey = (digit) =>
+  status.classes.filter(({ id }) => id % 10 === digit).sort((a, b) => a.id - b.id)[0]?.name;
 
-  function learn(more) {
-    const fresh = more.filter((name) => !names.includes(name));
-    names.push(...fresh);
-    if (fresh.length) draw();
+/** `onChoice(label)` says whether there was a picture to label. `keys` act while the box is empty. */
+export function labelChoices(onChoice, keys, signal) {
+  // New classes join at the end, so that no button moves from under the pointer.
+  const byAge = () => status.classes.toSorted((a, b) => a.id - b.id);
+  const list = h("ul.choices", { "aria-label": "Labels" });
+  const [input] = labelInput({
+    placeholder: "Type a label",
+    "aria-label": "Type a label",
+    list: null,
+    oninput: draw,
+  });
+  const form = h(
+    "form.row.joined",
+    { onsubmit },
+    input,
+    h("button.button", { tabindex: -1 }, "Label"),
+  );
+
+  function draw() {
+    const typed = input.value.trim().normalize().toLowerCase();
+    const fitting = byAge().filter(({ name }) => name.toLowerCase().includes(typed));
+    refill(list, fitting.slice(0, SHOWN).map(choice));
   }
-  const draw = () => refill(list, names.slice(0, SHOWN).map(choice));
-  function choice(name, index) {
-    const attributes = { type: "button", title: name, onclick: () => onChoice(name) };
-    return h(
-      "li",
-      h(
-        "button.button",
-        attributes,
-        dot(name),
-        h("span.clip", name),
-        keys[index] && keyHint(keys[index].toUpperCase()),
-      ),
-    );
+  function choice({ id, name }) {
+    const key = classWithKey(id % 10) === name && keyHint(`Alt ${id % 10}`);
+    const attributes = { type: "button", onclick: () => choose(name) };
+    return h("li", h("button.button", attributes, dot(name), h("span.name", name), key));
+  }
+  function choose(label) {
+    if (!label || !onChoice(label)) return;
+    input.value = "";
+    draw();
   }
   function onsubmit(event) {
     event.preventDefault();
-    const label = typedLabel(input);
-    input.value = "";
-    if (label) learn([label]);
-    if (label) onChoice(label);
-  }
-  function press(key, event) {
-    const name = names[keys.indexOf(key)];
-    if (name) return onChoice(name);
-    if (keys.includes(key)) return;
-    input.value = event.key;
-    input.focus();
+    choose(typedLabel(input));
   }
 
-  const known = () => learn(status.classes.map(({ name }) => name));
-  on("status", () => (known(), draw()), signal);
-  on(
-    "renamed",
-    ({ old, name }) => names.splice(names.indexOf(old), 1, ...(names.includes(name) ? [] : [name])),
-    signal,
-  );
-  const actions = Object.fromEntries(
-    [...DIGITS, ...LETTERS].map((key) => [key, (event) => press(key, event)]),
-  );
-  onKeys({ ...actions, "/": () => input.focus() }, signal);
-  input.addEventListener("keydown", (event) => event.key === "Escape" && input.blur());
-  known();
-  return [
-    h("form.row.joined", { onsubmit }, input, offers, h("button.button", "Label", keyHint("/"))),
-    list,
-  ];
+  function onkeydown(event) {
+    const { key, code, target, altKey, shiftKey } = event;
+    if (event.isComposing || target.closest("dialog, select") || !form.checkVisibility()) return;
+    if (target !== input && target.matches("input")) return;
+    const control = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
+    const onButton = target.matches("a, button, summary") && [" ", "Enter"].includes(key);
+    if (onButton) return;
+    const digit = altKey && !control && code.match(/^(?:Digit|Numpad)(\d)$/)?.[1];
+    const chord = `${control ? "Ctrl+" : ""}${altKey ? "Alt+" : ""}${shiftKey ? "Shift+" : ""}${key}`;
+    const action = digit ? () => choose(classWithKey(Number(digit))) : keys[chord];
+    if (action && !input.value) {
+      event.preventDefault();
+      if (!event.repeat) action();
+    } else if (!control && (key.length === 1 || ["Dead", "Process", "Enter"].includes(key))) {
+      input.focus({ preventScroll: true });
+    }
+  }
+
+  addEventListener("keydown", onkeydown, { signal, capture: true });
+  on("status", draw, signal);
+  draw();
+  // On a phone, the keyboard would cover the picture.
+  const focus = () =>
+    matchMedia("(pointer: coarse)").matches || input.focus({ preventScroll: true });
+  return { elements: [form, list], focus };
 }

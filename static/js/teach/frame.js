@@ -8,6 +8,7 @@ import { trainingCard } from "./training.js";
 
 const TABS = [
   ["Label next", "#/teach"],
+  ["Confirm a class", "#/teach/grid"],
   ["Doubtful labels", "#/teach/doubts"],
 ];
 

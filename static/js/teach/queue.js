@@ -1,18 +1,18 @@
-// The images to label next. A decision shows at once and is saved behind it, in order.
+// The images to label next. Only an answer or an undo changes the first, which is the one in view.
 
 import { get } from "../api.js";
-import { saveLabels } from "../collection.js";
+import { saveLabels } from "../labels.js";
 
 const BATCH = 16;
 const LOW = 7;
-const LONGEST_SKIP = 400; // ids that fit in an address
 
 export class Queue {
   images = [];
-  decisions = []; // { image, label }, where a null label is a skip
+  decisions = []; // { image, change, saving, previous }; `previous` comes once it is stored
+  undoing = false;
   exhausted = false;
   failure = null;
-  #saving = Promise.resolve();
+  #seek = null;
   #filling = null;
   #onChange;
   #signal;
@@ -22,27 +22,43 @@ export class Queue {
     this.#signal = signal;
   }
 
-  decide(label) {
-    const image = this.images.shift();
-    if (!image) return;
-    const decision = { image, label };
-    this.decisions.push(decision);
-    this.#onChange();
-    if (label) this.#save(image, label, () => this.#takeBack(decision));
-    if (this.images.length < LOW && !this.exhausted) this.refill();
+  get unsaved() {
+    return this.decisions.filter(({ previous }) => !previous);
   }
 
-  undo() {
+  /** `change` holds fields of PATCH /images. Says whether there was an image to give it to. */
+  decide(change) {
+    const image = !this.undoing && this.images.shift();
+    if (!image) return false;
+    const decision = { image, change };
+    this.decisions.push(decision);
+    decision.saving = this.#save(decision);
+    this.#onChange();
+    if (this.images.length < LOW) this.refill();
+    return true;
+  }
+
+  async undo() {
     const decision = this.decisions.at(-1);
-    if (!decision) return;
-    this.#takeBack(decision);
-    if (decision.label) this.#save(decision.image, null);
+    if (!decision || this.undoing) return;
+    this.undoing = true;
+    this.#onChange();
+    try {
+      await decision.saving;
+      await saveLabels(decision.previous);
+      this.#takeBack(decision, 0);
+    } catch (error) {
+      if (error.status === 404) this.#drop(decision);
+      throw error;
+    } finally {
+      this.undoing = false;
+      this.#onChange();
+    }
   }
 
   refill() {
     this.failure = null;
     return (this.#filling ??= this.#fetch()
-      .then((images) => this.images.push(...images))
       .catch((error) => (this.failure = error))
       .finally(() => {
         this.#filling = null;
@@ -50,40 +66,51 @@ export class Queue {
       }));
   }
 
-  /** Asks afresh, for the guesses of a new model, or with the skipped images back in. */
-  async restart({ withSkipped = false } = {}) {
+  /** Asks afresh for the images behind the one in view. */
+  async renew() {
     await this.#filling;
-    if (withSkipped) this.decisions = this.decisions.filter(({ label }) => label);
-    this.images = [];
-    this.exhausted = false;
+    this.images.splice(1);
+    await this.refill();
+  }
+
+  /** Starts again, looking for more of the class `name`, or of any. */
+  async seek(name) {
+    await this.#filling;
+    [this.#seek, this.images, this.exhausted] = [name, [], false];
     this.#onChange();
     await this.refill();
   }
 
   async #fetch() {
-    await this.#saving;
-    const known = () =>
-      [...this.decisions.map(({ image }) => image), ...this.images].map(({ id }) => id);
-    const { items } = await get(
-      "labels/suggestions",
-      { limit: BATCH, skip: known().slice(-LONGEST_SKIP) },
-      this.#signal,
-    );
+    // An image that is "not this class" still has no label, so the server may offer it again.
+    const known = () => [...this.decisions.slice(-400).map(({ image }) => image), ...this.images];
+    const query = { limit: BATCH, seek: this.#seek, skip: known().map(({ id }) => id) };
+    const { items } = await get("labels/suggestions", query, this.#signal);
+    const recent = new Set(known().map(({ id }) => id));
+    this.images.push(...items.filter(({ id }) => !recent.has(id)));
     this.exhausted = items.length < BATCH;
-    const recent = new Set(known().slice(-LONGEST_SKIP));
-    return items.filter(({ id }) => !recent.has(id));
   }
 
-  #takeBack(decision) {
-    if (!this.decisions.includes(decision)) return;
+  #drop(decision) {
     this.decisions = this.decisions.filter((each) => each !== decision);
-    this.images.unshift(decision.image);
-    this.#onChange();
   }
 
-  async #save(image, label, onFailure) {
-    const saved = this.#saving.then(() => saveLabels([{ id: image.id, label }]));
-    this.#saving = saved.catch(() => onFailure?.());
-    await saved;
+  #takeBack(decision, place) {
+    this.#drop(decision);
+    this.images.splice(place, 0, decision.image);
+  }
+
+  async #save(decision) {
+    const { image, change } = decision;
+    try {
+      decision.previous = await saveLabels([{ id: image.id, ...change }]);
+    } catch (error) {
+      if (error.status === 404) this.#drop(decision);
+      else this.#takeBack(decision, 1);
+      error.message = `Your answer for ${image.name} was not saved. ${error.message}`;
+      throw error;
+    } finally {
+      this.#onChange();
+    }
   }
 }

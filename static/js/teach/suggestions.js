@@ -1,16 +1,18 @@
-// Labelling the images that teach the most, one key each.
+// Labelling the images that teach the most, one at a time.
 
-import { previewUrl } from "../api.js";
+import { get, getAll, previewUrl } from "../api.js";
 import { status } from "../collection.js";
-import { fill, h } from "../dom.js";
+import { fill, h, refill } from "../dom.js";
 import { on } from "../events.js";
 import { counted, likelihood } from "../format.js";
+import { saveLabels } from "../labels.js";
 import { button, dot, labelChip, linkButton } from "../ui/controls.js";
 import { onKeys } from "../ui/keys.js";
 import { emptyState, errorState, loadingState, noImagesState } from "../ui/states.js";
 import { thumbnail } from "../ui/tile.js";
 import { largePicture } from "../ui/viewer.js";
 import { labelChoices } from "./choices.js";
+import { classPicker } from "./classes.js";
 import { teachFrame } from "./frame.js";
 import { Queue } from "./queue.js";
 
@@ -18,58 +20,84 @@ const UP_NEXT = 6;
 
 export function mount(root, signal) {
   const queue = new Queue(draw, signal);
-  const [picture, question, upNext, last] = [
+  const [picture, question, upNext, last, ending] = [
     h("div.lesson-picture"),
     h("div.stack"),
     h("div.up-next"),
     h("div.row.joined.last"),
+    h("div"),
   ];
   // The focus leaves the button that was used, so that Enter confirms the next guess.
-  const acting = (action) => (value) => (action(value), lesson.focus({ preventScroll: true }));
-  const decide = acting((label) => queue.decide(label));
-  const [skip, undo] = [() => decide(null), acting(() => queue.undo())];
-  const confirm = () => queue.images[0]?.guess && decide(queue.images[0].guess.label);
+  const decide = (change) => (choices.focus(), queue.decide(change));
+  const guess = () => queue.images[0]?.guess?.label;
+  const answers = {
+    yes: () => guess() && decide({ add_labels: [guess()] }),
+    no: () => guess() && decide({ add_not_labels: [guess()] }),
+    none: () => decide({ no_class: true }),
+    skip: () => decide({ skipped: true }),
+  };
+  const undo = () => (choices.focus(), queue.undo());
+  const undoKeys = { ArrowLeft: undo, "Ctrl+z": undo };
+  const keys = {
+    Enter: answers.yes,
+    "Shift+Enter": answers.no,
+    "Alt+Enter": answers.none,
+    ArrowRight: answers.skip,
+    ...undoKeys,
+  };
+  const choices = labelChoices((label) => decide({ add_labels: [label] }), keys, signal);
+  const seeking = classPicker("Look for", "seek", "Whatever teaches the most", signal);
   const lesson = h(
     "div.card.lesson",
-    { tabindex: -1 },
     h("div.lesson-stage", picture, upNext),
-    h("div.stack.lesson-answer", question, labelChoices(decide, signal)),
+    h("div.stack.lesson-answer", question, choices.elements),
   );
-  const ending = h("div", loadingState("Choosing the images that teach the most…"));
-  let shown = null;
+  let shown;
 
   function draw() {
-    const [image, ...following] = queue.images;
-    lesson.hidden = !image;
-    fill(ending, !image && inPlaceOfImage(queue));
-    fill(last, lastDecision(queue.decisions.at(-1), undo));
+    const [image = null, ...following] = queue.images;
+    // The box stays while pictures load, or half of what is being typed would be lost.
+    const over = !image && (queue.exhausted || Boolean(queue.failure));
+    const returns = lesson.hidden && !over;
+    lesson.hidden = over;
+    if (returns) choices.focus();
+    fill(ending, over && inPlaceOfImage(queue));
+    refill(last, lastDecision(queue, undo));
     fill(
       upNext,
       following.slice(0, UP_NEXT).map((each) => thumbnail(each, "")),
     );
     if (following[0]) new Image().src = previewUrl(following[0]);
-    if (!image || image === shown) return;
+    if (image === shown) return;
     shown = image;
-    fill(picture, largePicture(image));
-    fill(question, ask(image, confirm, skip));
+    fill(picture, image ? largePicture(image) : loadingState("Choosing what teaches the most…"));
+    fill(question, image && ask(image, answers));
   }
 
   let { model } = status;
   function onChange() {
-    if (model !== status.model) queue.restart();
+    if (model !== status.model) queue.renew();
     else if (!queue.images.length) queue.refill();
     model = status.model;
   }
+  function onRename({ old, name }) {
+    for (const { guess } of [...queue.images, ...queue.decisions.map(({ image }) => image)])
+      if (guess?.label === old) guess.label = name;
+    shown = undefined;
+    draw();
+  }
   on("changed", onChange, signal);
-  on("renamed", () => queue.restart(), signal);
-  onKeys({ Enter: confirm, ArrowRight: skip, ArrowLeft: undo, "Ctrl+z": undo }, signal);
-  lesson.hidden = true;
-  fill(root, teachFrame([lesson, ending, last], signal));
-  return () => queue.refill();
+  on("renamed", onRename, signal);
+  onKeys(undoKeys, signal);
+  fill(root, teachFrame([seeking.element, lesson, ending, last], signal));
+  return (params) => {
+    seeking.show();
+    choices.focus();
+    return queue.seek(params.get("seek"));
+  };
 }
 
-function ask({ name, guess }, confirm, skip) {
-  const skipping = button("Skip", skip, { key: "→" });
+function ask({ name, guess }, { yes, no, none, skip }) {
   const title = guess
     ? ["Is this ", dot(guess.label), h("strong", guess.label), "?"]
     : "What is this?";
@@ -77,22 +105,37 @@ function ask({ name, guess }, confirm, skip) {
     h(
       "div",
       h("h2", { "aria-live": "polite" }, title),
-      h("p.hint.clip", { title: name }, guess && `${likelihood(guess.probability)} sure · `, name),
+      h("p.hint", guess && `${likelihood(guess.probability)} sure · `, name),
     ),
     h(
-      "div.row",
-      guess && button("Yes", confirm, { icon: "check", kind: "primary", key: "Enter" }),
-      skipping,
+      "div.row.answers",
+      guess && [
+        button("Yes", yes, { icon: "check", kind: "primary", key: "Enter" }),
+        button("No", no, { key: "Shift Enter" }),
+      ],
+      button("None of these", none, { key: "Alt Enter", title: "It is of none of your classes" }),
+      button("Skip", skip, { key: "→" }),
     ),
   ];
 }
 
-function lastDecision(decision, undo) {
-  if (!decision) return null;
-  const { image, label } = decision;
+function lastDecision({ decisions, unsaved, undoing }, undo) {
+  if (!decisions.length) return null;
+  const { image, change } = decisions.at(-1);
+  const [label] = change.add_labels ?? change.add_not_labels ?? [];
+  const done = change.add_labels
+    ? "Labelled"
+    : change.add_not_labels
+      ? "Marked as not"
+      : change.no_class
+        ? "Marked as none of these"
+        : "Skipped";
+  const doing = undoing
+    ? "Undoing…"
+    : unsaved.length && `Saving ${counted(unsaved.length, "answer")}…`;
   return [
     thumbnail(image, ""),
-    h("span.hint", label ? "Labelled" : "Skipped"),
+    h("span.hint", doing || done),
     label && labelChip(label),
     button("Undo", undo, { icon: "undo", kind: "quiet", key: "←" }),
   ];
@@ -100,15 +143,20 @@ function lastDecision(decision, undo) {
 
 function inPlaceOfImage(queue) {
   if (queue.failure) return errorState(queue.failure, () => queue.refill());
-  if (!queue.exhausted) return loadingState();
   if (!status.images) return noImagesState();
-  const skipped = queue.decisions.filter(({ label }) => !label).length;
-  const text = skipped
-    ? `You skipped ${counted(skipped, "image")}.`
-    : "Every image has a label. Train, or check the doubtful ones.";
+  const text = "Every image has had an answer. Train, or check the doubtful labels.";
+  async function bringBack() {
+    const skipped = await getAll("images", { skipped: true });
+    queue.decisions = queue.decisions.filter(({ change }) => !change.skipped);
+    await saveLabels(skipped.map(({ id }) => ({ id, skipped: false })));
+  }
+  const offer = h("span");
+  get("images", { skipped: true, limit: 0 }).then(({ total }) =>
+    fill(offer, total > 0 && button(`Show the ${total} skipped`, bringBack)),
+  );
   return emptyState(
     { icon: "check", title: "Nothing left to label", text },
-    skipped > 0 && button("Show the skipped", () => queue.restart({ withSkipped: true })),
+    offer,
     linkButton("Add images", "#/library/add"),
   );
 }

@@ -3,12 +3,12 @@
 import { status } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { on } from "../events.js";
-import { percent } from "../format.js";
 import { isOpen, openJobs, startJob } from "../jobs.js";
 import { link } from "../router.js";
 import { may } from "../session.js";
 import { button, field, select } from "../ui/controls.js";
 import { jobProgress } from "../ui/progress.js";
+import { namesButton } from "./names.js";
 
 export const METHODS = {
   "cfs-em": "CFS-EM",
@@ -17,6 +17,13 @@ export const METHODS = {
   em: "EM alone",
   dem: "D-EM",
   kdem: "Kernel D-EM",
+};
+
+/** Against the version that was in use, on the same labels. */
+export const VERDICTS = {
+  better: "Better than the one before",
+  worse: "Worse than the one before",
+  "no clear difference": "No clear difference from the one before",
 };
 
 let lastEnded = null;
@@ -39,7 +46,7 @@ export function trainingCard(signal) {
 
   function draw() {
     const [job] = openJobs("retrain");
-    const ready = status.classes.filter(({ count }) => count >= 2).length >= 2;
+    const ready = status.classes.some(({ count }) => count !== 1); // one with no labels is taught by name
     progress.show(job);
     start.disabled = !ready;
     start.hidden = options.hidden = Boolean(job) || !may("admin");
@@ -51,27 +58,38 @@ export function trainingCard(signal) {
   on("job", draw, signal);
   on("status", draw, signal);
   draw();
-  return h("section.card.stack", h("h2", "Training"), note, progress.element, start, options);
+  return h(
+    "section.card.stack",
+    h("h2", "Training"),
+    note,
+    progress.element,
+    start,
+    namesButton(),
+    options,
+  );
 }
 
 function advice(ready) {
-  if (!ready) return "Training needs two classes with two labels each.";
+  if (!ready) return "Training needs a class with two labels.";
   if (!may("admin")) return "Training needs an admin key.";
   return status.model
     ? "New labels reach search when you retrain."
     : "Search goes by appearance alone until you train.";
 }
 
+/** From the status, since another version may have been activated after the training. */
+function standing(model, activated) {
+  if (model === status.model) return `Version ${model} is trained and in use.`;
+  const now = status.model ? `Version ${status.model} is in use.` : "None is in use.";
+  return `Version ${model} ${activated ? "was trained" : "was not activated"}. ${now}`;
+}
+
 function outcome({ result, error }) {
   if (!result) return error ? h("p.problem", error) : h("p.hint", "Training was cancelled.");
-  const { model, activated, reason, scores } = result;
-  const accuracy = `${percent(scores.model.accuracy)} right on held-out labels; ${percent(scores.no_learning.accuracy)} without learning.`;
+  const { model, activated, reason, verdict } = result;
   return [
-    h(
-      "p.outcome",
-      activated ? `Version ${model} is trained and in use.` : `Version ${model} was not activated.`,
-    ),
-    h("p.hint", reason ?? accuracy),
+    h("p.outcome", standing(model, activated)),
+    h("p.hint", reason ?? (verdict && `${VERDICTS[verdict]}.`)),
     h("a", { href: link("/model", { version: model }) }, "See what it learned"),
   ];
 }

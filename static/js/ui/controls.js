@@ -3,6 +3,7 @@
 import { hueOf, status } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { number } from "../format.js";
+import { amended } from "../router.js";
 import { icon } from "./icons.js";
 
 /** While `action` is under way, further clicks are ignored. */
@@ -57,8 +58,7 @@ export function fileButton(text, onFiles, { input: attributes, ...options }) {
 export const keyHint = (key) => h("kbd.key-hint", { "aria-hidden": true }, key);
 export const field = (name, control) => h("label.field", h("span", name), control);
 export const dot = (label) => h("span.dot", { style: { "--hue": hueOf(label) } });
-export const labelChip = (label) =>
-  h("span.chip", { title: label }, dot(label), h("span.clip", label));
+export const labelChip = (label) => h("span.chip", dot(label), h("span.name", label));
 
 /** `options` are [value, text] pairs. */
 export function select(options, chosen, attributes = {}) {
@@ -108,6 +108,17 @@ export function shortList(list, items, draw, shown) {
     rest > 0 &&
     h("li.more", button(`Show ${number(Math.min(rest, 500))} more`, showMore, { kind: "quiet" }));
   return fill(list, items.slice(0, shown).map(draw), more);
+}
+
+/** Links that move the address's `parameter` by a page of `size`. */
+export function pager(parameter, offset, size, total) {
+  const to = (text, start) =>
+    linkButton(text, amended({ [parameter]: Math.max(start, 0) || null }));
+  return h(
+    "div.row",
+    offset > 0 && to("Previous", offset - size),
+    offset + size < total && to("Next", offset + size),
+  );
 }
 
 export const meter = (share, style) => h("span.meter", { style: { "--share": share, ...style } });

@@ -1,13 +1,15 @@
 // What is known of one image, beside its large view.
 
-import { apiUrl } from "../api.js";
-import { saveLabels } from "../collection.js";
-import { fill, h } from "../dom.js";
+import { apiUrl, get, send } from "../api.js";
+import { fill, h, refill } from "../dom.js";
 import { fileName, fileSize, likelihood } from "../format.js";
+import { saveLabels } from "../labels.js";
 import { confirmAndDelete } from "../library/deleting.js";
 import { link, searchLink } from "../router.js";
+import { matchNote } from "../search/overlap.js";
 import { may } from "../session.js";
 import { button, field, labelChip, labelInput, linkButton, typedLabel } from "./controls.js";
+import { icon } from "./icons.js";
 
 export function imageDetails(image, onDeleted) {
   const remove = async () => (await confirmAndDelete([image])) && onDeleted();
@@ -15,22 +17,31 @@ export function imageDetails(image, onDeleted) {
     name,
     asText(value),
   ]);
+  const embedded = embeddedFacts(image.embedded ?? {});
   return [
     h("h2", fileName(image.name ?? "")),
+    image.match && matchNote(image),
     linkButton("Find similar", searchLink(image), { icon: "search", kind: "primary" }),
     may("write") && labelForm(image),
     facts(ownFacts(image)),
+    embedded.length > 0 && [h("h3", "In the file"), facts(embedded)],
     metadata.length > 0 && [h("h3", "Metadata"), facts(metadata)],
     h(
       "div.row",
-      may("read") &&
-        linkButton("Download", apiUrl(`images/${image.id}/file`), {
-          icon: "download",
-          download: "",
-        }),
+      may("read") && downloadLink(`images/${image.id}/file`),
       may("write") && button("Delete", remove, { icon: "trash" }),
     ),
   ];
+}
+
+/** Asks first, or the browser would save the server's refusal as the file. */
+function downloadLink(path) {
+  async function onclick(event) {
+    event.preventDefault();
+    (await send("GET", path)).body.cancel();
+    h("a", { href: apiUrl(path), download: "" }).click();
+  }
+  return linkButton("Download", apiUrl(path), { icon: "download", download: "", onclick });
 }
 
 function asText(value) {
@@ -40,12 +51,11 @@ function asText(value) {
 
 function ownFacts(image) {
   const folder = image.name?.split("/").slice(0, -1).join("/");
+  const guess = ({ label, probability }) =>
+    h("div", labelChip(label), ` ${likelihood(probability)}`);
   return [
-    ["Label", !may("write") && image.label && labelChip(image.label)],
-    [
-      "Guess",
-      image.guess && [labelChip(image.guess.label), ` ${likelihood(image.guess.probability)}`],
-    ],
+    ["Label", !may("write") && image.label && h("div.row.tight", image.labels.map(labelChip))],
+    ["Guess", image.guess && image.guesses.map(guess)],
     ["Score", image.score?.toFixed(3)],
     [
       "Folder",
@@ -63,6 +73,32 @@ function ownFacts(image) {
   ].filter(([, value]) => value);
 }
 
+function embeddedFacts({
+  title,
+  caption,
+  keywords,
+  taken,
+  creator,
+  place,
+  camera,
+  latitude,
+  longitude,
+}) {
+  return [
+    ["Title", title],
+    ["Caption", caption],
+    ["Keywords", keywords?.join(", ")],
+    ["Taken", taken?.replace("T", " ")],
+    ["Creator", creator],
+    ["Place", place],
+    [
+      "Position",
+      Number.isFinite(latitude + longitude) && `${latitude.toFixed(5)}, ${longitude.toFixed(5)}`,
+    ],
+    ["Camera", camera],
+  ].filter(([, value]) => value);
+}
+
 const facts = (pairs) =>
   h(
     "dl.facts",
@@ -70,19 +106,52 @@ const facts = (pairs) =>
   );
 
 function labelForm(image) {
-  const [input, list] = labelInput({ value: image.label, placeholder: "No label" });
-  const note = h("p.hint", { role: "status" });
-  async function onsubmit(event) {
-    event.preventDefault();
-    const label = typedLabel(input);
-    await saveLabels([{ id: image.id, label }]);
-    input.value = label ?? "";
-    fill(note, label ? "Saved." : "The label was removed.");
+  const [input, list] = labelInput({ required: true });
+  const [said, note] = [h("div.row.tight"), h("p.hint", { role: "status" })];
+  const add = () => input.reportValidity() && change({ add_labels: [typedLabel(input)] });
+  const adding = button("Add", add, { title: "Keep its other labels" });
+
+  async function change(fields) {
+    fill(note, "Saving…");
+    await saveLabels([{ id: image.id, ...fields }]).finally(() => fill(note));
+    draw(await get(`images/${image.id}`));
+    input.value = "";
+    fill(note, "Saved.");
   }
+  const removable = (text, fields) =>
+    h(
+      "button.chip.removable",
+      { type: "button", "aria-label": `Remove ${text}`, onclick: () => change(fields) },
+      h("span.name", text),
+      icon("close"),
+    );
+  function draw({ labels, not_labels, no_class }) {
+    const without = (name) => not_labels.filter((other) => other !== name);
+    refill(
+      said,
+      labels.map((name) => removable(name, { remove_labels: [name] })),
+      not_labels.map((name) => removable(`not ${name}`, { not_labels: without(name) })),
+      no_class && removable("none of the classes", { no_class: false }),
+    );
+    adding.hidden = !labels.length;
+    input.placeholder = labels.length ? "Another label" : "No label";
+  }
+  function onsubmit(event) {
+    event.preventDefault();
+    return change({ label: typedLabel(input) });
+  }
+  draw(image);
   return h(
-    "form",
+    "form.stack",
     { onsubmit },
-    h("div.row.joined", field("Label", input), list, h("button.button", "Save")),
+    h(
+      "div.row.joined",
+      field("Label", input),
+      list,
+      h("button.button", { title: "Make this its only label" }, "Set"),
+      adding,
+    ),
+    said,
     note,
   );
 }

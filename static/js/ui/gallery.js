@@ -40,7 +40,10 @@ export class Gallery {
     });
   }
 
-  /** `source` has `page(offset, limit, signal)`, `tile(image)`, `empty()` and perhaps `deepest`. */
+  /**
+   * `source` has `page(offset, limit, signal)`, `tile(image, previous)` and `empty()`. It may have `deepest`,
+   * the last offset, and `replaced()`, which is told when other images have taken the grid.
+   */
   async show(source) {
     this.#source = source;
     const depth = rememberedScroll();
@@ -73,6 +76,10 @@ export class Gallery {
     await (run.pending = this.#load(run, count, (images) => this.#replace(images)));
     if (run === this.#run) this.#list.ariaBusy = null;
     return run;
+  }
+
+  get complete() {
+    return this.#run.ended;
   }
 
   async #load(run, count, place) {
@@ -108,22 +115,24 @@ export class Gallery {
   }
 
   #replace(images) {
-    const focused = [...this.#list.children].findIndex((tile) =>
-      tile.contains(document.activeElement),
-    );
+    const tiles = () => [...this.#list.querySelectorAll(".tile")];
+    const focused = tiles().findIndex((tile) => tile.contains(document.activeElement));
     this.images = [];
     fill(this.#list);
     this.#append(images);
-    const heir = this.#list.children[Math.min(focused, images.length - 1)];
+    const heir = tiles()[Math.min(focused, images.length - 1)];
     heir?.querySelector("a").focus({ preventScroll: true });
+    this.#source.replaced?.();
   }
 
   #append(images) {
     // Images added meanwhile push those already shown on to the next page.
     const shown = new Set(this.images.map(({ id }) => id));
     const fresh = images.filter(({ id }) => !shown.has(id) && shown.add(id));
-    this.images.push(...fresh);
-    this.#list.append(...fresh.map(this.#source.tile));
+    for (const image of fresh) {
+      this.#list.append(...[this.#source.tile(image, this.images.at(-1))].flat());
+      this.images.push(image);
+    }
     this.#settleFocus();
   }
 }

@@ -1,7 +1,7 @@
 // Keyboard shortcuts, and arrow keys among pictures.
 
 /** The key's name, or null if the press is meant for a field, a button or the browser. */
-export function shortcut(event) {
+function shortcut(event) {
   if (event.defaultPrevented || event.altKey) return null;
   if (event.target.matches?.("input:not([type=checkbox]), select, textarea")) return null;
   if (event.key === "Enter" && event.target.matches?.("a, button, summary")) return null;
@@ -31,13 +31,13 @@ export function onKeys(actions, signal) {
 export function arrowKeys(list) {
   let current = null;
   const setTabbable = (item, index) =>
-    item?.querySelectorAll("a, button").forEach((each) => (each.tabIndex = index));
+    item?.querySelectorAll("a, button, input").forEach((each) => (each.tabIndex = index));
   function enter(item) {
     setTabbable(current, -1);
     setTabbable((current = item), 0);
   }
   const move = (across, down) => () =>
-    neighbour(list, current, across, down)?.querySelector("a").focus();
+    neighbour(list, current, across, down)?.querySelector("a, input").focus();
   const moves = {
     ArrowLeft: move(-1, 0),
     ArrowRight: move(1, 0),
@@ -50,10 +50,11 @@ export function arrowKeys(list) {
 }
 
 function neighbour(list, item, across, down) {
-  if (across) return across > 0 ? item.nextElementSibling : item.previousElementSibling;
+  const items = [...list.querySelectorAll("li:not(.divider)")];
+  if (across) return items[items.indexOf(item) + across];
   const middle = (each) => each.offsetLeft + each.offsetWidth / 2;
   const ahead = (each) => (each.offsetTop - item.offsetTop) * down;
   const cost = (each) => 4 * ahead(each) + Math.abs(middle(each) - middle(item));
-  const candidates = [...list.children].filter((each) => ahead(each) > 1);
+  const candidates = items.filter((each) => ahead(each) > 1);
   return candidates.reduce((best, each) => (cost(each) < cost(best) ? each : best), candidates[0]);
 }

@@ -7,11 +7,7 @@ import { may } from "../session.js";
 import { button } from "./controls.js";
 
 export function progressBar(name, cancel) {
-  const [stage, amount, bar] = [
-    h("span.clip"),
-    h("span.amount"),
-    h("progress", { "aria-label": name }),
-  ];
+  const [stage, amount, bar] = [h("span"), h("span.amount"), h("progress", { "aria-label": name })];
   const stop = cancel && button("Cancel", cancel, { kind: "quiet" });
   const element = h(
     "div.progress",
@@ -27,6 +23,12 @@ export function progressBar(name, cancel) {
   return { element, update };
 }
 
+function stageOf({ unreachable, status, stage }) {
+  if (unreachable) return "The server does not answer. Still trying…";
+  if (status === "cancelled") return "Stopping…";
+  return status === "queued" ? "Waiting for a worker" : stage || "Starting";
+}
+
 /** Its `show(job)` hides it when there is no job. */
 export function jobProgress(name) {
   let shown;
@@ -34,11 +36,7 @@ export function jobProgress(name) {
   function show(job) {
     shown = job;
     element.hidden = !job;
-    if (job)
-      update(
-        job.progress,
-        job.status === "queued" ? "Waiting for a worker" : job.stage || "Starting",
-      );
+    if (job) update(job.progress, stageOf(job));
   }
   return { element, show };
 }

@@ -46,14 +46,22 @@ export function tile(image, { href = searchLink(image), onclick, left, right, ke
     h(
       "div.tile-caption",
       verdict(image),
-      "score" in image && h("span.badge.score", { title: "Score" }, image.score.toFixed(2)),
+      image.match
+        ? h("span.badge.score.match", "Match")
+        : "score" in image && h("span.badge.score", { title: "Score" }, image.score.toFixed(2)),
     ),
   );
 }
 
-function verdict({ label, guess }) {
-  if (label) return h("span.badge.label", dot(label), h("span.clip", label));
+function verdict({ labels, guess }) {
+  const badge = (kind, label, title, ending = "") =>
+    h(`span.badge.${kind}`, { title }, dot(label), h("span.name", label + ending));
+  if (labels.length) return labels.map((label) => badge("label", label));
   if (!guess) return null;
-  const title = `The model's guess, ${likelihood(guess.probability)} sure`;
-  return h("span.badge.guess", { title }, dot(guess.label), h("span.clip", guess.label), "?");
+  return badge(
+    "guess",
+    guess.label,
+    `The model's guess, ${likelihood(guess.probability)} sure`,
+    "?",
+  );
 }

@@ -1,4 +1,4 @@
-// A brief message at the foot of the page.
+// A brief message at the foot of the page. One with an Undo stays until the next, or until dismissed.
 
 import { fill, h } from "../dom.js";
 import { button, iconButton } from "./controls.js";
@@ -8,22 +8,27 @@ let timer;
 region.showPopover();
 
 export function toast(message, { error, undo } = {}) {
-  const dismiss = () => fill(region);
-  const undoing = undo && button("Undo", () => (dismiss(), undo()), { kind: "quiet" });
+  const dismiss = () => element.remove();
+  async function takeBack() {
+    try {
+      await undo();
+      toast("Undone.");
+    } catch (failure) {
+      toast(`That was not undone. ${failure.message}`, { error: failure, undo });
+    }
+  }
+  const element = h(
+    error ? "div.toast.failed" : "div.toast",
+    h("p", message),
+    undo && button("Undo", takeBack, { kind: "quiet" }),
+    iconButton("close", "Dismiss", dismiss),
+  );
   if (document.querySelector("dialog[open]")) {
     // What is shown last lies on top.
     region.hidePopover();
     region.showPopover();
   }
-  fill(
-    region,
-    h(
-      error ? "div.toast.failed" : "div.toast",
-      h("p", message),
-      undoing,
-      iconButton("close", "Dismiss", dismiss),
-    ),
-  );
+  fill(region, element);
   clearTimeout(timer);
-  timer = setTimeout(dismiss, error || undo ? 12_000 : 4_000);
+  if (!undo) timer = setTimeout(dismiss, error ? 12_000 : 4_000);
 }

@@ -3,6 +3,7 @@
 import { get, previewUrl, thumbnailUrl } from "../api.js";
 import { fill, h } from "../dom.js";
 import { amended, go, route } from "../router.js";
+import { outline } from "../search/overlap.js";
 import { may } from "../session.js";
 import { iconButton } from "./controls.js";
 import { imageDetails } from "./details.js";
@@ -13,9 +14,11 @@ const SWIPE_PX = 60;
 const picture = h("div.viewer-picture", swipeListeners());
 const details = h("div.viewer-details");
 const previous = iconButton("left", "Previous image", () => step(-1), {
-  kind: "on-picture.previous",
+  kind: "on-picture.previous.repeatable",
 });
-const next = iconButton("right", "Next image", () => step(1), { kind: "on-picture.next" });
+const next = iconButton("right", "Next image", () => step(1), {
+  kind: "on-picture.next.repeatable",
+});
 const dialog = h(
   "dialog.viewer",
   {
@@ -88,6 +91,7 @@ export function largePicture(image) {
     }),
     may("read") &&
       h("img", { src: previewUrl(image), alt: "", draggable: "false", style, onerror }),
+    image.match && outline(image.match.image, image, style),
   ];
 }
 
