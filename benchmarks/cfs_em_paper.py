@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.quality import Case, Figures, print_table
-from learning.cfs_em.loop import CONFIGS, PAPER, Config, checkpoints
+from learning.cfs_em.paper import CONFIGS, PAPER, Config, checkpoints
 from learning.evaluation.protocol import NO_LEARNING, Split, make_split, measure, prepare
 from learning.retrieval.ranking import Points
 from learning.types import UNLABELLED

@@ -7,7 +7,6 @@ import argparse
 import io
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,14 +15,15 @@ from PIL import Image
 
 from features import registry
 from features.image.decode import decode
-from learning.cfs_em.loop import DEFAULT, Config
+from learning.cfs_em.open_set import OpenConfig
 from learning.evaluation.baselines import BASELINES
 from learning.evaluation.cross_validation import cores
 from learning.evaluation.protocol import NO_LEARNING, Searcher, Split, make_split, measure, prepare
 from learning.retrieval.ranking import Points, score
+from learning.training import Learner
 from learning.types import UNLABELLED
 
-COLLECTIONS = ("corel1k", "ucmerced", "grocery")
+COLLECTIONS = ("objects", "corel1k", "ucmerced", "grocery")
 LABELS = 10
 COPIES = 100  # originals for each seed
 
@@ -59,10 +59,10 @@ class Case:
     def split(self, seed: int, labels: int = LABELS) -> Split:
         return make_split(self.rows, self.truth, labels, seed)
 
-    def fit(self, method: str | Config, split: Split, seed: int) -> Searcher:
-        return prepare(method, split, seed, self.features.names)
+    def fit(self, method: Learner, split: Split, seed: int) -> Searcher:
+        return prepare(method, split, seed, self.features.names, self.features.blocks)
 
-    def figures(self, method: str | Config, seed: int) -> np.ndarray:
+    def figures(self, method: Learner, seed: int) -> np.ndarray:
         return measure(self.fitted(method, seed), self.split(seed)).mean(axis=0)
 
 
@@ -80,12 +80,11 @@ def methods(case: Case, seed: int) -> Figures:
 
 def ablation(case: Case, seed: int) -> Figures:
     """Accuracy / mAP"""
-    alone = replace(DEFAULT, kernel=False, trees=int(case.truth.max()))  # a tree for each class
-    configs: dict[str, str | Config] = {
+    configs = {
         "everything": "cfs-em",
-        "no trees": replace(DEFAULT, trees=0),
-        "no kernel discriminant": alone,
-        "no EM": replace(DEFAULT, rounds=1, em=replace(DEFAULT.em, steps=0)),
+        "no trees": OpenConfig(evolve=False),
+        "no metric from the classes": OpenConfig(learn_metric=False),
+        "no EM": OpenConfig(em=False),
     }
     for name, config in configs.items():
         yield name, case.figures(config, seed)[::2]

@@ -23,7 +23,10 @@ VERSIONS = {
     "classic": {1: "features.handcrafted.classic_1", 2: "features.handcrafted.classic"},
     "paper": {1: "features.handcrafted.paper"},
     "neural": {1: "features.neural.embedder"},
+    "semantic": {1: "features.semantic.descriptor"},
 }
+# The sets that run a network: its default, and the pictures worth handing over in one call.
+_NETWORKS = {"neural": (DEFAULT_MODEL, 16), "semantic": ("google/siglip2-base-patch16-224", 4)}
 _loading = threading.Lock()
 
 
@@ -37,9 +40,7 @@ class FeatureSet:
 
     identity: str
     names: tuple[str, ...]
-    blocks: Mapping[
-        str, int
-    ]  # kinds of evidence, such as colour, and their columns' counts in turn
+    blocks: Mapping[str, int]  # kinds of evidence, such as colour, and their widths in turn
     duplicate_distance: float  # resized and recompressed copies are nearer than this
     batch_size: int  # pictures worth handing over in one call
     describe: Callable[[Sequence[Picture]], Floats]  # (pictures, names); safe from many threads
@@ -50,8 +51,9 @@ def identify(name: str, neural_model: str = DEFAULT_MODEL) -> str:
     if name not in VERSIONS:
         raise FeaturesUnavailable(f"no feature set is called {name!r}: use {', '.join(VERSIONS)}")
     identity = f"{name}-{max(VERSIONS[name])}"
-    if name != "neural":
+    if name not in _NETWORKS:
         return identity
+    neural_model = _NETWORKS[name][0] if neural_model == DEFAULT_MODEL else neural_model
     folder = Path(neural_model).expanduser()
     return f"{identity}:{folder.resolve() if folder.is_dir() else neural_model}"
 
@@ -75,8 +77,8 @@ def _load(identity: str) -> FeatureSet:
     if not (module_name := VERSIONS.get(name, {}).get(int(version) if version.isdecimal() else 0)):
         raise FeaturesUnavailable(f"this version of Lookalike has no feature set {identity!r}")
     module = import_module(module_name)
-    describe = module.Embedder(model).describe if name == "neural" else _one_by_one(module)
-    batch_size = 16 if name == "neural" else 8
+    describe = module.Embedder(model).describe if name in _NETWORKS else _one_by_one(module)
+    batch_size = _NETWORKS[name][1] if name in _NETWORKS else 8
     blocks = getattr(module, "BLOCKS", {name: len(module.NAMES)})
     return FeatureSet(
         identity, module.NAMES, blocks, module.DUPLICATE_DISTANCE, batch_size, describe

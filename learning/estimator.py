@@ -1,5 +1,6 @@
 """CFS-EM, CGP and EM as one scikit-learn estimator."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -7,44 +8,58 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 
-from learning.cfs_em.loop import Config
-from learning.evaluation.cross_validation import among_known
-from learning.methods import Method
-from learning.training import fit, number_classes, sample_rows
+from learning.training import Learner, fit, pose, sample_rows
 from learning.types import UNLABELLED, Floats
 
 
 class CFSEM(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """A semi-supervised classifier and feature synthesizer; a label of -1 means unlabelled.
+    """A semi-supervised classifier and feature synthesizer.
 
-    `method` is a method's name, such as "cgp" or "em", or a `Config`. After `fit`, `rounds_` holds
-    the held-out accuracy of each stage.
+    A label of -1 means unlabelled, unless the labels are just -1 and 1. `method` is a method's
+    name, such as "cgp" or "em", or its settings. `blocks` are the widths of the kinds of columns,
+    as in `FeatureSet.blocks.values()`. After `fit`, `rounds_` holds each stage's held-out accuracy.
     """
 
-    def __init__(self, method: Method | Config = "cfs-em", random_state: int = 0) -> None:
+    def __init__(
+        self, method: Learner = "cfs-em", random_state: int = 0, blocks: Sequence[int] | None = None
+    ) -> None:
         self.method = method
         self.random_state = random_state
+        self.blocks = blocks
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """X is (n, D) and y is (n,)."""
-        rows, labels = validate_data(self, X, y, dtype=np.float32)
-        check_classification_targets(labels[labels != UNLABELLED])
-        self.classes_, classes = number_classes(labels)
+        rows, labels = validate_data(self, X, y, dtype=np.float32, ensure_min_samples=2)
+        blocks = list(self.blocks or [rows.shape[1]])
+        if sum(blocks) != rows.shape[1]:
+            raise ValueError(f"The blocks have {sum(blocks)} features, and X has {rows.shape[1]}.")
+        known = (labels != UNLABELLED) | (set(labels.tolist()) == {-1, 1})
+        check_classification_targets(labels[known])
+        classes = np.full(len(labels), UNLABELLED)
+        self.classes_, classes[known] = np.unique(labels[known], return_inverse=True)
         used = sample_rows(classes, self.random_state)
-        fitted = fit(rows[used], classes[used], self.method, self.random_state)
+        with threadpool_limits(1):
+            order, problem = pose(rows[used], classes[used], self.method, self.random_state)
+            fitted = fit(rows[used[order]], blocks, problem, self.method, self.random_state)
         self.classifier_, self.rounds_ = fitted.classifier, fitted.rounds
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
         """The synthesized features, (n, d)."""
         rows = self._rows(X)
-        return self.classifier_.synthesize(rows)
+        return np.asarray(self.classifier_.synthesize(rows), np.float64)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """(n, C), given that each row is of a known class."""
+        known = self.membership(X) + 1e-300
+        return np.asarray(known / known.sum(axis=1, keepdims=True))
+
+    def membership(self, X: ArrayLike) -> Floats:
+        """(n, C): each class's probability, where a row may also be of none."""
         rows = self._rows(X)
-        return among_known(self.classifier_.posteriors(rows)[:, : len(self.classes_)])
+        return np.asarray(self.classifier_.posteriors(rows)[:, : len(self.classes_)], np.float64)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
@@ -52,4 +67,4 @@ class CFSEM(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[m
 
     def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=np.float32, reset=False))
+        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))

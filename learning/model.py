@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from learning.core.gaussians import Gaussians, softmax
-from learning.stages import KernelDiscriminant, Stage
+from learning.detector import Detector
+from learning.stages import KernelDiscriminant, Stage, familiar
 from learning.types import Floats, Floats32, Integers, Mask
 
-_NOVELTY_SLOPE = 50  # of the step from novel to familiar
 _CHUNK = 512  # rows at a time, so that memory does not grow with the batch
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """The stages of feature synthesis, and the Gaussians in the space they lead to."""
+    """The published methods' result: stages of feature synthesis, and Gaussians in their space."""
 
     stages: tuple[Stage, ...]
     gaussians: Gaussians
@@ -40,16 +41,16 @@ class Classifier:
         return self.gaussians.log_joint(rows), familiarity
 
     def weigh(self, log_joint: Floats, familiarity: Floats) -> Floats:
-        """Calibrated posteriors (n, m). A row unlike all that was seen belongs nowhere."""
-        familiar = 0.5 + 0.5 * np.tanh(_NOVELTY_SLOPE * (familiarity - self.novelty_threshold))
+        """Calibrated posteriors (n, m)."""
+        known = familiar(familiarity, self.novelty_threshold)
         components = softmax(log_joint * self.inverse_temperature)
-        return np.asarray(components @ self.component_classes * familiar[:, None])
+        return np.asarray(components @ self.component_classes * known[:, None])
 
     def posteriors(self, rows: Floats) -> Floats:
         return self.weigh(*self.evidence(rows))
 
     def novelty(self, rows: Floats) -> Floats:
-        return np.asarray(np.clip(1 - self.posteriors(rows).sum(axis=1), 0, 1))
+        return 1 - familiar(self.evidence(rows)[1], self.novelty_threshold)
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Model:
 
     method: str
     class_ids: tuple[int, ...]  # an id repeats once classes have been merged
-    classifier: Classifier
+    classifier: Classifier | Detector
     duplicate_radius: float  # nearer descriptors are taken for copies, whatever their classes
     held_out: HeldOut
 
@@ -92,30 +93,42 @@ class Model:
         """The distinct class ids, ascending: the columns of `probabilities` and `decide`."""
         return tuple(sorted(set(self.class_ids)))
 
-    def decide(self, posteriors: Floats) -> Mask:
-        """(n, m) -> (n, C): the classes that each image is guessed to be of, if any."""
-        return np.equal.outer(self.predict(posteriors)[0], self.classes)
+    @cached_property
+    def competing(self) -> Mask:
+        """(C, C): the classes that exclude each other, and each with itself."""
+        same = np.eye(len(self.classes), dtype=bool)
+        if isinstance(self.classifier, Classifier):
+            return np.ones_like(same)
+        merged = np.equal.outer(self.class_ids, self.classes).astype(np.float32)
+        return np.asarray((merged.T @ ~self.classifier.competing @ merged == 0) | same)
 
     def probabilities(self, posteriors: Floats) -> Floats:
-        """(n, m) -> a column for each distinct class id, in ascending order."""
+        """(n, m) -> a column for each of `classes`."""
         ids = self.class_ids
-        if list(ids) == sorted(set(ids)):
+        if ids == self.classes:
             return posteriors[:, : len(ids)]
-        return np.asarray(posteriors[:, : len(ids)] @ (np.c_[list(ids)] == np.unique(ids)))
+        return np.minimum(posteriors[:, : len(ids)] @ np.equal.outer(ids, self.classes), 1)
+
+    def decide(self, posteriors: Floats) -> Mask:
+        """(n, m) -> (n, C): the classes that each image is guessed to be of, if any.
+
+        Those are the classes of more than even odds, and the likeliest if it has them together
+        with its competitors.
+        """
+        probabilities = self.probabilities(posteriors)
+        rows, best = np.arange(len(probabilities)), probabilities.argmax(axis=1)
+        chosen = probabilities > 0.5
+        together = (probabilities * self.competing[best]).sum(axis=1)
+        chosen[rows, best] = together >= 0.5
+        return chosen
 
     def predict(self, posteriors: Floats) -> tuple[Integers, Floats]:
-        """The likeliest class id, or -1 for no known class, and its probability."""
-        columns, probabilities = decide(self.probabilities(posteriors))
-        return np.append(np.unique(self.class_ids), -1)[columns], probabilities
-
-
-def decide(probabilities: Floats) -> tuple[Integers, Floats]:
-    """Each row's likeliest column and its probability; -1 if they sum to under a half."""
-    unknown = 1 - probabilities.sum(axis=1)
-    return (
-        np.where(unknown > 0.5, -1, probabilities.argmax(axis=1)),
-        np.where(unknown > 0.5, unknown, probabilities.max(axis=1)),
-    )
+        """The likeliest guess's class id, or -1 for no known class, and its probability."""
+        probabilities, guessed = self.probabilities(posteriors), self.decide(posteriors).any(axis=1)
+        best = probabilities.argmax(axis=1)
+        unknown = 1 - (probabilities * self.competing[best]).sum(axis=1)
+        ids = np.where(guessed, np.take(self.classes, best), -1)
+        return ids, np.where(guessed, probabilities.max(axis=1), unknown)
 
 
 def pool_merged(class_ids: Sequence[int], posteriors: Floats) -> Floats:

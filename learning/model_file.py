@@ -9,6 +9,7 @@ import numpy as np
 
 from learning.core.gaussians import Gaussians
 from learning.core.kernels import Kernel
+from learning.detector import Detector, Evidence, Neighbours, Rivalry
 from learning.discriminant.projection import Basis, Projection
 from learning.model import Classifier, HeldOut, Model
 from learning.model_header import FORMAT, UnreadableModel, open_model_file
@@ -26,6 +27,14 @@ _PARTS: dict[str, tuple[Any, str]] = {
         Classifier,
         "stages gaussians component_classes:km inverse_temperature novelty_threshold",
     ),
+    "detector": (
+        Detector,
+        "scaling neighbours evidence trees:cw slopes:c intercepts:c rivalry blend:b competing:cc "
+        "cluster_weight novelty_threshold",
+    ),
+    "neighbours": (Neighbours, "view vectors:nk"),
+    "evidence": (Evidence, "discriminant block_directions:bkc training_values:nc centres:lc"),
+    "rivalry": (Rivalry, "gaussians starts:c"),
     "gaussians": (Gaussians, "weights:k means:kd whiteners:sdd"),
     "scaling": (Scaling, "centre:d gain:d arcsinh"),
     "operators": (Operators, "trees:tw extra_leaves limits:rt append"),
@@ -83,7 +92,7 @@ def _read(value: Any, archive: ZipFile) -> Any:
 
 def _checked(model: Model) -> Model:
     """Try the model on one row, so that parts that do not fit fail here and not in a search."""
-    first: Any = model.classifier.stages[0]
+    first: Any = part.scaling if isinstance(part := model.classifier, Detector) else part.stages[0]
     width = len(first.centre) if isinstance(first, Scaling) else first.width
     posteriors = model.encode(np.zeros((1, width)))
     classes = sum(isinstance(each, int) for each in model.class_ids)

@@ -9,6 +9,8 @@ from learning.discriminant.projection import Projection
 from learning.gp.trees import Trees, run_all
 from learning.types import Floats
 
+_NOVELTY_SLOPE = 50
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -75,6 +77,11 @@ class KernelDiscriminant:
         """Also how familiar each row is: the log of its kernel value with the nearest landmark."""
         values = block_kernel(self.views.embed(rows), self.landmarks)
         return values @ self.directions, np.log(values.max(axis=1) + 1e-30)
+
+
+def familiar(familiarity: Floats, threshold: float) -> Floats:
+    """From 0 to 1, and a half at the threshold. A row unlike all that was seen belongs nowhere."""
+    return np.asarray(0.5 + 0.5 * np.tanh(_NOVELTY_SLOPE * (familiarity - threshold)))
 
 
 Stage = Scaling | Operators | KernelDiscriminant | Projection

@@ -1,18 +1,24 @@
 """Descriptors and a few labels in; a model, its held-out report and a verdict out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from learning.cfs_em.loop import CONFIGS, Checkpoint, Config, checkpoints, measure_background
+from learning.cfs_em.open_set import OpenConfig, Problem, fit_detector
+from learning.cfs_em.paper import CONFIGS, Checkpoint, Config, checkpoints
 from learning.core.folds import class_ranks
-from learning.evaluation.cross_validation import Validated, checksums, make_folds, validate
-from learning.evaluation.report import compare_models, confusion
+from learning.detector import LEAVES, Detector
+from learning.evaluation.cross_validation import Validated, cores, validate
+from learning.evaluation.report import MAX_TESTED, compare_models, per_class
+from learning.evaluation.splitting import checksums, group_copies, make_folds
 from learning.gp.trees import describe
+from learning.labels import Labels
 from learning.methods import Method, check_labels
 from learning.model import Classifier, HeldOut, Model
 from learning.retrieval.ranking import duplicate_radius
@@ -20,6 +26,7 @@ from learning.stages import Operators
 from learning.types import UNLABELLED, Floats, Integers, Progress
 
 MAX_LABELLED, MAX_UNLABELLED = 12_000, 5_000
+Learner = Method | Config | OpenConfig
 
 
 @dataclass(frozen=True)
@@ -44,62 +51,120 @@ def sample_rows(class_ids: Integers, seed: int) -> Integers:
 
 def train(
     descriptors: Floats,
-    class_ids: Integers,
+    labels: Labels | ArrayLike,
     feature_names: Sequence[str],
     *,
-    method: Method | Config = "cfs-em",
+    blocks: Mapping[str, int] | None = None,
+    method: Learner = "cfs-em",
     seed: int = 0,
     active: Model | None = None,
+    copies: Integers | None = None,
+    unlabelled_weight: float = 1.0,
     progress: Progress = silent,
 ) -> Trained:
-    """Learn from every row given, so choose them with `sample_rows`. An id of -1 is unlabelled."""
-    ids, classes = number_classes(np.asarray(class_ids))
-    rows, labelled = np.asarray(descriptors, np.float32), classes != UNLABELLED
+    """Learn from every row given, so choose them with `sample_rows`.
+
+    `labels` may be a class id for each row, or -1. `blocks` are as a feature set declares them.
+    `copies` (2, pairs) are rows that show the same picture, and each unlabelled row stands for
+    `unlabelled_weight` images.
+    """
+    rows, blocks = np.asarray(descriptors, np.float32), blocks or {"all": len(feature_names)}
+    name = method if isinstance(method, str) else "cfs-em" if is_open(method) else "cfs-em-2005"
     progress(0.0, "Starting")
-    classifier, tested, posteriors, rounds = fit(rows, classes, method, seed, progress)
-    held_out = HeldOut(checksums(rows[labelled]), checksums(rows[tested]), posteriors.astype("f2"))
-    name = method if isinstance(method, str) else "cfs-em"
+    # One BLAS thread, because the order of its sums would otherwise depend on the machine.
     with threadpool_limits(1):
-        model = Model(name, tuple(ids.tolist()), classifier, duplicate_radius(rows), held_out)
-        scores, objection = compare_models(model, active, rows[tested], ids[classes[tested]])
-    operators = [stage for stage in classifier.stages if isinstance(stage, Operators)]
-    report = {
-        "classes": ids.tolist(),
-        "labelled": int(labelled.sum()),
-        "unlabelled": int((~labelled).sum()),
-        "scores": scores,
-        "confusion": confusion(posteriors, classes[tested]),
-        "rounds": rounds,
-        "operators": [describe(tree, feature_names) for each in operators for tree in each.trees],
-    }
+        order, problem = pose(rows, labels, method, seed, copies, unlabelled_weight)
+        rows, labels = rows[order], problem.labels
+        classifier, found, rounds = fit(rows, [*blocks.values()], problem, method, seed, progress)
+        tested = np.flatnonzero(problem.tested)[:MAX_TESTED]
+        sums = checksums(rows[labels.answered]), checksums(rows[tested])
+        held_out = HeldOut(*sums, found[tested].astype(np.float16))
+        model = Model(name, labels.class_ids, classifier, duplicate_radius(rows), held_out)
+        comparison, objection = compare_models(model, active, rows, problem, found)
+        report = comparison | {
+            "classes": list(labels.class_ids),
+            "labelled": int(labels.positive[~labels.provisional].any(axis=1).sum()),
+            "unlabelled": int((~labels.answered).sum()),
+            "per_class": per_class(model, problem, found),
+            "rounds": rounds,
+            "operators": _operators(model, feature_names, blocks),
+        }
     return Trained(model, report, objection)
 
 
-def number_classes(labels: Integers) -> tuple[Integers, Integers]:
-    """The distinct labels, and each row's index among them or -1. Raises TooFewLabels."""
-    classes, known = np.full(len(labels), UNLABELLED), labels != UNLABELLED
-    distinct, classes[known] = np.unique(labels[known], return_inverse=True)
-    check_labels(dict(zip(map(str, distinct), np.bincount(classes[known]), strict=True)))
-    return distinct, classes
+def is_open(method: Learner) -> bool:
+    """Whether it is the default learner. The published ones take one class for every image."""
+    return method == "cfs-em" or isinstance(method, OpenConfig)
+
+
+def pose(
+    rows: Floats,
+    labels: Labels | ArrayLike,
+    method: Learner,
+    seed: int,
+    copies: Integers | None = None,
+    unlabelled_weight: float = 1.0,
+) -> tuple[Integers, Problem]:
+    """The order in which to learn from the rows, and the problem in that order."""
+    if not isinstance(labels, Labels):
+        labels = Labels.single(labels)
+    elif not is_open(method):
+        single = Labels.single(np.array([*labels.class_ids, UNLABELLED])[labels.rarest])
+        labels = replace(single, provisional=labels.provisional)
+    counts = dict(zip(map(str, labels.class_ids), labels.positive.sum(axis=0), strict=True))
+    check_labels(counts, "cfs-em" if is_open(method) else str(method))
+    if len(rows) != len(labels.stated) or not np.isfinite(rows).all():
+        raise ValueError("Training needs one row of finite numbers for each label.")
+    groups = group_copies(rows, labels, copies)
+    order, folds = make_folds(rows, labels, groups, seed)
+    weights = np.where(labels.answered, 1, unlabelled_weight)
+    return order, Problem(labels.take(order), folds[order], groups[order], weights[order])
 
 
 def fit(
-    rows: Floats, classes: Integers, method: Method | Config, seed: int, progress: Progress = silent
+    rows: Floats,
+    blocks: Sequence[int],
+    problem: Problem,
+    method: Learner,
+    seed: int,
+    progress: Progress = silent,
 ) -> Validated:
-    """Fit and cross-validate a method on classes 0..C-1, where -1 is unlabelled."""
-    if len(rows) != len(classes) or not np.isfinite(rows).all():
-        raise ValueError("Training needs one row of finite numbers for each label.")
-    order, folds = make_folds(rows, classes, seed)
-    # One BLAS thread, because the order of its sums would otherwise depend on the machine.
-    with threadpool_limits(1):
+    """Fit and cross-validate a method on rows in the order that `pose` gave."""
+    labels = problem.labels
+    with ThreadPoolExecutor(min(cores(), 6)) as pool:
+        if is_open(method):
+            settings = method if isinstance(method, OpenConfig) else OpenConfig()
+            detector, stages = fit_detector(
+                rows, blocks, problem, settings, seed, pool.map, progress
+            )
+            return Validated(detector, stages["cgp"], _rounds(stages, problem))
         if method in ("dem", "kdem"):
-            learner = partial(_discriminant_em, kernel=method == "kdem", seed=seed)
-            return validate(learner, 1, rows, classes, order, folds, progress)
-        config = CONFIGS[method] if isinstance(method, str) else method
-        # Once for all folds: a calibration without a background would not suit a model with one.
-        background = measure_background(rows[order], classes[order], config)
-        learner = partial(checkpoints, config=config, seed=seed, background=background)
-        return validate(learner, config.stages, rows, classes, order, folds, progress)
+            learner, count = partial(_discriminant_em, kernel=method == "kdem", seed=seed), 1
+        else:
+            config = method if isinstance(method, Config) else CONFIGS[str(method)]
+            learner, count = partial(checkpoints, config=config, seed=seed), config.stages
+        return validate(learner, count, rows, labels.rarest, problem.folds, pool.map, progress)
+
+
+def _rounds(stages: Mapping[str, Floats], problem: Problem) -> list[dict[str, Any]]:
+    """The share of held-out labels that each stage takes for their image's likeliest class."""
+    tested = np.flatnonzero(problem.tested & problem.labels.positive.any(axis=1))
+    return [
+        {"round": 1 + (stage == "cgp"), "stage": stage, "chosen": stage == "cgp"}
+        | {"accuracy": float(problem.labels.positive[tested, found[tested].argmax(axis=1)].mean())}
+        for stage, found in stages.items()
+        if len(tested)
+    ]
+
+
+def _operators(
+    model: Model, names: Sequence[str], blocks: Mapping[str, int]
+) -> list[dict[str, Any]]:
+    if isinstance(part := model.classifier, Detector):
+        pairs = zip(model.class_ids, part.trees, strict=True)
+        return [{"class": i} | describe(tree, [*LEAVES, *blocks]) for i, tree in pairs]
+    operators = [stage for stage in part.stages if isinstance(stage, Operators)]
+    return [describe(tree, names) for stage in operators for tree in stage.trees]
 
 
 def _discriminant_em(

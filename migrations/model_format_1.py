@@ -36,12 +36,6 @@ _PARTS = {
 }
 
 
-def class_names(data: bytes) -> list[str]:
-    """The model's classes, in the order of its columns. Raises ValueError on a damaged file."""
-    with _opened(data) as (_, model):
-        return [str(name) for name in model["classes"]]
-
-
 def convert(data: bytes, class_ids: Mapping[str, int]) -> bytes:
     """The same model in format 2; its arrays are copied. Raises ValueError on a damaged file."""
     with _opened(data) as (old, model), ZipFile(out := io.BytesIO(), "w") as new:

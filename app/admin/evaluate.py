@@ -18,6 +18,7 @@ from app.settings import Settings
 from app.store.text import readable
 from app.store.vectors import unpack
 from features.registry import identify, load
+from learning.evaluation.open_protocol import OpenRow, evaluate_open
 from learning.evaluation.protocol import Row, evaluate
 
 
@@ -27,7 +28,7 @@ class Evaluation:
     classes: int
     features: str
     seeds: int
-    rows: list[Row]
+    rows: list[Row] | list[OpenRow]
 
 
 def evaluate_folder(
@@ -36,6 +37,7 @@ def evaluate_folder(
     labels_per_class: Sequence[int],
     seeds: int,
     methods: Sequence[str] | None,
+    open_protocol: bool,
     progress: Progress,
 ) -> Evaluation:
     features = identify(settings.features or "classic", settings.neural_model)
@@ -44,10 +46,11 @@ def evaluate_folder(
     if len(set(labels)) < 2:
         raise Invalid(f"{folder} needs at least two sub-folders of pictures, one for each class.")
     try:
-        rows = evaluate(
+        rows = (evaluate_open if open_protocol else evaluate)(
             unpack([descriptor for _, descriptor in described]),
             labels,
             load(features).names,
+            blocks=load(features).blocks,
             labels_per_class=labels_per_class,
             seeds=seeds,
             progress=part(progress, 0.1, 1),
@@ -58,7 +61,19 @@ def evaluate_folder(
     return Evaluation(len(labels), len(set(labels)), features, seeds, rows)
 
 
-def plotter(path: Path) -> Callable[[Sequence[Row]], None]:
+def figures_of(row: Row | OpenRow) -> dict[str, float | None]:
+    """By their titles."""
+    if isinstance(row, Row):
+        return {"accuracy": row.accuracy, "precision at 20": row.precision_at_20, "mAP": row.map}
+    return {
+        "AP": row.average_precision,
+        "precision": row.precision,
+        "recall": row.recall,
+        "F1": row.f1,
+    }
+
+
+def plotter(path: Path) -> Callable[[Sequence[Row | OpenRow]], None]:
     """What draws rows to `path`. Asked for first, so that a long run does not end in an error."""
     try:
         from matplotlib.figure import Figure
@@ -68,12 +83,13 @@ def plotter(path: Path) -> Callable[[Sequence[Row]], None]:
     if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
         raise Invalid(f"{path} needs an ending that names a format, such as .png, .svg or .pdf.")
 
-    def draw(rows: Sequence[Row]) -> None:
-        for axes, (name, title) in zip(
-            figure.subplots(1, 2), {"accuracy": "accuracy", "map": "mAP"}.items(), strict=True
-        ):
+    def draw(rows: Sequence[Row | OpenRow]) -> None:
+        first, *_, last = figures_of(rows[0])
+        for axes, title in zip(figure.subplots(1, 2), (first, last), strict=True):
             for number, method in enumerate(dict.fromkeys(row.method for row in rows)):
-                own = [(r.labels_per_class, getattr(r, name)) for r in rows if r.method == method]
+                own = [
+                    (r.labels_per_class, figures_of(r)[title]) for r in rows if r.method == method
+                ]
                 axes.plot(*zip(*own, strict=True), marker="osD^v"[number % 5], label=method)
             axes.set(
                 xlabel="labels a class",

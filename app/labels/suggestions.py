@@ -2,22 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 
 import numpy as np
 
 from app.collection import Collection
+from app.errors import NotFound
 from app.images.queries import Image, Prediction, read_images
-from app.store.database import Connection, State, read_state
+from app.index.base import Probe
+from app.labels.supervision import labels_for, strata
+from app.store.classes import find_classes, read_classes
+from app.store.database import Connection, Space, State, read_state
 from app.store.filters import Filter
-from app.store.labels import labels_of
-from app.store.models import active_model, usable_space
-from app.store.vectors import Ids, Located, read_points, shaped_like
+from app.store.labels import Supervision, read_supervision
+from app.store.text import clean_label
+from app.store.vectors import Ids, Located, read_points
+from learning.core.folds import class_ranks
+from learning.core.kernels import squared_distances
+from learning.labels import Labels
 from learning.retrieval.active_learning import suggest, suspects
+from learning.types import Floats32
 
 # Larger sets are sampled, so that a page opens as quickly on any collection.
 POOL = 1_200
-LABELLED = 5_000
+ANSWERED = 5_000
+# A sample may miss a rare subject, so the pool also gets the nearest images of some of its labels.
+PROBES, NEAR = 8, 40
+UNDECIDED = Filter(decided=False, skipped=False)
 
 
 @dataclass
@@ -28,55 +38,75 @@ class Suspect(Image):
 def next_to_label(
     collection: Collection, count: int, skip: Sequence[int] = (), seek: str | None = None
 ) -> list[Image]:
+    """With `seek`, the images that are likely to be of the class of that name."""
     with collection.database.read() as connection:
         state = read_state(connection)
-        labelled, labels = _labelled(collection, connection, state)
-        unlabelled = collection.selections.get(connection, state, Filter(labelled=False)).ids
-        ids = np.setdiff1d(_sample(unlabelled, POOL + len(skip), len(labels)), skip)
-        pool = read_points(connection, usable_space(collection.database, state), ids.tolist())
-        if not len(pool.ids):
-            return []
-        known = shaped_like(pool.points, labelled.points)
-        pages = [
-            part.ids[suggest(known, labels, part.points, min(count, len(part.ids)))].tolist()
-            for part in _parts(collection, state, pool)
-        ]
-        in_turn = [each for each in chain(*zip_longest(*pages)) if each is not None]
-        return list(read_images(collection, connection, state, in_turn[:count]).values())
+        answered, labels = _answered(connection, state, read_supervision(connection))
+        sought = _class_id(connection, labels, seek) if seek else None
+        undecided = np.setdiff1d(collection.selections.get(connection, state, UNDECIDED).ids, skip)
+        ids = np.random.default_rng(len(answered.ids)).permutation(undecided)[:POOL]
+        if len(undecided) > POOL and labels.class_ids:
+            near = _near(collection, connection, _probes(answered, labels, sought))
+            ids = np.union1d(ids[: POOL - len(near)], np.intersect1d(near, undecided))
+        pool = read_points(connection, Space(state.features, None), ids.tolist())
+        page = suggest(answered.points.descriptors, labels, pool.points.descriptors, count, sought)
+        return list(read_images(collection, connection, state, pool.ids[page].tolist()).values())
 
 
 def likely_wrong(collection: Collection, count: int) -> list[Suspect]:
+    """Labels that were confirmed are left out."""
     with collection.database.read() as connection:
-        state = read_state(connection)
-        labelled, labels = _labelled(collection, connection, state)
-        doubts = suspects(labelled.points, labels, count) if labels else []
-        likely = {
-            int(labelled.ids[row]): Prediction(label, float(probability))
-            for row, label, probability in doubts
-        }
+        state, supervision = read_state(connection), read_supervision(connection)
+        answered, labels = _answered(connection, state, supervision)
+        names = read_classes(collection.database, state).names
+        doubts = [
+            (image_id, Prediction(names[doubt.likely], doubt.probability))
+            for doubt in suspects(answered.points.descriptors, labels)
+            if (image_id := int(answered.ids[doubt.row])) not in supervision.confirmed
+        ]
+        likely = dict(doubts[:count])
         found = read_images(collection, connection, state, list(likely))
     return [Suspect(**vars(image), likely=likely[image.id]) for image in found.values()]
 
 
-def _parts(collection: Collection, state: State, pool: Located) -> list[Located]:
-    """Where most images fit no class they would fill every page, so those that do take turns."""
-    if (model := active_model(collection.database, state)[0]) is None:
-        return [pool]
-    guessed = model.predict(pool.points.posteriors)[0] >= 0
-    if not 0 < guessed.mean() < 0.5:
-        return [pool]
-    return [pool.take(np.flatnonzero(mask)) for mask in (guessed, ~guessed)]
+def _answered(
+    connection: Connection, state: State, supervision: Supervision
+) -> tuple[Located, Labels]:
+    """Classes take turns, so that a sample keeps the rare ones whole."""
+    ids, kinds = np.array(list(strata(supervision).items()), np.intp).reshape(-1, 2).T
+    turns = class_ranks(kinds, np.random.default_rng(len(ids)).random(len(ids)))[0]
+    sample = np.sort(ids[np.argsort(turns, kind="stable")[:ANSWERED]])
+    answered = read_points(connection, Space(state.features, None), sample.tolist())
+    return answered, labels_for(supervision, answered.ids)
 
 
-def _labelled(
-    collection: Collection, connection: Connection, state: State
-) -> tuple[Located, list[str]]:
-    every = collection.selections.get(connection, state, Filter(labelled=True)).ids
-    ids = _sample(every, LABELLED, len(every)).tolist()
-    label_of = {image_id: names[0] for image_id, names in labels_of(connection, ids).items()}
-    located = read_points(connection, usable_space(collection.database, state), list(label_of))
-    return located, [label_of[image_id] for image_id in located.ids.tolist()]
+def _class_id(connection: Connection, labels: Labels, name: str) -> int:
+    for class_id in find_classes(connection, [clean_label(name) or ""]).values():
+        if class_id in labels.class_ids:
+            return class_id
+    raise NotFound(f"No image has the label '{name}': label one, and more can be looked for.")
 
 
-def _sample(ids: Ids, count: int, seed: int) -> Ids:
-    return np.random.default_rng(seed).choice(ids, min(count, len(ids)), replace=False)
+def _probes(answered: Located, labels: Labels, sought: int | None) -> Floats32:
+    """Labels of the sought class or else of the rarest, and other ones after each answer."""
+    members = labels.positive[:, [labels.class_ids.index(sought)]] if sought else labels.positive
+    weights = (members / members.sum(axis=0) ** 2).max(axis=1)
+    rng, count = np.random.default_rng(len(weights)), min(PROBES, int(np.count_nonzero(weights)))
+    return answered.points.descriptors[
+        rng.choice(len(weights), count, False, weights / weights.sum())
+    ]
+
+
+def _near(collection: Collection, connection: Connection, probes: Floats32) -> Ids:
+    view = collection.index.view(connection)
+    parts = [
+        p
+        for p in view.candidates(connection, Probe(probes, False, UNDECIDED, NEAR))[0]
+        if len(p.ids)
+    ]
+    if not parts:
+        return np.empty(0, np.int64)
+    distances = np.hstack([squared_distances(probes, part.points.descriptors) for part in parts])
+    return np.unique(
+        np.concatenate([part.ids for part in parts])[distances.argsort(axis=1)[:, :NEAR]]
+    )

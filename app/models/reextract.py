@@ -11,9 +11,11 @@ from app.models.registry import prepare, switch, tidy
 from app.progress import Progress, part, silent
 from app.store.backfill import images_lacking, lacks_descriptor
 from app.store.database import Space, read_state
-from app.store.models import read_model_row
+from app.store.jobs import any_open
+from app.store.listings import count_images
+from app.store.models import drop_descriptors, read_model_row
 from app.store.pictures import insert_descriptors
-from features.registry import load
+from features.registry import latest, load
 from learning.methods import TooFewLabels
 
 
@@ -29,14 +31,19 @@ def change_features(collection: Collection, features: str, progress: Progress = 
     database = collection.database
     if (state := database.state()).features == features:
         return Switched(*state.space)
+    # A new archive is first scanned at the speed of `classic`; the worker asks again later.
+    waiting = not count_images(database, None)[""] or any_open(database, "scan")
+    if features.startswith("semantic-") and waiting:
+        return Switched(*state.space)
+    before, upgrade = state.features, latest(state.features) == features
     load(features)  # fails at once if the set cannot be used here
-    _catch_up(collection, features, part(progress, 0, 0.8), since=0)
-    switched = _successor(collection, features, part(progress, 0.8, 0.95))
+    _catch_up(collection, features, part(progress, 0, 0.8), 0, upgrade)
+    switched = _successor(collection, features, upgrade, part(progress, 0.8, 0.95))
     space, prepared = Space(features, switched.model), False
     while True:
         # Taken first, so that whatever comes during the catch-up counts as recent.
         since, state = state.revision, database.state()
-        _catch_up(collection, features, part(progress, 0.95, 0.95), since)
+        _catch_up(collection, features, part(progress, 0.95, 0.95), since, upgrade)
         if not prepared:
             prepare(collection, space, part(progress, 0.95, 1), state)
             prepared = True
@@ -45,10 +52,14 @@ def change_features(collection: Collection, features: str, progress: Progress = 
                 switch(collection, connection, now, space)
                 break
     tidy(collection)
+    if upgrade:
+        drop_descriptors(database, before)
     return switched
 
 
-def _catch_up(collection: Collection, features: str, progress: Progress, since: int) -> None:
+def _catch_up(
+    collection: Collection, features: str, progress: Progress, since: int, upgrade: bool
+) -> None:
     def describe(files: Mapping[str, bytes]) -> Mapping[str, str]:
         pictures, failures = extract_all(collection, features, files)
         with collection.database.write(revise=False) as (connection, _):
@@ -57,13 +68,21 @@ def _catch_up(collection: Collection, features: str, progress: Progress, since: 
 
     task = Backfill("Extracting the new features", lacks_descriptor(features), describe)
     if problems := backfill(collection, task, progress, since):
+        cause = f"{len(problems)} pictures cannot be had. {problems[0].reason}"
+        if upgrade:
+            raise Conflict(
+                f"The upgrade to {features} waits for the files, as {cause} "
+                "Search goes on as before."
+            )
         raise Conflict(
-            f"The features stay as they are, as {len(problems)} pictures cannot be had. "
-            f"{problems[0].reason} Bring them back or delete them, and try again."
+            f"The features stay as they are, as {cause} "
+            "Bring them back or delete them, and try again."
         )
 
 
-def _successor(collection: Collection, features: str, progress: Progress) -> Switched:
+def _successor(
+    collection: Collection, features: str, upgrade: bool, progress: Progress
+) -> Switched:
     """With a model on the new features, trained as the active one was."""
     with collection.database.read() as connection:
         if (model_id := read_state(connection).model_id) is None:
@@ -78,4 +97,11 @@ def _successor(collection: Collection, features: str, progress: Progress) -> Swi
             f"The features stay as they are, as model {model_id} would be lost. {error} "
             "Add labels or deactivate the model, and try again."
         ) from error
-    return Switched(features, None if outcome.reason else outcome.model, outcome.reason)
+    if not outcome.reason or active.objection:  # its owner has overruled an objection before
+        return Switched(features, outcome.model)
+    if upgrade:
+        raise Conflict(
+            f"The features stay as they are, as model {model_id} would be lost, and its successor "
+            f"is no use. {outcome.reason} Add labels or deactivate the model, and try again."
+        )
+    return Switched(features, None, outcome.reason)

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from app.collection import Collection
 from app.errors import Conflict
@@ -21,6 +21,25 @@ KEPT_READY = 2
 
 
 @dataclass
+class Estimate:
+    """With its 90% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass
+class ClassReport:
+    label: str
+    labels: int
+    guessed: int  # about how many undecided images get this guess
+    precision: Estimate | None  # None if there are too few labels to tell
+    recall: Estimate | None
+    needs_labels: bool
+
+
+@dataclass
 class Version:
     id: int
     active: bool
@@ -34,6 +53,8 @@ class Version:
     unlabelled: int
     scores: dict[str, dict[str, float | None] | None]
     formulas: list[str]
+    verdict: Literal["better", "worse", "no clear difference"] | None  # than the then active one
+    per_class: list[ClassReport]
 
 
 @dataclass
@@ -150,7 +171,32 @@ def _version(collection: Collection, row: AnyRow, kind: type[V]) -> V:
     )
     fields = {**row._asdict(), **row.report, "classes": classes, "confusion": confusion}
     fields["operators"] = json.loads(operators)
-    fields["formulas"] = [operator["formula"] for operator in fields["operators"]]
+    for operator in fields["operators"]:
+        if "class" in operator:
+            operator["label"] = names[operator.pop("class")]
+    fields["formulas"] = [
+        f"{each['label']}: {each['formula']}" if "label" in each else each["formula"]
+        for each in fields["operators"]
+    ]
+    fields["verdict"] = row.report.get("verdict")
+    reports = [
+        _class_report(each, names[each["class"]], columns)
+        for each in row.report.get("per_class", [])
+    ]
+    fields["per_class"] = sorted(
+        {each.label: each for each in reports}.values(), key=lambda each: each.label
+    )
     fields["active"] = row.id == state.model_id
     fields["created_at"] = datetime.fromtimestamp(row.created_at, UTC)
     return kind(**{name: fields[name] for name in kind.__dataclass_fields__})
+
+
+def _class_report(stored: dict[str, Any], label: str, columns: list[str]) -> ClassReport:
+    """The figures of a class that has since been merged no longer hold."""
+    whole = columns.count(label) == 1
+    precision, recall = (
+        Estimate(**stored[k]) if stored[k] and whole else None for k in ("precision", "recall")
+    )
+    return ClassReport(
+        label, stored["labels"], stored["guessed"], precision, recall, stored["needs_labels"]
+    )

@@ -7,21 +7,26 @@ import numpy as np
 from sklearn.manifold import TSNE
 
 from app.collection import Collection
+from app.labels.names import starting_guesses
+from app.labels.supervision import check_trainable, labels_for, strata
 from app.models.registry import activate
 from app.progress import Progress, part, silent
-from app.store.database import Space, State
+from app.store import jobs
+from app.store.database import Space
+from app.store.duplicates import fingerprint_rows
 from app.store.filters import EVERYTHING
-from app.store.labels import labelled_images
-from app.store.listings import count_images
+from app.store.labels import read_supervision
 from app.store.models import active_model, insert_model
 from app.store.vectors import Ids, Located, joined, stream_points
 from features.registry import load
-from learning.methods import Method, check_labels
+from learning.labels import Labels
+from learning.methods import Method
 from learning.model import Model
 from learning.model_file import dump_model
 from learning.training import sample_rows, train
 
 MAP_IMAGES = 300
+_COPY_BITS = 4  # of the perceptual hash
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Outcome:
     activated: bool
     reason: str | None  # why it was not
     scores: dict[str, Any]
+    verdict: str | None  # against the model that was active
 
 
 def retrain(
@@ -38,6 +44,7 @@ def retrain(
     features = collection.database.state().features
     outcome = learn(collection, features, method, seed, part(progress, 0, 0.85))
     if outcome.reason is None:
+        jobs.cancel_all(collection.database, "activate")  # an earlier wish
         activate(collection, outcome.model, part(progress, 0.85, 1))
         outcome.activated = True
     return outcome
@@ -48,18 +55,27 @@ def learn(
 ) -> Outcome:
     """Train and store a model. On the features in use, it has to match the active one."""
     state = (database := collection.database).state()
-    check_labels(counts := count_images(database, "label"))
+    check_trainable(collection, method)
     progress(0, "Reading descriptors")
-    ids, class_ids = _training_images(collection, state, seed)
-    sample = joined(list(stream_points(database, Space(features, None), ids)))
-    class_ids = class_ids[ids.searchsorted(sample.ids)]
+    with database.read() as connection:
+        ids = collection.selections.get(connection, state, EVERYTHING).ids
+        supervision = read_supervision(connection)
+    labelled, guesses = len(dict(supervision.positives)), starting_guesses(collection)
+    supervision.positives.extend(guesses)
+    decided = strata(supervision)
+    used = sample_rows(np.array([decided.get(image_id, -1) for image_id in ids.tolist()]), seed)
+    sample = joined(list(stream_points(database, Space(features, None), ids[used])))
+    labels, feature_set = labels_for(supervision, sample.ids, dict(guesses)), load(features)
     trained = train(
         sample.points.descriptors,
-        class_ids,
-        load(features).names,
+        labels,
+        feature_set.names,
+        blocks=feature_set.blocks,
         method=method,
         seed=seed,
         active=active_model(database, state)[0] if features == state.features else None,
+        copies=_copies(collection, sample.ids, labels),
+        unlabelled_weight=max((len(ids) - len(decided)) / max((~labels.answered).sum(), 1), 1),
         progress=part(progress, 0.03, 0.95),
     )
     progress(0.95, "Drawing the map")
@@ -68,24 +84,33 @@ def learn(
         "seed": seed,
         "features": features,
         "objection": trained.objection,
-        "report": trained.report | {"labelled": sum(counts.values())},
-        "layout": _layout(trained.model, sample, class_ids),
+        "report": trained.report | {"labelled": labelled},
+        "layout": _layout(trained.model, sample, labels.rarest),
         "data": dump_model(trained.model),
     }
     progress(1, "Saving the model")
     with database.write(revise=False) as (connection, _):
         model_id = insert_model(connection, **row)
-    return Outcome(model_id, False, trained.objection, trained.report["scores"])
+    return Outcome(
+        model_id, False, trained.objection, trained.report["scores"], trained.report["verdict"]
+    )
 
 
-def _training_images(collection: Collection, state: State, seed: int) -> tuple[Ids, Ids]:
-    """The sorted ids of the images to train on, and the class of each, or -1."""
+def _copies(collection: Collection, ids: Ids, labels: Labels) -> Ids:
+    """(2, pairs): answered rows of one class that show the same picture, however it is toned."""
+    row_of = {image_id: row for row, image_id in enumerate(ids.tolist()) if labels.answered[row]}
+    hashes = np.zeros(len(ids), np.int64)
     with collection.database.read() as connection:
-        ids = collection.selections.get(connection, state, EVERYTHING).ids
-        class_of = dict(labelled_images(connection))
-    class_ids = np.array([class_of.get(image_id, -1) for image_id in ids.tolist()])
-    rows = sample_rows(class_ids, seed)
-    return ids[rows], class_ids[rows]
+        for batch in fingerprint_rows(connection):
+            for image_id, _, fingerprint in batch:
+                if image_id in row_of:
+                    hashes[row_of[image_id]] = fingerprint
+    pairs = []
+    for row in row_of.values():
+        near = np.bitwise_count((hashes[:row] ^ hashes[row]).view(np.uint64)) <= _COPY_BITS
+        same = near & labels.answered[:row] & (labels.rarest[:row] == labels.rarest[row])
+        pairs += [(row, other) for other in np.flatnonzero(same)[:3]]
+    return np.array(pairs, np.intp).reshape(-1, 2).T
 
 
 def _layout(model: Model, sample: Located, class_ids: Ids) -> list[list[float]]:

@@ -44,6 +44,15 @@ def nearest_neighbours(rows: Floats, count: int, of: Integers | None = None) -> 
     return np.array(found[1:])
 
 
+def largest(values: Floats, count: int) -> Integers:
+    """The columns (n, count) of each row's largest values, which are overwritten."""
+    found = []
+    for _ in range(min(count, values.shape[1])):  # quicker than a partition, for a few
+        found.append(values.argmax(axis=1))
+        values[np.arange(len(values)), found[-1]] = -np.inf
+    return np.array(found).T
+
+
 def lift(blocks: Floats) -> Floats:
     """(V, n, k) -> (V, n, k + 2): the coordinates, then 1, then minus half the squared length."""
     lifted = np.ones((*blocks.shape[:2], blocks.shape[2] + 2), np.float32)

@@ -1,5 +1,7 @@
 """Ridge regression with leave-one-out values in closed form (Allen, 1974), and its features."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
@@ -10,22 +12,25 @@ class Ridge:
     """Factors features (n, k) with a weight for each row once, and then serves any targets."""
 
     def __init__(self, features: Floats, weights: Floats) -> None:
-        weights = weights.astype(np.float32)
-        weighted = features[weights > 0] * np.sqrt(weights[weights > 0])[:, None]
+        self.features, self.weights = features, weights.astype(np.float32)[:, None]
+        weighted = (features * np.sqrt(self.weights))[weights > 0]
         self.root = lower_root(weighted.T @ weighted, 1.0)
-        self.basis = solve_lower(self.root, features.T).T
-        self.weights = weights[:, None]
-        leverage = weights * np.einsum("ij,ij->i", self.basis, self.basis)
-        self.leverage = np.minimum(leverage, 0.999)[:, None]
 
-    def leave_one_out(self, targets: Floats) -> Floats:
+    @cached_property
+    def _leverage(self) -> Floats:
+        basis = solve_lower(self.root, self.features.T)
+        leverage: Floats = self.weights * np.einsum("kn,kn->n", basis, basis)[:, None]
+        return np.minimum(leverage, 0.999)
+
+    def leave_one_out(self, targets: Floats, coefficients: Floats) -> Floats:
         """Each row's value (n, C) under the regression on all the other rows."""
-        fitted = self.basis @ (self.basis.T @ (self.weights * targets))
-        return np.asarray((fitted - self.leverage * targets) / (1 - self.leverage))
+        fitted = self.features @ coefficients
+        return np.asarray((fitted - self._leverage * targets) / (1 - self._leverage))
 
     def coefficients(self, targets: Floats) -> Floats:
         """(k, C)."""
-        return solve_lower(self.root, self.basis.T @ (self.weights * targets), "T")
+        moments = self.features.T @ (self.weights * targets)
+        return solve_lower(self.root, solve_lower(self.root, moments), "T")
 
 
 def nystroem(values: Floats, landmarks: Integers) -> tuple[Floats, Floats]:

@@ -1,20 +1,19 @@
 """The evaluation protocol: half of each class is the collection, the other half the queries."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast, get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from learning.cfs_em.loop import Config
 from learning.core.kernels import squared_distances
 from learning.evaluation.baselines import BASELINES, tuned_probabilities
 from learning.evaluation.metrics import average_precision, ranked_hits
 from learning.methods import Method, TooFewLabels
 from learning.retrieval.ranking import Points, Ranker, RankingRule, duplicate_radius, score
-from learning.training import sample_rows, silent, train
+from learning.training import Learner, sample_rows, silent, train
 from learning.types import UNLABELLED, Floats, Floats32, Integers, Progress
 
 NO_LEARNING = "no-learning"
@@ -56,6 +55,7 @@ def evaluate(
     labels: Sequence[str],
     feature_names: Sequence[str],
     *,
+    blocks: Mapping[str, int] | None = None,
     labels_per_class: Sequence[int] = (10,),
     seeds: int = 5,
     methods: Sequence[str] = DEFAULT_METHODS,
@@ -79,7 +79,9 @@ def evaluate(
         for seed in range(seeds):
             progress((index + seed / seeds) / len(cases), f"{method}, {count} labels a class")
             split = make_split(rows, truth, count, seed)
-            figures.append(measure(prepare(method, split, seed, feature_names), split).mean(axis=0))
+            figures.append(
+                measure(prepare(method, split, seed, feature_names, blocks), split).mean(axis=0)
+            )
         table.append(Row(method, count, *np.mean(figures, axis=0).tolist()))
     return table
 
@@ -102,7 +104,13 @@ def make_split(rows: Floats32, truth: Integers, labels_per_class: int, seed: int
     return Split(rows[inside], truth[inside], known, rows[outside], truth[outside])
 
 
-def prepare(method: str | Config, split: Split, seed: int, names: Sequence[str]) -> Searcher:
+def prepare(
+    method: str | Learner,
+    split: Split,
+    seed: int,
+    names: Sequence[str],
+    blocks: Mapping[str, int] | None = None,
+) -> Searcher:
     """Fit a method to the collection alone. With no learning, the nearest label classifies."""
     rows, _, classes, queries, _ = split
     model: Ranker = RankingRule(duplicate_radius(rows))
@@ -115,8 +123,8 @@ def prepare(method: str | Config, split: Split, seed: int, names: Sequence[str])
         with threadpool_limits(1):  # the problems are too small to gain from threads
             posteriors = tuned_probabilities(method, rows, classes, both).astype(np.float32)
     else:
-        used, ours = sample_rows(classes, seed), cast(Method | Config, method)
-        model = train(rows[used], classes[used], names, method=ours, seed=seed).model
+        used, ours = sample_rows(classes, seed), cast(Learner, method)
+        model = train(rows[used], classes[used], names, blocks=blocks, method=ours, seed=seed).model
         posteriors = model.encode(both)
     inside, outside = np.split(posteriors, [len(rows)])
     guesses = outside[:, : classes.max() + 1].argmax(axis=1)

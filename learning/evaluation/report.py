@@ -1,82 +1,207 @@
-"""Held-out scores of a new model beside no learning and the active model, and the verdict."""
+"""What held-out labels say of a new model: each class's figures, and the verdict."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from learning.evaluation.cross_validation import checksums
-from learning.evaluation.metrics import average_precision, ranked_hits, shortfall
-from learning.model import Model, decide
+from learning.cfs_em.open_set import Problem
+from learning.evaluation.metrics import average_precision, ranked_hits, shortfall, wilson_interval
+from learning.evaluation.splitting import checksums
+from learning.labels import Labels
+from learning.model import Model
 from learning.retrieval.ranking import Points, compare, final_scores
-from learning.types import Floats, Floats32, Integers
+from learning.types import Floats, Floats32, Integers, Mask
 
-_MARGIN = 0.03  # of mAP or accuracy: a smaller loss is never held against a model
+MAX_TESTED = 1_200
+_MARGIN = 0.03  # of mAP or of the Brier score: a smaller difference never counts
 _STANDARD_ERRORS = 2.5
+_LEAST_LABELS = 3  # pictures, below which a class gets no figures
+_WIDEST = 0.35  # of an interval, beyond which more labels are asked for
+_ENOUGH = 0.7  # precision and recall below which they are too
 
 
-class Outcomes(NamedTuple):
-    """For each held-out image as a query among the others."""
+class _Answers(NamedTuple):
+    """A model's answers for the held-out labels that it can be judged on."""
 
-    correct: Floats
-    precision: Floats  # average precision
-
-    def summary(self) -> dict[str, float]:
-        return {"accuracy": float(self.correct.mean()), "map": float(self.precision.mean())}
+    model: Model
+    posteriors: Floats32  # (tested, classes)
+    fair: Mask  # (tested,)
 
 
 def compare_models(
-    model: Model, active: Model | None, rows: Floats32, truth: Integers
+    model: Model, active: Model | None, rows: Floats32, problem: Problem, found: Floats
 ) -> tuple[dict[str, Any], str | None]:
-    """The report's scores on the rows that `model` held out, and any objection to activating it."""
-    entries: dict[str, tuple[Model | None, Floats32]] = {
-        "model": (model, model.held_out.posteriors.astype(np.float32)),
-        "no_learning": (None, rows[:, :0]),
-    }
-    fair = np.ones(len(rows), bool)
-    if active is not None:
-        # For an image that it was trained on, it answers as it did when that was held out.
-        sums, record = checksums(rows), active.held_out
-        remembered, order = np.isin(sums, record.checksums), np.argsort(record.checksums)
-        places = order[np.searchsorted(record.checksums, sums[remembered], sorter=order)]
-        posteriors = active.encode(rows)[:, : len(active.class_ids)]
-        posteriors[remembered] = record.posteriors[places]
-        if (unseen := remembered | ~np.isin(sums, record.trained_checksums)).sum() >= 4:
-            fair, entries["active"] = unseen, (active, posteriors)
-    rows, truth = rows[fair], truth[fair]
-    found = {name: _outcomes(m, Points(rows, p[fair]), truth) for name, (m, p) in entries.items()}
-    scores = {"active": None} | {name: outcomes.summary() for name, outcomes in found.items()}
-    return scores, _objection(found.pop("model"), found, len(truth) / len(np.unique(truth)))
+    """The report's scores, confusion matrix and verdict, and any objection to the model.
+
+    `found` (n, C) are its out-of-fold probabilities.
+    """
+    tested = np.flatnonzero(problem.tested)[:MAX_TESTED]
+    labels, groups = problem.labels.take(tested), problem.groups[tested]
+    labelled = labels.rarest >= 0
+    ours = _Answers(model, np.asarray(found[tested], np.float32), np.ones(len(tested), bool))
+    theirs = active and _remembered(active, rows[tested])
+    scores: dict[str, Any] = dict.fromkeys(("model", "no_learning", "active"))
+    precisions, objection, verdict = {}, None, None
+    for name, answers in (("model", ours), ("no_learning", None), ("active", theirs)):
+        kept = labelled & (answers.fair if answers else name != "active")
+        scores[name] = None if name == "active" else {"accuracy": None, "map": None}
+        if kept.any():
+            points = Points(rows[tested], answers.posteriors if answers else rows[tested, :0])
+            judged = answers.model if answers else None
+            right, precisions[name] = _outcomes(
+                judged, points.take(np.flatnonzero(kept)), labels.take(kept), groups[kept]
+            )
+            ranked = len(labels.class_ids) > 1
+            scores[name] = {
+                "accuracy": float(right.mean()),
+                "map": float(precisions[name].mean()) if ranked else None,
+            }
+    # Holding out one of very few labels handicaps the model, and their scores move together.
+    margin = _MARGIN + 0.6 * (len(labels.class_ids) / max(labelled.sum(), 1)) ** 2
+    if theirs:
+        gains = _brier_gains(ours, theirs, labels, rows, problem, found)
+        verdict = _verdict(gains, groups[theirs.fair], margin)
+    if verdict == "worse":
+        objection = "On held-out labels it is clearly worse than the active model."
+    elif labelled.any():
+        new, plain = precisions["model"], precisions["no_learning"]
+        if _verdict(new - plain, groups[labelled], margin) == "worse":
+            verdict = verdict and "worse"
+            objection = (
+                "On held-out labels it searches clearly worse than no learning: "
+                f"mAP {new.mean():.2f} against {plain.mean():.2f}."
+            )
+    table = _confusion(model, ours.posteriors[labelled], labels.take(labelled))
+    return {"scores": scores, "confusion": table, "verdict": verdict}, objection
 
 
-def confusion(posteriors: Floats, truth: Integers) -> list[list[int]]:
+def per_class(model: Model, problem: Problem, found: Floats) -> list[dict[str, Any]]:
+    """The precision and recall of each class's guesses, with 90% intervals."""
+    labels, guessed, report = problem.labels, model.decide(found), []
+    for column, class_id in enumerate(labels.class_ids):
+        members, known, called = (
+            labels.positive[:, column],
+            labels.known[:, column],
+            guessed[:, column],
+        )
+        tested = members & problem.tested
+        pictures, recall, precision = len(np.unique(problem.groups[tested])), None, None
+        if pictures >= _LEAST_LABELS:
+            recall = wilson_interval(float(called[tested].mean()), pictures)
+            precision = _precision(
+                found[:, column], called, members, known, problem, recall["value"], pictures
+            )
+        sure = [
+            x and x["high"] - x["low"] <= _WIDEST and x["value"] >= _ENOUGH
+            for x in (precision, recall)
+        ]
+        report.append(
+            {
+                "class": class_id,
+                "labels": int((members & ~labels.provisional).sum()),
+                "guessed": round(float(problem.weights @ (called & ~known))),
+            }
+            | {"precision": precision, "recall": recall, "needs_labels": not all(sure)}
+        )
+    return report
+
+
+def _precision(
+    probabilities: Floats,
+    called: Mask,
+    members: Mask,
+    known: Mask,
+    problem: Problem,
+    recall: float,
+    pictures: int,
+) -> dict[str, float] | None:
+    """Of the guesses for the undecided images or, if there are few, for the held-out ones."""
+    answered = called & known & problem.tested
+    if (called & ~known).sum() < max(0.1 * answered.sum(), 1):
+        count = len(np.unique(problem.groups[answered]))
+        return wilson_interval(float(members[answered].mean()), count) if count else None
+    return wilson_interval(float(probabilities[called & ~known].mean()), pictures)
+
+
+def _remembered(active: Model, rows: Floats32) -> _Answers | None:
+    """For an image that it was trained on, it answers as it did when that was held out."""
+    sums, record = checksums(rows), active.held_out
+    remembered, order = np.isin(sums, record.checksums), np.argsort(record.checksums)
+    places = order[np.searchsorted(record.checksums, sums[remembered], sorter=order)]
+    posteriors = active.encode(rows)[:, : len(active.class_ids)]
+    posteriors[remembered] = record.posteriors[places]
+    fair = remembered | ~np.isin(sums, record.trained_checksums)
+    return _Answers(active, posteriors, fair) if fair.sum() >= 4 else None
+
+
+def _brier_gains(
+    ours: _Answers,
+    theirs: _Answers,
+    labels: Labels,
+    rows: Floats32,
+    problem: Problem,
+    found: Floats,
+) -> Floats:
+    """By how much each held-out answer favours the new model.
+
+    A class's Brier score is its mean squared probability over the collection, less twice its
+    members' probabilities. So labels alone give it, and calling everything by a name does not pay.
+    """
+    columns = np.equal.outer(theirs.model.classes, labels.class_ids)
+    old = theirs.model.probabilities(theirs.posteriors) @ columns
+    old_found = theirs.model.probabilities(theirs.model.encode(rows)) @ columns
+    old_found[np.flatnonzero(problem.tested)[:MAX_TESTED]] = old
+    sizes = np.maximum(
+        problem.weights @ (found + old_found) / 2, problem.labels.positive.sum(axis=0)
+    )
+    costs = problem.weights @ (found**2 - old_found**2) / sizes
+    gains = labels.positive * (2 * (ours.posteriors - old) - costs)
+    gains += (labels.stated < 0) * (old**2 - ours.posteriors**2)
+    return np.asarray(gains.sum(axis=1) / np.maximum(labels.positive.sum(axis=1), 1))[theirs.fair]
+
+
+def _verdict(gains: Floats, groups: Integers, margin: float) -> str:
+    """Copies count once."""
+    index = np.unique(groups, return_inverse=True)[1]
+    gains = np.bincount(index, gains) / np.bincount(index)
+    gain, error = shortfall(np.zeros_like(gains), gains)
+    if abs(gain) <= max(margin, _STANDARD_ERRORS * error):
+        return "no clear difference"
+    return "better" if gain > 0 else "worse"
+
+
+def _guessed_columns(model: Model, posteriors: Floats, labels: Labels) -> Integers:
+    """Each row's likeliest guess as a column of `labels`, or -1."""
+    same = np.equal.outer(model.predict(posteriors)[0], labels.class_ids)
+    return np.where(same.any(axis=1), same.argmax(axis=1), -1)
+
+
+def _is_right(guesses: Integers, labels: Labels) -> Mask:
+    return np.asarray((guesses >= 0) & labels.positive[np.arange(len(guesses)), guesses])
+
+
+def _confusion(model: Model, posteriors: Floats, labels: Labels) -> list[list[int]]:
     """Rows are true classes; columns are predicted classes and then "unknown"."""
-    table = np.zeros((posteriors.shape[1], posteriors.shape[1] + 1), int)
-    np.add.at(table, (truth, decide(posteriors)[0]), 1)
+    table = np.zeros((len(labels.class_ids), len(labels.class_ids) + 1), int)
+    guesses = _guessed_columns(model, posteriors, labels)
+    np.add.at(table, (np.where(_is_right(guesses, labels), guesses, labels.rarest), guesses), 1)
     return list(table.tolist())
 
 
-def _outcomes(model: Model | None, points: Points, truth: Integers) -> Outcomes:
-    """With no model, the nearest other image classifies."""
-    compared = np.array([compare(model, points.row(row), points) for row in range(len(truth))])
-    compared[range(len(truth)), :, range(len(truth))] = np.inf  # a query is not its own result
+def _outcomes(
+    model: Model | None, points: Points, labels: Labels, groups: Integers
+) -> tuple[Mask, Floats]:
+    """Whether each image is classified right, and its average precision as a query of the others.
+
+    With no model, the nearest other picture classifies.
+    """
+    compared = np.array([compare(model, points.row(row), points) for row in range(len(groups))])
+    copies = np.equal.outer(groups, groups)
+    compared.transpose(1, 0, 2)[:, copies] = np.inf
     scores = np.array([final_scores(each) for each in compared])
-    guesses = truth[scores.argmax(axis=1)]
+    guesses = np.where(copies.all(axis=1), -1, labels.rarest[scores.argmax(axis=1)])
     if model is not None:
-        guesses = np.unique(model.class_ids)[model.probabilities(points.posteriors).argmax(axis=1)]
-    relevant = truth[:, None] == truth
-    np.fill_diagonal(relevant, False)
-    return Outcomes(1.0 * (guesses == truth), average_precision(ranked_hits(scores, relevant)))
-
-
-def _objection(ours: Outcomes, others: dict[str, Outcomes], per_class: float) -> str | None:
-    # Holding out one of very few labels handicaps the model, and their scores move together.
-    margin = _MARGIN + 0.6 / per_class**2
-    for name, theirs in others.items():
-        gap, error = shortfall(ours.precision, theirs.precision)
-        if gap > max(margin, _STANDARD_ERRORS * error):
-            rival = "the active model" if name == "active" else "no learning"
-            return (
-                f"On held-out labels it searches clearly worse than {rival}: "
-                f"mAP {ours.precision.mean():.2f} against {theirs.precision.mean():.2f}."
-            )
-    return None
+        guesses = _guessed_columns(model, points.posteriors, labels)
+    members = labels.positive.astype(np.float32)
+    relevant = (members @ members.T > 0) & ~copies
+    return _is_right(guesses, labels), average_precision(ranked_hits(scores, relevant))

@@ -3,35 +3,40 @@
 Both learn from the labels afresh, so they are right however old the trained model is.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.special import expit
 
 from learning.core.calibration import calibrate_logits
 from learning.core.folds import class_ranks
 from learning.core.gaussians import one_hot, softmax
 from learning.core.kernels import Kernel, mean_squared_distance, nearest_neighbours
 from learning.core.ridge import Ridge, nystroem
+from learning.labels import Labels
 from learning.retrieval.adaptive_kernel import adaptive_kernel, spaced
-from learning.retrieval.ranking import Points
-from learning.types import UNLABELLED, Floats, Integers
+from learning.types import Floats, Integers
 
-_MAX_LANDMARKS = 400  # labelled images that the others are compared with
+_MAX_LANDMARKS = 400  # answered images that the others are compared with
+_POOL_LANDMARKS = 100
 _SAMPLE = 400  # images that the kernel is fitted to
 _SHORTLIST = 600
-_RIDGE = 0.02
-_SUSPECTS_RIDGE = 1.0  # stiffer, or each wrong label would cast doubt on its neighbours
+_ANSWER_WEIGHT = 50  # against a ridge of 1
+_SEEKING_WEIGHTS = (6.0, 0.15)  # of an answer, and of an image of the pool as a faint negative
+_SUSPECTS_WEIGHT = 1.0  # lighter, or each wrong label would cast doubt on its neighbours
 _LABEL_NOISE = 0.2
 _WITHIN_WEIGHT = 3  # of a gap within a class, against one between neighbours
 _VOTE_SHARE = 0.7
 _DOUBT = 3.0  # an image with the median margin is exp(-_DOUBT) as uncertain as a toss-up
+_MOST_SEEKING = 0.65  # of a page; the rest explores
+_PLAUSIBLE = 0.5  # of the best votes for a class
+_SUSPECT_ODDS = 3
 
 
 class Suspect(NamedTuple):
     row: int
-    likely_label: str
+    likely: int  # a class id
     probability: float
 
 
@@ -42,10 +47,11 @@ class _FittedKernel:
         self.rows, self.sample = rows, spaced(len(rows), _SAMPLE)
         near = nearest_neighbours(rows, 3, of=self.sample)
         self.noise = rows[self.sample] - rows[near].mean(axis=0)
-        if len(classes):
-            labelled, members = rows[-len(classes) :], one_hot(classes).astype(np.float32)
-            means, some = (members / members.sum(0)).T @ labelled, spaced(len(classes), _SAMPLE)
-            within = labelled[some] - means[classes[some]]
+        if len(own := np.flatnonzero(classes >= 0)):
+            labelled, members = rows[own - len(classes)], one_hot(classes[own]).astype(np.float32)
+            means = (members / np.maximum(members.sum(axis=0), 1)).T @ labelled
+            some = spaced(len(own), _SAMPLE)
+            within = labelled[some] - means[classes[own][some]]
             self.noise = np.concatenate([self.noise, *[within] * _WITHIN_WEIGHT])
 
     def __call__(self, these: Integers, landmarks: Integers) -> Floats:
@@ -55,65 +61,112 @@ class _FittedKernel:
         return adaptive_kernel(self.rows[used], landmarks, self.noise, typical)[these]
 
 
-def suggest(labelled: Points, labels: Sequence[str], pool: Points, count: int) -> Integers:
-    """The rows of `pool` to label next, best first; with no labels, representatives of clusters."""
-    size = len(pool.descriptors)
-    if size < 2:
+def suggest(
+    answered: Floats, labels: Labels, pool: Floats, count: int, seek: int | None = None
+) -> Integers:
+    """The rows of `pool` to ask about next, best first; with no labels, the centres of clusters.
+
+    The more of the pool fits no class, the more of the page looks for the classes' other members.
+    All of it looks for the class with the id `seek`.
+    """
+    if (size := len(pool)) < 2:
         return np.arange(min(size, count))
-    rows = np.vstack([pool.descriptors, labelled.descriptors]) if labels else pool.descriptors
-    classes = np.unique(labels, return_inverse=True)[1]
-    kernel, landmarks = _FittedKernel(rows, classes), size + _landmarks(classes)
-    votes: Floats = np.zeros((len(rows), 1))
+    rows = np.vstack([pool, answered]) if len(answered) else pool
+    kernel, landmarks = _FittedKernel(rows, labels.rarest), size + _landmarks(labels.rarest)
+    votes: Floats = np.zeros((len(rows), 1), np.float32)
     uncertainty: Floats = np.ones(size)
-    if labels:
-        votes = _votes(kernel(np.arange(len(rows)), landmarks), landmarks, classes, _RIDGE)
+    plausible: Floats = np.zeros((size, 0))
+    if labels.class_ids:
+        wider = np.concatenate([landmarks, spaced(size, _POOL_LANDMARKS)])
+        features = nystroem(kernel(np.arange(len(rows)), wider), wider)[0]
+        votes = _votes(features[:, : len(landmarks)], labels, _ANSWER_WEIGHT, 0)
         uncertainty = _uncertainty(votes[:size])
-        votes[size:] = one_hot(classes)
+        votes[size:] = labels.positive
+        plausible = _plausibility(_votes(features, labels, *_SEEKING_WEIGHTS)[:size])
+    seeking = round(count * _MOST_SEEKING * _background(plausible))
+    if seek in labels.class_ids:
+        seeking, plausible = count, plausible[:, [labels.class_ids.index(seek)]]
+
+    def choose(shortlist: Integers, weights: Floats, wanted: int, known: Integers) -> Integers:
+        kept = np.concatenate([known, shortlist])
+        # A label tells most about the images that look alike and raise the same doubt.
+        same_doubt = Kernel(mean_squared_distance(votes[kept]) / 2)(votes[kept], votes[kept])
+        covariance = kernel(kept, kept) * (1 - _VOTE_SHARE + _VOTE_SHARE * same_doubt)
+        return shortlist[_most_informative(covariance, weights, wanted)]
+
+    found = np.empty(0, np.intp)
+    if seeking:
+        ranks = (-plausible).argsort(axis=0).argsort(axis=0).min(axis=1)
+        likely = (plausible.max(axis=1) > 0.5) | (ranks < seeking / plausible.shape[1])
+        shortlist = np.argsort(np.where(likely, ranks, size), kind="stable")[
+            : min(likely.sum(), 3 * seeking)
+        ]
+        found = choose(shortlist, plausible.max(axis=1)[shortlist] + 1e-6, seeking, landmarks)
+    if len(found) == min(count, size):
+        return found
     # Drawn in proportion to uncertainty: the most uncertain alone may all lie on one border.
     draws = np.random.default_rng(0).random(size)
-    shortlist = np.argsort(draws / uncertainty, kind="stable")[: max(_SHORTLIST, count)]
+    shortlist = np.argsort(draws / uncertainty, kind="stable")
+    shortlist = shortlist[~np.isin(shortlist, found)][: max(_SHORTLIST, count)]
     weights = np.maximum(uncertainty, (uncertainty / draws)[shortlist[-1]])[shortlist]
-    kept = np.concatenate([landmarks, shortlist])
-    # A label tells most about the images that look alike and raise the same doubt.
-    votes = votes[kept].astype(np.float32)
-    same_doubt = Kernel(mean_squared_distance(votes) / 2)(votes, votes)
-    covariance = kernel(kept, kept) * (1 - _VOTE_SHARE + _VOTE_SHARE * same_doubt)
-    return shortlist[_most_informative(covariance, weights, count)]
+    others = choose(shortlist, weights, count - len(found), np.concatenate([landmarks, found]))
+    places = np.concatenate(
+        [(np.arange(len(part)) + 0.5) / max(len(part), 1) for part in (found, others)]
+    )
+    return np.concatenate([found, others])[np.argsort(places, kind="stable")]
 
 
-def suspects(labelled: Points, labels: Sequence[str], count: int) -> list[Suspect]:
-    """The labels that all the others contradict, the most firmly contradicted first."""
-    names, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+def suspects(answered: Floats, labels: Labels) -> list[Suspect]:
+    """The labels that the others firmly contradict, the most firmly first."""
+    classes = labels.rarest
     # The only image of a class has nothing to vouch for it, which is no sign of a mistake.
-    judged = np.flatnonzero(sizes[classes] > 1)
-    if len(names) < 2 or not len(judged):
+    judged = np.flatnonzero(
+        (classes >= 0) & (np.append(labels.positive.sum(axis=0), 0)[classes] > 1)
+    )
+    if len(labels.class_ids) < 2 or not len(judged):
         return []
     landmarks = _landmarks(classes)
-    values = _FittedKernel(labelled.descriptors, classes[:0])(np.arange(len(classes)), landmarks)
-    votes, given = _votes(values, landmarks, classes, _SUSPECTS_RIDGE)[judged], classes[judged]
-    some = spaced(len(judged), _SAMPLE)
+    values = _FittedKernel(answered, classes[:0])(np.arange(len(classes)), landmarks)
+    votes = _votes(nystroem(values, landmarks)[0], labels, _SUSPECTS_WEIGHT, 0)[judged]
+    given, some = classes[judged], spaced(len(judged), _SAMPLE)
     probabilities = softmax(votes * calibrate_logits(votes[some], given[some]))
-    lead = votes.max(axis=1) - votes[np.arange(len(given)), given]
-    worst = np.argsort(-lead, kind="stable")[: min(count, np.count_nonzero(lead))]
+    rivals = probabilities * (labels.competing[given] & (labels.stated[judged] == 0))
+    odds = rivals.max(axis=1) / (probabilities[np.arange(len(given)), given] + 1e-30)
+    worst = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > _SUSPECT_ODDS)]
     return [
-        Suspect(int(judged[row]), str(names[votes[row].argmax()]), float(probabilities[row].max()))
+        Suspect(int(judged[row]), labels.class_ids[rivals[row].argmax()], float(rivals[row].max()))
         for row in worst
     ]
 
 
 def _landmarks(classes: Integers) -> Integers:
-    """Labelled rows, taken from each class in turn, so that a rare class keeps all of its own."""
+    """Answered rows, taken from each class in turn, so that a rare class keeps all of its own."""
     return np.lexsort((classes, class_ranks(classes, np.arange(len(classes)))[0]))[:_MAX_LANDMARKS]
 
 
-def _votes(values: Floats, landmarks: Integers, classes: Integers, ridge: float) -> Floats:
-    """Kernel ridge regression of class membership, (n, C), on kernel `values` against `landmarks`.
+def _votes(features: Floats, labels: Labels, answer_weight: float, pool_weight: float) -> Floats:
+    """Kernel ridge regression of class membership, (n, C).
 
-    The last rows are the labelled ones, and each gets the vote that it would without its own label.
+    The last rows are the answered ones, and each gets the vote that it would without its answer.
     """
-    targets = one_hot(np.append(np.full(len(values) - len(classes), UNLABELLED), classes))
-    regression = Ridge(nystroem(values, landmarks)[0], targets.sum(axis=1) / ridge)
-    return regression.leave_one_out(targets.astype(np.float32))
+    sizes = len(features) - len(labels.stated), len(labels.stated)
+    targets = np.pad(labels.positive, ((sizes[0], 0), (0, 0))).astype(np.float32)
+    regression = Ridge(features, np.repeat([pool_weight, answer_weight], sizes))
+    return regression.leave_one_out(targets, regression.coefficients(targets))
+
+
+def _plausibility(votes: Floats) -> Floats:
+    """From 0 to 1: how near each vote comes to the class's best few."""
+    votes = votes - np.quantile(votes, 0.3, axis=0)
+    best = np.sort(votes, axis=0)[-5:].mean(axis=0)
+    return np.asarray(expit(10 * (votes / (best + 1e-9) - _PLAUSIBLE)))
+
+
+def _background(plausible: Floats) -> float:
+    """From 0 where half of the pool is plausibly of some class, to 1 where a fifth or less is."""
+    if not plausible.size:
+        return 0.0
+    return float(np.clip((0.5 - plausible.max(axis=1).mean()) / 0.3, 0, 1))
 
 
 def _uncertainty(votes: Floats) -> Floats:

@@ -96,8 +96,10 @@ def index_vector(model: Model | None, points: Points) -> Floats32:
     if model is None:
         return points.descriptors
     # Padding to one length makes distance rank by inner product (Bachrach et al., 2014).
-    padding = np.sqrt(np.maximum(1 - (points.posteriors**2).sum(axis=1, keepdims=True), 0))
-    parts = [points.descriptors, _POSTERIOR_WEIGHT * points.posteriors, _POSTERIOR_WEIGHT * padding]
+    squares = (points.posteriors**2).sum(axis=1, keepdims=True)  # above 1 with several classes
+    posteriors = points.posteriors / np.sqrt(np.maximum(squares, 1))
+    padding = np.sqrt(np.maximum(1 - squares, 0))
+    parts = [points.descriptors, _POSTERIOR_WEIGHT * posteriors, _POSTERIOR_WEIGHT * padding]
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
@@ -106,6 +108,6 @@ def query_vector(model: Model | None, points: Points) -> Floats32:
     if model is None:
         return points.descriptors
     posteriors = pool_merged(model.class_ids, points.posteriors)
-    posteriors = posteriors / np.maximum(posteriors.max(axis=1, keepdims=True), _FLOOR)
+    posteriors = posteriors / np.maximum(np.linalg.norm(posteriors, axis=1, keepdims=True), _FLOOR)
     parts = [points.descriptors, _POSTERIOR_WEIGHT * posteriors, np.zeros((len(posteriors), 1))]
     return np.concatenate(parts, axis=1, dtype=np.float32)

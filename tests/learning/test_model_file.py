@@ -12,7 +12,7 @@ import pytest
 from learning.methods import Method
 from learning.model_file import UnreadableModel, dump_model, load_model
 from learning.model_header import check_model_file
-from migrations.model_format_1 import class_names, convert
+from migrations.model_format_1 import convert
 
 # A model of each method as commit 9a5ceb4 wrote it, and the posteriors that it gave for "rows".
 # The trees of "cfs-em" have discriminant directions among their leaves.
@@ -32,7 +32,6 @@ def with_file(name, content):
 @pytest.mark.parametrize("method", get_args(Method))
 def test_a_released_model_gives_the_same_posteriors_after_conversion(method):
     data, expected = RELEASED[method].tobytes(), RELEASED[f"{method} posteriors"]
-    assert class_names(data) == list(IDS)
     converted = load_model(convert(data, IDS))
     for model in (converted, load_model(dump_model(converted))):
         assert (model.method, model.class_ids) == (method, (7, 2, 40))

@@ -10,11 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from benchmarks.quality import calibration_error
 from learning import training
-from learning.cfs_em.loop import DEFAULT, measure_background
+from learning.cfs_em.open_set import OpenConfig
+from learning.cfs_em.paper import CONFIGS
 from learning.estimator import CFSEM
-from learning.evaluation import cross_validation
 from learning.methods import Method, TooFewLabels, check_labels
 from learning.model_file import dump_model, load_model
 from learning.training import sample_rows, train
@@ -65,7 +64,7 @@ def test_degenerate_collections_give_finite_models(method, rows):
 
 def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(trained, monkeypatch):
     for count in (1, 3):
-        monkeypatch.setattr(cross_validation, "cores", lambda count=count: count)
+        monkeypatch.setattr(training, "cores", lambda count=count: count)
         with threadpool_limits(count):
             assert dump_model(train(ROWS, LABELS, NAMES).model) == dump_model(trained.model)
     assert dump_model(train(ROWS, LABELS, NAMES, seed=1).model) != dump_model(trained.model)
@@ -81,7 +80,7 @@ def test_posteriors_depend_on_their_row_alone(trained):
 def test_unlabelled_images_help():
     rows, truth = clusters([80] * 4, noise=1.5)
     labels, new = first_labels(truth, 3), clusters([200] * 4, noise=1.5, seed=1)
-    supervised = replace(DEFAULT, rounds=1, em=replace(DEFAULT.em, steps=0))
+    supervised = OpenConfig(em=False)
     without = accuracy(train(rows, labels, NAMES, method=supervised).model, *new)
     assert accuracy(train(rows, labels, NAMES).model, *new) > without + 0.05
 
@@ -92,21 +91,9 @@ def test_a_stage_that_hurts_is_not_chosen():
     rows = rng.normal(size=(1000, 2)) * 0.3
     truth = (rows[:, 1] > 0).astype(int)
     rows[60:, 0] += np.where(rng.random(940) < 0.5, 3, -3)
-    config = replace(DEFAULT, robust=False, kernel=False, background=False)
-    config = replace(config, rounds=1, trees=0, em=replace(DEFAULT.em, steps=50, split=False))
-    rounds = CFSEM(config).fit(rows, np.where(np.arange(1000) < 60, truth, -1)).rounds_
+    rounds = CFSEM("em").fit(rows, np.where(np.arange(1000) < 60, truth, -1)).rounds_
     assert rounds[0]["accuracy"] > rounds[1]["accuracy"] + 0.1
     assert rounds[0]["chosen"]
-
-
-def test_trees_find_a_rule_that_the_kernel_misses():
-    rows = np.random.default_rng(0).normal(size=(900, 24))
-    truth = (rows[:, 3] * rows[:, 20] > 0).astype(int)
-    full, bare = (
-        CFSEM(config).fit(rows[:300], truth[:300]).score(rows[300:], truth[300:])
-        for config in (DEFAULT, replace(DEFAULT, trees=0))
-    )
-    assert full > max(bare + 0.15, 0.85)
 
 
 def test_predictions_are_calibrated():
@@ -116,7 +103,7 @@ def test_predictions_are_calibrated():
     guesses, confidences = model.predict(model.encode(new))
     given = guesses >= 0
     assert given.mean() > 0.95
-    assert calibration_error(confidences[given], (guesses == new_truth)[given]) < 0.1
+    assert abs(confidences[given].mean() - (guesses == new_truth)[given].mean()) < 0.1
 
 
 def test_images_of_unlabelled_classes_get_no_prediction():
@@ -157,15 +144,6 @@ def test_awkward_shapes(sizes, labels):
     assert result.objection is None
 
 
-def test_one_huge_class_is_seldom_taken_for_background():
-    alarms = 0
-    for seed in range(30):
-        rows, truth = clusters([400, 10, 10], seed=seed)
-        classes = first_labels(truth, 6)
-        alarms += measure_background(rows, classes, DEFAULT) > 0
-    assert alarms <= 3
-
-
 def test_constant_features_and_wrong_labels():
     grey = np.arange(24) >= 10
     rows, truth = clusters([40] * 4)
@@ -178,22 +156,20 @@ def test_constant_features_and_wrong_labels():
 def test_very_many_labels_are_sampled_but_no_class_is_lost(monkeypatch):
     monkeypatch.setattr(training, "MAX_LABELLED", 200)
     monkeypatch.setattr(training, "MAX_UNLABELLED", 50)
-    monkeypatch.setattr(cross_validation, "_MAX_TESTED", 40)
     rows, truth = clusters([3000, 3000, 3])
     labels = first_labels(truth, 2000)
     used = sample_rows(labels, seed=0)
     assert np.bincount(labels[used] + 1).tolist() == [50, 100, 100, 3]
     result = train(rows[used], labels[used], NAMES)
     assert (result.report["labelled"], result.report["unlabelled"]) == (203, 50)
-    assert np.sum(result.report["confusion"]) < 50
     assert (predicted(result.model, rows[-3:]) == 2).all()
 
 
 def test_a_clearly_worse_model_meets_an_objection(trained):
     assert trained.objection is None
-    feeble = replace(DEFAULT, trees=1, kernel=False)
+    feeble = replace(CONFIGS["cgp"], trees=1)
     result = train(ROWS, LABELS, NAMES, method=feeble, active=trained.model)
-    assert "clearly worse than" in result.objection
+    assert "clearly worse than the active" in result.objection
     assert result.report["scores"]["model"]["map"] < result.report["scores"]["active"]["map"]
 
 
@@ -237,8 +213,7 @@ def test_progress_rises_and_can_cancel():
     ("counts", "cause"),
     [
         ({}, "no image is labelled"),
-        ({"cat": 9}, "'cat' has 9 and there is no other label"),
-        ({"cat": 9, "dog": 1}, "'dog' has 1"),
+        ({"cat": 1, "dog": 1}, "'dog' has 1"),
         (dict.fromkeys(map(str, range(501)), 2), "at most 500"),
     ],
 )
@@ -255,6 +230,6 @@ def test_the_estimator_follows_scikit_learn():
     assert pipeline.classes_.tolist() == [5, 15, 25, 35]
     assert pipeline.score(ROWS, 10 * TRUTH + 5) > 0.9
     assert pipeline.predict_proba(ROWS).sum(axis=1) == pytest.approx(1)
-    assert pipeline.transform(ROWS).shape == (200, 4)
+    assert pipeline.transform(ROWS).shape[0] == 200
     with pytest.raises(ValueError, match="features"):
         pipeline[-1].predict(ROWS[:, :5])

@@ -5,11 +5,11 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from app.api.parameters import Current, Items, PathId, Strict
-from app.images import queries
+from app.labels.supervision import check_trainable
 from app.models import registry
 from app.models.registry import MapImage, Version, VersionDetail
 from app.store.jobs import Job, enqueue
-from learning.methods import Method, check_labels
+from learning.methods import Method
 
 router = APIRouter(tags=["models"])
 LATER: dict[int | str, dict[str, Any]] = {
@@ -25,8 +25,8 @@ class Recipe(Strict):
 @router.post("/admin/retrain", status_code=202)
 def retrain(collection: Current, recipe: Recipe | None = None) -> Job:
     """Train in the background. The new model becomes active unless it is clearly worse."""
-    check_labels({each.name: each.count for each in queries.count_by(collection, "label")})
-    return enqueue(collection.database, "retrain", **(recipe or Recipe()).model_dump())
+    check_trainable(collection, (recipe := recipe or Recipe()).method)
+    return enqueue(collection.database, "retrain", **recipe.model_dump())
 
 
 @router.get("/models")

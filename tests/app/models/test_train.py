@@ -6,7 +6,7 @@ from tests.drawing import draw
 
 def test_too_few_labels_are_explained(api):
     api.fill(per_kind=2, labelled=1)
-    assert "2 images each" in api.refusal(409, "POST", "/admin/retrain")
+    assert "at least 2 images" in api.refusal(409, "POST", "/admin/retrain")
 
 
 def test_retraining_gives_a_model_that_searches_use(api):

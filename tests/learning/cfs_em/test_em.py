@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from learning.cfs_em.em import EMConfig, maximize, run_em
-from learning.cfs_em.spaces import FixedSpace
-from learning.cfs_em.whitening import fit_views
+from learning.cfs_em.em import EMConfig, run_em
+from learning.cfs_em.rivalry import fit_rivalry
+from learning.cfs_em.whitening import Metric
 from learning.core.gaussians import fit_gaussians
 from learning.core.kernels import as_landmarks, block_kernel
 from learning.core.ridge import Ridge
@@ -28,7 +28,7 @@ def test_em_raises_the_likelihood_and_keeps_the_labels_clamped():
     known[0] = 0, 1  # wrong, and must stay so
     memberships, likelihoods = known, []
     for _ in range(15):
-        memberships = run_em(FixedSpace(rows), memberships, known, EMConfig(steps=1, ridge=0))
+        memberships = run_em(rows, memberships, known, EMConfig(steps=1, ridge=0))
         joint = fit_gaussians(rows, memberships, ridge=0).log_joint(rows)
         each = np.where(known.any(1), (joint * known).sum(1), np.logaddexp.reduce(joint, axis=1))
         likelihoods.append(each.sum())
@@ -40,23 +40,18 @@ def test_em_raises_the_likelihood_and_keeps_the_labels_clamped():
 
 def test_only_a_class_of_two_humps_gets_two_gaussians():
     rows, truth = clusters([80, 80, 80], noise=0.1, width=4)
-    gaussians, component_classes = maximize(rows, np.eye(2)[truth % 2], EMConfig(split=True))
-    assert component_classes.sum(axis=0).tolist() == [2, 1]
-    assert ((gaussians.posteriors(rows) @ component_classes).argmax(axis=1) == truth % 2).all()
-
-
-@pytest.mark.parametrize(("noise", "covariances"), [(0.1, 1), (2, 3)])
-def test_classes_share_a_covariance_unless_they_overlap(noise, covariances):
-    rows, truth = clusters([80, 80, 80], noise=noise, width=4)
-    gaussians, _ = maximize(rows, np.eye(3)[truth], EMConfig(share_above=0.99))
-    assert len(gaussians.whiteners) == covariances
+    rivalry = fit_rivalry(rows, np.eye(2)[truth % 2])
+    assert (rivalry.starts.tolist(), len(rivalry.gaussians.means)) == ([0, 2], 3)
+    assert (rivalry.densities(rows).argmax(axis=1) == truth % 2).all()
 
 
 def test_held_out_values_equal_refitting_without_the_row():
     rng = np.random.default_rng(0)
     features, targets = rng.normal(size=(2, 30, 8)).astype(np.float32)
     weights = rng.choice([0, 1, 5], 30).astype(np.float32)
-    held_out = Ridge(features, weights).leave_one_out(targets)
+    held_out = (ridge := Ridge(features, weights)).leave_one_out(
+        targets, ridge.coefficients(targets)
+    )
     for row in range(30):
         weighted = features.T * np.where(np.arange(30) == row, 0, weights)
         refitted = np.linalg.solve(weighted @ features + np.eye(8), weighted @ targets)
@@ -65,8 +60,8 @@ def test_held_out_values_equal_refitting_without_the_row():
 
 def test_the_kernel_is_a_weighted_sum_of_gaussians():
     rows, truth = clusters([40, 40])
-    views = fit_views(rows, np.ones(24, np.float32), np.eye(2)[truth], guessed=False)
-    embedded = views.embed(rows)
+    views = (metric := Metric(rows, [8, 16])).views(np.eye(2)[truth])
+    embedded = views.embed(metric.features)
     squares = ((embedded[:, :, None, :-2] - embedded[:, None, :, :-2]) ** 2).sum(axis=3)
     expected = np.tensordot(views.shares, np.exp(-0.7 * squares / 2), 1)
     assert block_kernel(embedded, as_landmarks(embedded, views.shares, 0.7)) == pytest.approx(

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
+from learning.labels import Labels
 from learning.retrieval.active_learning import suggest, suspects
-from tests.learning.blobs import blobs, points
+from tests.learning.blobs import blobs
 
 
 def suggested(labelled, labels, pool, count):
-    return suggest(points(labelled), [str(label) for label in labels], points(pool), count)
+    return suggest(labelled, Labels.single(np.array(labels, int)), pool, count)
 
 
 @pytest.mark.parametrize("each", [5, 250])
@@ -16,11 +17,11 @@ def test_with_no_labels_every_cluster_is_represented(each):
 
 
 @pytest.mark.parametrize("known", [1, 3])
-def test_classes_with_no_label_yet_are_discovered(known):
+def test_a_page_finds_more_of_the_taught_classes_and_discovers_the_others(known):
     rows, truth = blobs(8, 150)
     taught = (truth < known) & (np.arange(len(rows)) < 40)
-    page = suggested(rows[taught], truth[taught], rows[~taught], 12)
-    assert set(truth[~taught][page]) == set(range(known, 8))
+    page = suggested(rows[taught], truth[taught], rows[~taught], 20)
+    assert set(truth[~taught][page]) == set(range(8))
 
 
 def test_images_on_a_border_come_before_safe_ones():
@@ -48,21 +49,20 @@ def test_a_small_pool_is_given_whole_and_once(size, known, identical):
 @pytest.mark.parametrize("each", [8, 300])
 def test_planted_mistakes_are_the_only_suspects(each):
     rows, truth = blobs(4, each)
-    labels = ["abcd"[label] for label in truth]
-    assert suspects(points(rows), labels, 10) == []
-    labels[0], labels[5] = "c", "d"
-    found = suspects(points(rows), labels, 10)
-    assert {(doubt.row, doubt.likely_label) for doubt in found} == {(0, "a"), (5, "b")}
+    labels = truth + 10
+    assert suspects(rows, Labels.single(labels)) == []
+    labels[0], labels[5] = 12, 13
+    found = suspects(rows, Labels.single(labels))
+    assert {(doubt.row, doubt.likely) for doubt in found} == {(0, 10), (5, 11)}
     assert all(0.5 < doubt.probability <= 1 for doubt in found)
-    assert suspects(points(rows), labels, 1) == found[:1]
 
 
 def test_rare_classes_are_not_suspected():
     rows, truth = blobs(4, 400)
     kept = (truth < 2) | (np.arange(len(rows)) < 4) | (np.arange(len(rows)) == 6)
-    assert suspects(points(rows[kept]), [str(label) for label in truth[kept]], 10) == []
+    assert suspects(rows[kept], Labels.single(truth[kept])) == []
 
 
-@pytest.mark.parametrize("labels", [[], ["a"], ["a", "a"], ["a", "b"]])
+@pytest.mark.parametrize("labels", [[], [1], [1, 1], [1, 2]])
 def test_too_few_labels_give_no_suspects(labels):
-    assert suspects(points(blobs(2, 1)[0][: len(labels)]), labels, 5) == []
+    assert suspects(blobs(2, 1)[0][: len(labels)], Labels.single(labels)) == []
