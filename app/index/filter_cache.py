@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exists
 
 from app.store.among import AmongIds
 from app.store.database import State
@@ -82,7 +82,9 @@ def matching_ids(
             among = select_ids(connection, present)
         if among is not None and len(among) <= FEW and not whole:
             # Wrapped, or the planner would start from the test's own index.
-            conditions = AmongIds(column), test.is_(True), *joins
+            wrapped = test.is_(True)
+            passes = exists().where(wrapped, *joins).correlate(images) if joins else wrapped
+            conditions = AmongIds(column), passes
             found = select_ids(connection, *conditions, column=column, ids=among.tolist())
         else:
             found = select_ids(connection, test, *joins, column=column)

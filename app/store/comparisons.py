@@ -57,8 +57,9 @@ class Comparison(NamedTuple):
         """For the rows of `attributes` that meet it or, if it is negated, that break it."""
         if self.sign in ("", "!"):
             return has_field(self.field)
-        value = self._in_range() if self.sign in RANGES else self._equal()
-        return and_(attributes.c.field == self.field, value)
+        # Each alternative names the field, so that each is one range of an index.
+        ways = self._in_range() if self.sign in RANGES else self._equal()
+        return or_(*(and_(attributes.c.field == self.field, way) for way in ways))
 
     def check(self, connection: Connection) -> None:
         """Refuse what can only be a mistake, given what the images hold."""
@@ -81,26 +82,25 @@ class Comparison(NamedTuple):
         ):
             raise Invalid(f"No {self.field!r} is {self.value!r}. Repeat `where` for each value.")
 
-    def _equal(self) -> ColumnElement[bool]:
+    def _equal(self) -> list[ColumnElement[bool]]:
         """ "9.50" finds the number 9.5, but not the text "9.5"; the code "007" does not find 7."""
         value = self.value
         spellings = {value, re.sub(r"""^(["'])(.*)\1$""", r"\2", value)}
         if value.lower() in ("true", "false"):
             spellings.add(value.lower())
         tests: list[ColumnElement[bool]] = [_text.in_(sorted(map(indexed, spellings)))]
-        if (number := _read_number(value)) is not None and not re.fullmatch(
-            r"0\d+|.*[eE].*", value
-        ):
+        number = None if re.fullmatch(r"0\d+|.*[eE].*", value) else _read_number(value)
+        if number is not None and as_text(number) not in spellings:
             tests.append((_text == as_text(number)) & ~attributes.c.quoted)
         if period := read_date(value):
             tests.append(_in_period(period, ">=") & _in_period(period, "<="))
-        return or_(*tests)
+        return tests
 
-    def _in_range(self) -> ColumnElement[bool]:
+    def _in_range(self) -> list[ColumnElement[bool]]:
         number, period = _read_number(self.value), read_date(self.value)
         tests = [] if number is None else [RANGES[self.sign](_number, number)]
         tests += [_in_period(period, self.sign)] if period else []
-        return or_(*tests or [self._comparable() & RANGES[self.sign](_text, self.value)])
+        return tests or [self._comparable() & RANGES[self.sign](_text, self.value)]
 
     def _comparable(self) -> ColumnElement[bool]:
         kinds: list[ColumnElement[bool]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
-from sqlalchemy import Connection, Select, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, and_, delete, func, insert, select, update
 
 from app.errors import Conflict
 from app.progress import Progress, silent
@@ -67,10 +67,13 @@ def read_posteriors(
     connection: Connection, model_id: int | None, ids: Ids
 ) -> Iterator[tuple[Ids, Floats32]]:
     """Of these images, in batches."""
-    own = guesses.c.model_id == model_id, guesses.c.picture_id == images.c.picture_id
-    query = select(images.c.id, guesses.c.posteriors).where(*own, AmongIds(images.c.id))
+    own = and_(guesses.c.model_id == model_id, guesses.c.picture_id == images.c.picture_id)
+    # An outer join, so that the planner has to start from the ids.
+    query = select(images.c.id, guesses.c.posteriors).outerjoin_from(images, guesses, own)
+    query = query.where(AmongIds(images.c.id))
     for start in range(0, len(ids), BATCH):
-        if rows := connection.execute(query, {"ids": ids[start : start + BATCH].tolist()}).all():
+        read = connection.execute(query, {"ids": ids[start : start + BATCH].tolist()}).all()
+        if rows := [row for row in read if row[1]]:
             found, packed = zip(*rows, strict=True)
             yield np.array(found), unpack(packed)
 
