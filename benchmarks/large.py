@@ -18,6 +18,7 @@ from app.collection import Collection
 from app.models.train import retrain
 from app.settings import CORES, Settings
 from app.store.images import insert_images
+from app.store.keypoints import insert_keypoints
 from app.store.labels import set_labels
 from app.store.metadata import index_metadata
 from app.store.pictures import digest_of
@@ -26,6 +27,7 @@ from app.store.text import name_columns
 from app.store.vectors import pack
 from features.image.decode import decode
 from features.image.thumbnail import thumbnail
+from features.local.keypoints import STORED, extract_keypoints, unpack_keypoints
 from features.phash import fingerprint
 from features.registry import identify, load
 
@@ -54,6 +56,7 @@ def build_collection(data_dir: Path, photos_folder: Path, size: int, train: bool
         for batch in _batches(crops, size):
             _load(collection, store, crops, **batch)
         collection.index.refresh()
+        collection.keypoints.refresh()
         done.touch()
     if train and collection.database.state().model_id is None:
         retrain(collection)
@@ -61,23 +64,24 @@ def build_collection(data_dir: Path, photos_folder: Path, size: int, train: bool
 
 
 def _crops(photos: list[Path], store: Path) -> dict[str, Any]:
-    def describe(number: int) -> tuple[Any, int]:
+    def describe(number: int) -> tuple[Any, int, Any]:
         random = np.random.default_rng(number)
         sides = random.uniform(0.5, 1, 2)
         corner = random.uniform(0, 1 - sides)
         data = photos[number // CROPS_PER_PHOTO].read_bytes()
         picture = decode(data, crop=(*corner.tolist(), *(corner + sides).tolist()))  # type: ignore[arg-type]
         (store / str(number)).write_bytes(thumbnail(picture))
-        return load(FEATURES).describe([picture])[0], fingerprint(picture)
+        keypoints = np.resize(unpack_keypoints(extract_keypoints(picture.pixels)), STORED.points)
+        return load(FEATURES).describe([picture])[0], fingerprint(picture), keypoints
 
-    if not (saved := store / "crops.npz").exists():
+    if not (saved := store / "described.npz").exists():
         store.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(CORES) as pool:
-            vectors, prints = zip(
+            vectors, prints, keypoints = zip(
                 *pool.map(describe, range(CROPS_PER_PHOTO * len(photos))), strict=True
             )
         classes = np.repeat([photo.parent.name for photo in photos], CROPS_PER_PHOTO)
-        np.savez(saved, vectors=vectors, prints=prints, classes=classes)
+        np.savez(saved, vectors=vectors, prints=prints, keypoints=keypoints, classes=classes)
     return dict(np.load(saved))
 
 
@@ -118,8 +122,24 @@ def _batches(crops: dict[str, Any], size: int) -> Iterator[dict[str, Any]]:
             "sources": main,
             "vectors": mixed + centre,
             "prints": prints,
+            "keypoints": np.where(
+                (numbers < len(plain))[:, None],
+                crops["keypoints"][main],
+                _unseen(crops["keypoints"], len(main), random),
+            ),
             "labelled": len(labelled),
         }
+
+
+def _unseen(real: Any, count: int, random: np.random.Generator) -> Any:
+    """Pictures of real keypoints that are drawn at random, each with an eighth of its bits flipped."""
+    drawn = real.ravel()[random.integers(real.size, size=(count, real.shape[1]))]
+    for part in ("key", "code"):
+        noise = random.integers(
+            np.iinfo(kind := drawn[part].dtype).max, size=(3, *drawn.shape), dtype=kind
+        )
+        drawn[part] ^= np.bitwise_and.reduce(noise)
+    return drawn
 
 
 def _load(
@@ -131,6 +151,7 @@ def _load(
     sources: Any,
     vectors: Any,
     prints: Any,
+    keypoints: Any,
     labelled: int,
 ) -> None:
     picture_rows, descriptor_rows, image_rows = [], [], []
@@ -154,6 +175,8 @@ def _load(
     with collection.database.write() as (connection, state):
         connection.execute(insert(pictures), picture_rows)
         connection.execute(insert(descriptors), descriptor_rows)
+        found = {n + 1: row.tobytes() for n, row in zip(numbers.tolist(), keypoints, strict=True)}
+        insert_keypoints(connection, state, found)
         ids = insert_images(connection, state, image_rows)
         kinds = zip(ids, numbers, crops["classes"][sources].tolist(), strict=True)
         set_labels(connection, state, {i: [kind] for i, number, kind in kinds if number < labelled})

@@ -20,7 +20,7 @@ from app.index.filter_cache import matching_ids
 from app.search.retrieval import Hit, Overlap
 from app.store.database import Connection, State
 from app.store.filters import Filter
-from app.store.keypoints import Shown, images_showing, picture_ids_of, pictures_of, read_keypoints
+from app.store.keypoints import Shown, images_of_file, images_showing, pictures_of, read_keypoints
 from features.image.decode import Box, Picture, PictureError
 from features.local.canvas import Pixels
 from features.local.geometry import Doubles, Pose, find_pose
@@ -32,7 +32,8 @@ from features.phash import fingerprint
 SHORTLIST = 12  # pictures that are posed at a time
 MAX_CANDIDATES = 20_000
 FAIR_SUPPORT = 4  # with less, only the best pose is worth verifying
-MAX_FAILURES = 4  # in one shortlist
+GOOD_SUPPORT = 6  # with less, a pose is worth verifying only while nothing has matched
+MAX_FAILURES = 5  # in one shortlist
 # A look-alike is laid over the query whole if it scores this much and its pHash is this near.
 COPY_SCORE = 0.7
 COPY_BITS = 12
@@ -76,8 +77,9 @@ class Matcher:
 
     def matches(self, subject: Subject, nearest: list[Hit]) -> Iterator[Hit]:
         """Best first. `nearest` are the first look-alikes, among which a copy would be."""
-        done = set(picture_ids_of(self.connection, [subject.digest or ""]).values())
-        for shown in self._allowed(list(done)).values():
+        same = images_of_file(self.connection, subject.digest) if subject.digest else []
+        done = {each.picture_id for each in same}
+        for shown in self._allowed(same).values():
             yield from (Hit(each.image_id, 1.0, _overlap(SAME, None)) for each in shown)
         if (query := subject.pixels) is None:
             return
@@ -120,13 +122,13 @@ class Matcher:
         pictures, mirrored = (each[:MAX_CANDIDATES] for each in self.view.votes(sought))
         start, step = 0, SHORTLIST
         while ids := pictures[start : start + step].tolist():
-            allowed = self._allowed(ids)
+            allowed = self._allowed(images_showing(self.connection, ids))
             sides = zip(ids, mirrored[start : start + step].tolist(), strict=True)
             yield from ((allowed[i], side) for i, side in sides if i in allowed)
             start, step = start + step, min(4 * step, 2_000)
 
-    def _allowed(self, picture_ids: list[int]) -> dict[int, list[Shown]]:
-        shown = images_showing(self.connection, picture_ids) if picture_ids else []
+    def _allowed(self, shown: list[Shown]) -> dict[int, list[Shown]]:
+        """By picture, the images that pass the filter and are not marked."""
         ids = {each.image_id for each in shown} - self.marked
         if ids and self.wanted:
             among = np.array(sorted(ids))
@@ -158,7 +160,8 @@ class Matcher:
             for each in (pictures_of(self.connection, ids) if ids else [])
             if ((each.fingerprint ^ subject.fingerprint) % 2**64).bit_count() <= COPY_BITS
         ]
-        return [Candidate(shown, None) for shown in self._allowed(pictures).values()]
+        copies = self._allowed(images_showing(self.connection, pictures) if pictures else [])
+        return [Candidate(shown, None) for shown in copies.values()]
 
     def _verified(
         self, query: Pixels, posed: list[Candidate], copies: list[Candidate], done: set[int]
@@ -168,7 +171,10 @@ class Matcher:
             self.collection.wait_for(self._thumbnail, [each.shown[0] for each in posed + copies])
         found, failures = [], 0
         for shown, pose in posed + copies:
-            if shown[0].picture_id in done or (pose and failures >= MAX_FAILURES):
+            hopeless = pose and (
+                failures >= MAX_FAILURES or (found and pose.support < GOOD_SUPPORT)
+            )
+            if hopeless or shown[0].picture_id in done:
                 continue
             image = self._thumbnail(shown[0])
             if match := image and (

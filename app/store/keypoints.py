@@ -100,6 +100,10 @@ def pictures_of(connection: Connection, image_ids: Sequence[int]) -> list[Shown]
     return [Shown(*row) for row in connection.execute(_SHOWN_BY, {"ids": image_ids}).all()]
 
 
+def images_of_file(connection: Connection, digest: str) -> list[Shown]:
+    return [Shown(*row) for row in connection.execute(_OF_FILE, {"digest": digest}).all()]
+
+
 def picture_ids_of(connection: Connection, digests: Sequence[str]) -> dict[str, int]:
     return dict(connection.execute(_BY_DIGEST, {"digests": digests}).all())
 
@@ -118,4 +122,5 @@ _SHOWN = (
     .where(present.is_(True))
 )
 _SHOWING = _SHOWN.where(AmongIds(images.c.picture_id))
+_OF_FILE = _SHOWN.where(pictures.c.digest == bindparam("digest"))
 _SHOWN_BY = _SHOWN.where(AmongIds(images.c.id))

@@ -51,20 +51,29 @@ class Pixels:
     @property
     def is_solid(self) -> bool:
         """Whether it shows an object on a backdrop, unlike writing, whose paper shows through."""
-        if self._marks is None or not 0 < (share := area(self.subject)) < 0.85:
+        if self._marks is None or not 0 < (share := area(self.subject)) < 0.95:
             return False
-        return cv2.countNonZero(self._marks) > 0.45 * share * self.grey.size
+        return cv2.countNonZero(self._marks) > 0.48 * share * self.grey.size
+
+    @cached_property
+    def border(self) -> tuple[int, int, int]:
+        """The grey along the edges: its median, and how far a half and a fifth of it stray."""
+        grey = self.grey
+        edges = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]).astype(np.int16)
+        median = int(np.sort(edges)[len(edges) // 2])
+        gaps = np.sort(np.abs(edges - median))
+        return median, int(gaps[len(gaps) // 2]), int(gaps[len(gaps) * 4 // 5])
 
     @cached_property
     def _marks(self) -> Bytes | None:
         """The pixels that differ from the backdrop, if there is one."""
-        grey = self.grey
-        border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
-        border.sort(kind="stable")
-        low, high = int(border[len(border) // 10]), int(border[-1 - len(border) // 10])
-        if high - low > 6:
+        median, half, most = self.border
+        # A studio shot that is cut closely touches its edges.
+        if (half if median > 250 else most) > 3:
             return None
-        return ((grey < max(low - 10, 0)) | (grey > min(high + 10, 255))).view(np.uint8)
+        return ((self.grey < max(median - 12, 0)) | (self.grey > min(median + 12, 255))).view(
+            np.uint8
+        )
 
 
 def mapped(transform: Doubles, points: Doubles) -> Doubles:

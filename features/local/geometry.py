@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.jit import Floats, kernel
+from features.local.intrinsics import popcount
 from features.local.keypoints import Keypoints, Sought, unpack_frame
-from features.local.postings import NEIGHBOURS, RADIUS, Neighbours, Offsets, Words, popcount
+from features.local.postings import NEIGHBOURS, RADIUS, Neighbours, Offsets, Words
 
 Doubles = NDArray[np.float64]
 # For each pair of keypoints: the stored one's place, the query's, and the ratio of their axes.

@@ -5,14 +5,13 @@ distance (Jégou, Douze and Schmid, 2008). Nothing is trained, so a picture can 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import int64
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from features.jit import Floats, kernel
+from features.local.intrinsics import popcount, prefetch
 from features.local.keypoints import STORED, Sought, unpack_keypoints
 
 Words = NDArray[np.uint64]
@@ -71,17 +70,10 @@ def merge(parts: Sequence[Postings], buckets: slice = slice(0, None)) -> Posting
 
 
 def nearest(postings: Postings, sought: Sought) -> Neighbours:
-    flips = _FLIPS[:PROBES]
-    probes = _probes(sought.keys, sought.margins, len(postings.starts) - 1, flips)
+    buckets = len(postings.starts) - 1
+    probes = _probes(sought.keys, sought.margins, buckets, _FLIPS[buckets > _FLIPS][:PROBES])
     found = _scan(postings.starts, postings.codes, sought.codes, probes, RADIUS, NEIGHBOURS)
     return Neighbours(found[:, 0], postings.owners[found[:, 1]], found[:, 2])
-
-
-def _popcount(_: Any, word: Any) -> Any:
-    return int64(word), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-popcount: Any = intrinsic(_popcount)
 
 
 @kernel
@@ -105,7 +97,7 @@ def _append(
 
 @kernel
 def _probes(keys: NDArray[np.uint32], margins: Floats, buckets: int, flips: Offsets) -> Offsets:
-    """(keypoints, probes): the buckets to look in; -1 where there are too few."""
+    """(keypoints, probes): the buckets to look in."""
     bits = popcount(np.uint64(buckets - 1))
     probes = np.empty((len(keys), len(flips)), np.int64)
     doubtful = np.zeros(max(bits, 8), np.int64)
@@ -121,7 +113,7 @@ def _probes(keys: NDArray[np.uint32], margins: Floats, buckets: int, flips: Offs
             bucket = keys[row] & (buckets - 1)
             for rank in range(8):
                 bucket ^= doubtful[rank] * (flips[probe] >> rank & 1)
-            probes[row, probe] = bucket if flips[probe] < buckets else -1
+            probes[row, probe] = bucket
     return probes
 
 
@@ -137,19 +129,25 @@ def _scan(
     for row in range(len(wanted)):
         code, limit, within, seen = wanted[row], radius, 0, 0
         counts[:] = 0
-        for bucket in probes[row]:
-            if bucket < 0:
-                continue
-            first = starts[bucket]
-            members = codes[first : starts[bucket + 1]]
-            for member in range(len(members)):
-                distance = popcount(members[member] ^ code)
-                if distance <= limit and counts[distance] < _MAX_TIES and seen < len(near):
-                    near[seen, 0], near[seen, 1] = first + member, distance
-                    counts[distance] += 1
-                    seen, within = seen + 1, within + 1
-                    while within - counts[limit] >= keep:
-                        within, limit = within - counts[limit], limit - 1
+        for probe in range(probes.shape[1]):
+            bucket, ahead = probes[row, probe], probes[min(row + 1, len(wanted) - 1), probe]
+            # Waiting for memory is most of the work, so the next keypoint's bucket is asked for.
+            for line in range(starts[ahead], starts[ahead + 1], 8):
+                prefetch(codes, line)
+            for first in range(starts[bucket], starts[bucket + 1], 64):
+                members, hits = codes[first : min(first + 64, starts[bucket + 1])], 0
+                for member in range(len(members)):  # without a branch, it vectorises
+                    hits |= np.int64(popcount(members[member] ^ code) <= limit) << member
+                while hits:
+                    member = popcount(~hits & (hits - 1))
+                    hits &= hits - 1
+                    distance = popcount(members[member] ^ code)
+                    if distance <= limit and counts[distance] < _MAX_TIES and seen < len(near):
+                        near[seen, 0], near[seen, 1] = first + member, distance
+                        counts[distance] += 1
+                        seen, within = seen + 1, within + 1
+                        while within - counts[limit] >= keep:
+                            within, limit = within - counts[limit], limit - 1
         if total + seen > len(found):
             found = np.concatenate((found, found))
         for each in range(seen):

@@ -9,7 +9,7 @@ from features.local.canvas import WHOLE, Canvas, Pixels, overlap
 from features.local.geometry import Doubles
 
 SIDE = 320
-_INK = 2.5  # the least energy of a block with something written in it
+_INK = 1.7  # the least energy of a block with something written in it
 
 
 def differ_in_print(query: Pixels, image: Pixels, transform: Doubles) -> bool:
@@ -32,11 +32,11 @@ def differ_in_print(query: Pixels, image: Pixels, transform: Doubles) -> bool:
     weight = second[both] / first[both]
     rewritten = (np.abs(np.log(weight / np.median(weight))) < 1.1) & (correlation[both] < 0.6)
     added = (correlation[either] < 0.5).mean()
-    return bool(rewritten.sum() >= max(0.07 * both.sum(), 5) or added > 0.75)
+    return bool(rewritten.sum() >= max(0.05 * both.sum(), 4) or added > 0.75)
 
 
 def _writing(grey: Bytes) -> Floats:
     """Fine detail, without the straight lines of tables and boxes."""
-    smooth = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 0.9)
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (7, 7), 1.1)
     smooth = smooth - cv2.blur(smooth, (7, 1))
     return np.asarray(smooth - cv2.blur(smooth, (1, 7)), np.float32)

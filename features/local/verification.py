@@ -20,7 +20,7 @@ from features.local.printed import differ_in_print
 SIDE = 112  # of a square with the canvas's area
 # For each round of alignment: the canvas's reduction, how far a block may shift, and how much has
 # to agree for the work to go on.
-ROUNDS = ((2, 3, 0.28), (1, 2, 0.2), (1, 1, 0.2))
+ROUNDS = ((2, 3, 0.25), (1, 2, 0.18), (1, 1, 0.2))
 TINT_WEIGHT = 1.5
 
 
@@ -49,13 +49,30 @@ class Evidence(NamedTuple):
             return True
         if agreement.close >= 0.65 and self.cover >= 0.35:
             return self.support >= 6
-        return agreement.close >= 0.42 and self.cover >= 0.6 and self.support >= 8
+        least = (
+            0.35 if agreement.middle >= 0.75 and self.tone >= 0.5 and self.cover >= 0.9 else 0.45
+        )
+        return (
+            agreement.close >= least
+            and self.tone >= 0.3
+            and self.cover >= 0.6
+            and self.support >= 8
+        )
 
     def shows_object(self) -> bool:
         """Its sides, a hand and the light differ from the studio's. Its colours do not."""
         agreement = self.agreement
-        seen = agreement.loose >= 0.27 and agreement.close >= 0.1 and agreement.blocks >= 30
-        return seen and self.support >= 5 and self.cover >= 0.6 and self.tint < 0.15
+        seen = (
+            agreement.loose >= (0.22 if self.support >= 9 else 0.27)
+            and agreement.close >= 0.1
+            and agreement.blocks >= 30
+        )
+        return (
+            seen
+            and self.support >= (4 if agreement.loose >= 0.45 else 5)
+            and self.cover >= 0.6
+            and self.tint < 0.15
+        )
 
 
 SAME = Match(np.eye(3), WHOLE, WHOLE, False, 0, 1.0)
@@ -99,21 +116,41 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
     least, cover = sorted(min(each, 1) for each in (area(region) / area(image.subject), in_query))
     colours = canvas.cut(image.rgb, 4), canvas.warp(canvas.reduced(query.rgb, 4), transform, 4)
     evidence = Evidence(support, agreement, cover, *compare_colours(*colours, usable))
-    # One is a studio shot, and the other shows more than a backdrop around the object.
-    staged, other = (query, image) if image.subject is WHOLE else (image, query)
-    is_object = other.subject is WHOLE and evidence.shows_object() and staged.is_solid
-    if not is_object and (not evidence.shows_copy() or differ_in_print(query, image, transform)):
-        return None
     likeness = agreement.mean / (1 + TINT_WEIGHT * evidence.tint)
-    return _match(query, image, transform, likeness * (0.7 + 0.2 * cover + 0.1 * least))
+    linear = _linear_part(query, image, transform, region)
+    if not (evidence.shows_object() and _is_photographed(query, image, linear)):
+        if not evidence.shows_copy():
+            return None
+        # A caption across an object on white would pass for other writing.
+        is_captioned = agreement.close < 0.75 and image.is_solid
+        if not is_captioned and differ_in_print(query, image, transform):
+            return None
+    return _match(transform, linear, likeness * (0.7 + 0.2 * cover + 0.1 * least))
 
 
-def _match(query: Pixels, image: Pixels, transform: Doubles, similarity: float) -> Match | None:
+def _is_photographed(query: Pixels, image: Pixels, linear: Doubles) -> bool:
+    """Whether one may be a studio shot of an object that the other shows in other surroundings."""
+    staged, other = (query, image) if image.subject is WHOLE else (image, query)
+    if other.subject is not WHOLE or not staged.is_solid:
+        return False
+    if abs(other.border[0] - staged.border[0]) + other.border[1] < 30:
+        return False
+    # No hand holds a thing exactly square to the camera, as a watermark is. Nor does it mirror it.
+    (xx, xy), (yx, yy) = linear.tolist()
+    return bool(xx * yy > xy * yx and abs(xx - yy) + abs(xy) + abs(yx) > 0.05 * abs(xx))
+
+
+def _linear_part(query: Pixels, image: Pixels, transform: Doubles, region: Doubles) -> Doubles:
+    """Where a step right and a step down in the image's pixels lead in the query's."""
+    steps = np.array([(0, 0), (1 / image.width, 0), (0, 1 / image.height)])
+    ends = mapped(transform, region.mean(axis=0) + steps) * (query.width, query.height)
+    return np.asarray(ends[1:] - ends[0])
+
+
+def _match(transform: Doubles, linear: Doubles, similarity: float) -> Match | None:
     if not len(region := overlap(transform, WHOLE, WHOLE)):
         return None
-    steps = np.array([(0, 0), (1 / image.width, 0), (0, 1 / image.height)])
-    origin, *ends = mapped(transform, region.mean(axis=0) + steps) * (query.width, query.height)
-    (xx, xy), (yx, yy) = np.subtract(ends, origin).tolist()
+    (xx, xy), (yx, yy) = linear.tolist()
     if mirrored := xx * yy < xy * yx:
         xx, xy = -xx, -xy
     rotation = 180 - round(180 - math.degrees(math.atan2(xy - yx, xx + yy))) % 360
