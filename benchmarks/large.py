@@ -132,7 +132,7 @@ def _batches(crops: dict[str, Any], size: int) -> Iterator[dict[str, Any]]:
 
 
 def _unseen(real: Any, count: int, random: np.random.Generator) -> Any:
-    """Pictures of real keypoints that are drawn at random, each with an eighth of its bits flipped."""
+    """Pictures of real keypoints, drawn at random, each with an eighth of its bits flipped."""
     drawn = real.ravel()[random.integers(real.size, size=(count, real.shape[1]))]
     for part in ("key", "code"):
         noise = random.integers(

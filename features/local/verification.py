@@ -36,7 +36,8 @@ class Match(NamedTuple):
 class Evidence(NamedTuple):
     support: float  # of the keypoints
     agreement: Agreement
-    cover: float  # the overlap's share of the picture that it fills best
+    least_cover: float  # the overlap's share of the picture that it fills least
+    cover: float  # and of the other
     tone: float
     tint: float
 
@@ -47,32 +48,21 @@ class Evidence(NamedTuple):
             return False
         if agreement.close >= 0.8 and self.tone >= 0.8:
             return True
-        if agreement.close >= 0.65 and self.cover >= 0.35:
+        if agreement.close >= 0.65 and self.cover >= 0.35 and self.tone >= 0.5:
             return self.support >= 6
-        least = (
-            0.35 if agreement.middle >= 0.75 and self.tone >= 0.5 and self.cover >= 0.9 else 0.45
-        )
-        return (
-            agreement.close >= least
-            and self.tone >= 0.3
-            and self.cover >= 0.6
-            and self.support >= 8
-        )
+        is_clear = agreement.middle >= 0.75 and self.tone >= 0.5 and self.cover >= 0.9
+        fits = self.support >= 8 and self.cover >= 0.6 and self.tone >= 0.3 and self.tint < 0.2
+        return fits and agreement.close >= (0.35 if is_clear else 0.45)
 
     def shows_object(self) -> bool:
         """Its sides, a hand and the light differ from the studio's. Its colours do not."""
         agreement = self.agreement
-        seen = (
-            agreement.loose >= (0.22 if self.support >= 9 else 0.27)
-            and agreement.close >= 0.1
-            and agreement.blocks >= 30
-        )
-        return (
-            seen
-            and self.support >= (4 if agreement.loose >= 0.45 else 5)
-            and self.cover >= 0.6
-            and self.tint < 0.15
-        )
+        if agreement.close < 0.1 or agreement.blocks < 30 or self.cover < 0.6 or self.tint > 0.15:
+            return False
+        if self.support >= 9:
+            return agreement.loose >= 0.22
+        # Any two balls or plates that fill their pictures have much in common.
+        return self.support >= 5 and agreement.loose >= 0.27 and self.least_cover < 0.55
 
 
 SAME = Match(np.eye(3), WHOLE, WHOLE, False, 0, 1.0)
@@ -115,7 +105,7 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
     in_query = area(mapped(transform, region)) / area(query.subject)
     least, cover = sorted(min(each, 1) for each in (area(region) / area(image.subject), in_query))
     colours = canvas.cut(image.rgb, 4), canvas.warp(canvas.reduced(query.rgb, 4), transform, 4)
-    evidence = Evidence(support, agreement, cover, *compare_colours(*colours, usable))
+    evidence = Evidence(support, agreement, least, cover, *compare_colours(*colours, usable))
     likeness = agreement.mean / (1 + TINT_WEIGHT * evidence.tint)
     linear = _linear_part(query, image, transform, region)
     if not (evidence.shows_object() and _is_photographed(query, image, linear)):

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from benchmarks.matching_edits import COMMON, FURTHER, SHARED, Scene, jpeg
+from features.image.decode import decode
+from features.image.thumbnail import thumbnail
+from features.local.canvas import Pixels
+from features.local.pairs import match_pictures
+from tests.features.local.pictures import on_a_shelf, scene, studio_shot
+
+
+def match(query, image):
+    stored = Pixels.of_thumbnail(thumbnail(decode(jpeg(image, 90))))
+    return match_pictures(decode(jpeg(query)).pixels, stored.rgb)
+
+
+def setting(seed=0):
+    return Scene(np.random.default_rng(seed), lambda: scene(99))
+
+
+@pytest.mark.parametrize("kind", [*COMMON, *FURTHER])
+def test_an_edit_matches_its_original_and_no_other(kind):
+    edited = (COMMON | FURTHER)[kind](scene(1), setting())
+    assert match(edited, scene(1))
+    assert match(edited, scene(2)) is None
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("rotation", [0, 12, 90, 180, -90])
+def test_a_match_says_how_the_query_is_turned(mirrored, rotation):
+    query = ImageOps.mirror(scene(1)) if mirrored else scene(1)
+    found = match(query.rotate(-rotation, expand=True), scene(1))
+    assert (found.mirrored, found.rotation) == (mirrored, rotation)
+
+
+def test_a_match_says_where_the_two_overlap():
+    found = match(scene(1).crop((96, 64, 384, 192)), scene(1))
+    box = [*found.image.min(axis=0), *found.image.max(axis=0)]
+    assert box == pytest.approx([0.25, 0.25, 1, 0.75], abs=0.01)
+    assert found.query == pytest.approx((found.image - 0.25) / (0.75, 0.5), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", SHARED)
+def test_what_pictures_merely_share_makes_no_match(kind):
+    first, *others = (SHARED[kind](scene(seed), setting(seed)) for seed in range(4))
+    assert match(first.reduce(2), first)
+    assert not any(match(first, other) for other in others)
+
+
+def test_a_watermark_does_not_match_a_studio_shot_to_a_photo():
+    shot, photo = (
+        SHARED["a watermark"](each, None) for each in (studio_shot("navy"), scene(3, (280, 280)))
+    )
+    assert match(photo, shot) is None
+    assert match(shot, photo) is None
+
+
+def test_forms_that_differ_in_a_few_words_do_not_match():
+    def form(seed):
+        pen, words = (
+            ImageDraw.Draw(page := Image.new("RGB", (620, 880), "white")),
+            setting(seed).words,
+        )
+        pen.text((50, 50), "INVOICE", "black", ImageFont.load_default(44))
+        for top in range(150, 700, 50):
+            pen.rectangle((50, top, 570, top + 50), outline="black", width=2)
+            for left, text in ((60, setting(top).words(3)), (320, words(2))):
+                pen.text((left, top + 15), text, "black", ImageFont.load_default(18))
+        return page
+
+    assert match(form(0).resize((465, 660)), form(0))
+    assert match(form(1), form(0)) is None
+
+
+def test_colour_decides_between_flavours():
+    shots = [studio_shot(ink) for ink in ("#701010", "#704010", "#105020", "#102070")]
+    for right, shot in enumerate(shots):
+        found = [match(on_a_shelf(shot), each) for each in shots]
+        assert np.argmax([each.similarity if each else 0 for each in found]) == right
+        assert found[right]
+
+
+def test_pictures_without_keypoints_match_only_their_copies():
+    skies = [
+        ImageOps.colorize(Image.linear_gradient("L"), top, "white") for top in ("#36c", "#c63")
+    ]
+    assert match(skies[0].reduce(3), skies[0])
+    assert match(skies[0], skies[1]) is None
