@@ -28,7 +28,7 @@ def open_collection(*, create: bool = False) -> "Collection":
 
 def follow_settings(collection: "Collection") -> None:
     """Bring the collection up to this release, and to the feature set that the settings ask for."""
-    _fill_keypoints(collection)
+    _fill_in(collection)
     from app.admin.status import pending_upgrade, wanted_features
 
     if not (features := wanted_features(collection)):
@@ -46,18 +46,30 @@ def follow_settings(collection: "Collection") -> None:
     return say(f"The collection now uses the features {features}.{unused}", err=True)
 
 
-def _fill_keypoints(collection: "Collection") -> None:
+def _fill_in(collection: "Collection") -> None:
+    """What the pictures of an earlier release lack."""
     from app.store.keypoints import count_awaiting
+    from app.store.said import any_unread
 
     with collection.database.read() as connection:
-        if not count_awaiting(connection):
-            return
-    from app.ingest.keypoints import fill_keypoints
+        awaiting, unread = count_awaiting(connection), any_unread(connection)
+    if awaiting:
+        from app.ingest.keypoints import fill_keypoints
 
-    with progress_bar() as progress:
-        done = fill_keypoints(collection, progress)
-    if done.waiting:
-        say(f"{done.waiting} images cannot be matched yet. {done.reason or ''}", err=True)
+        with progress_bar() as progress:
+            done = fill_keypoints(collection, progress)
+        if done.waiting:
+            say(f"{done.waiting} images cannot be matched yet. {done.reason or ''}", err=True)
+    if unread:
+        from app.ingest.metadata import fill_metadata
+
+        with progress_bar() as progress:
+            left = fill_metadata(collection, progress)
+        if left.waiting:
+            say(
+                f"The dates and captions of {left.waiting} pictures have to wait. {left.reason}",
+                err=True,
+            )
 
 
 @contextmanager

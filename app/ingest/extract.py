@@ -11,6 +11,7 @@ from app.settings import Settings
 from app.store.database import chunks
 from app.store.pictures import PictureFacts
 from app.store.vectors import pack
+from app.store.words import Fields
 from features.image.decode import PictureError, decode
 from features.image.thumbnail import thumbnail
 from features.local.keypoints import extract_keypoints
@@ -23,6 +24,7 @@ class Extraction(NamedTuple):
     descriptor: bytes
     thumbnail: bytes
     keypoints: bytes
+    embedded: Fields
 
 
 class Extracted(NamedTuple):
@@ -52,14 +54,16 @@ def _extract(features: str, max_pixels: int, files: Mapping[str, bytes]) -> Extr
     decoded, pictures, failures = {}, {}, {}
     for key, data in files.items():
         try:
-            decoded[key] = decode(data, max_pixels=max_pixels)
+            decoded[key] = decode(data, max_pixels=max_pixels, embedded=True)
         except PictureError as error:
             failures[key] = str(error)
     vectors = pack(load(features).describe(list(decoded.values()))) if decoded else []
     for (key, each), vector in zip(decoded.items(), vectors, strict=True):
         size = len(files[key])
         facts = PictureFacts(each.media_type, size, each.width, each.height, fingerprint(each))
-        pictures[key] = Extraction(facts, vector, thumbnail(each), extract_keypoints(each.pixels))
+        pictures[key] = Extraction(
+            facts, vector, thumbnail(each), extract_keypoints(each.pixels), each.embedded
+        )
     return Extracted(pictures, failures)
 
 

@@ -13,6 +13,7 @@ from app.store.guesses import encode_rest
 from app.store.keypoints import insert_keypoints
 from app.store.loose_blobs import note_loose
 from app.store.pictures import find_pictures, insert_descriptors, insert_pictures
+from app.store.words import insert_embedded
 
 BATCH_FILES = 256
 BATCH_BYTES = 96 << 20
@@ -103,6 +104,9 @@ def commit(collection: Collection, batch: Prepared) -> Iterator[Transaction]:
                     facts = {digest: each.facts for digest, each in batch.pictures.items()}
                     vectors = {digest: each.descriptor for digest, each in batch.pictures.items()}
                     ids |= insert_pictures(connection, facts)
+                    insert_embedded(
+                        connection, {d: each.embedded for d, each in batch.pictures.items()}
+                    )
                     insert_descriptors(connection, state.features, vectors)
                     found = {ids[digest]: each.keypoints for digest, each in batch.pictures.items()}
                     insert_keypoints(connection, state, found)

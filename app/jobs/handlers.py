@@ -45,6 +45,10 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
             from app.ingest.keypoints import fill_keypoints
 
             return asdict(fill_keypoints(collection, progress))
+        case "metadata":
+            from app.ingest.metadata import fill_metadata
+
+            return asdict(fill_metadata(collection, progress))
         case "activate":
             from app.models.registry import activate
 

@@ -20,6 +20,7 @@ from app.store.keypoints import count_awaiting
 from app.store.listings import count_images
 from app.store.models import usable_space
 from app.store.pictures import sweep_blobs
+from app.store.said import any_unread
 from app.store.text import UNSTORABLE
 
 log = logging.getLogger(__name__)
@@ -125,9 +126,13 @@ class Upkeep:
         if time.monotonic() > self.upgraded_at + UPGRADE_SECONDS:
             database, features = self.collection.database, pending_upgrade(self.collection)
             with database.read() as connection:
-                awaiting = count_awaiting(connection)
-            if awaiting and not jobs.any_open(database, "keypoints"):
-                jobs.enqueue(database, "keypoints")
+                lacks: dict[jobs.Kind, object] = {
+                    "keypoints": count_awaiting(connection),
+                    "metadata": any_unread(connection),
+                }
+            for kind, is_lacking in lacks.items():
+                if is_lacking and not jobs.any_open(database, kind):
+                    jobs.enqueue(database, kind)
             if features and not jobs.any_open(database, "features"):
                 jobs.enqueue(database, "features", features=features)
             self.upgraded_at = time.monotonic()

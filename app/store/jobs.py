@@ -15,7 +15,7 @@ from app.store.database import Database
 from app.store.tables import jobs
 from app.store.text import readable
 
-Kind = Literal["retrain", "scan", "duplicates", "features", "keypoints", "activate"]
+Kind = Literal["retrain", "scan", "duplicates", "features", "keypoints", "metadata", "activate"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 MAX_ATTEMPTS = 5
 MAX_QUEUED = 100

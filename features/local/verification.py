@@ -21,7 +21,8 @@ SIDE = 112  # of a square with the canvas's area
 # For each round of alignment: the canvas's reduction, how far a block may shift, and how much has
 # to agree for the work to go on.
 ROUNDS = ((2, 3, 0.25), (1, 2, 0.18), (1, 1, 0.2))
-TINT_WEIGHT = 1.5
+TINT_WEIGHT = 4
+MAX_TINT = 0.15  # between two photos of one object; a copy in black and white has more
 
 
 class Match(NamedTuple):
@@ -57,7 +58,12 @@ class Evidence(NamedTuple):
     def shows_object(self) -> bool:
         """Its sides, a hand and the light differ from the studio's. Its colours do not."""
         agreement = self.agreement
-        if agreement.close < 0.1 or agreement.blocks < 30 or self.cover < 0.6 or self.tint > 0.15:
+        if (
+            agreement.close < 0.1
+            or agreement.blocks < 30
+            or self.cover < 0.6
+            or self.tint > MAX_TINT
+        ):
             return False
         if self.support >= 9:
             return agreement.loose >= 0.22
@@ -106,7 +112,7 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
     least, cover = sorted(min(each, 1) for each in (area(region) / area(image.subject), in_query))
     colours = canvas.cut(image.rgb, 4), canvas.warp(canvas.reduced(query.rgb, 4), transform, 4)
     evidence = Evidence(support, agreement, least, cover, *compare_colours(*colours, usable))
-    likeness = agreement.mean / (1 + TINT_WEIGHT * evidence.tint)
+    likeness = agreement.mean / (1 + TINT_WEIGHT * min(evidence.tint, MAX_TINT))
     linear = _linear_part(query, image, transform, region)
     if not (evidence.shows_object() and _is_photographed(query, image, linear)):
         if not evidence.shows_copy():
