@@ -1,12 +1,32 @@
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from pydantic import Field
 
-from app.api.parameters import MAX_ID, Current, Limit
-from app.images import duplicates
+from app.api.parameters import MAX_ID, Current, Id, Limit, PathId, Strict
+from app.images.duplicates import decisions, listing
 from app.store.jobs import Job, enqueue
 
-router = APIRouter(tags=["upkeep"])
+router = APIRouter(tags=["duplicates"])
+Ids = Annotated[list[Id], Field(max_length=1_000)]
+
+
+class Choice(Strict):
+    keep: Id
+    delete: Annotated[Ids, Field(min_length=1)]
+
+
+class NotDuplicates(Strict):
+    ids: Ids
+    """None of these is a duplicate of another."""
+    others: Ids = Field(default_factory=list)
+    """Nor of these, which may still be duplicates of each other."""
+
+
+@dataclass
+class Dismissal:
+    id: int
 
 
 @router.post("/admin/duplicates", status_code=202)
@@ -16,7 +36,27 @@ def find_duplicates(collection: Current) -> Job:
 
 @router.get("/duplicates")
 def list_duplicates(
-    collection: Current, limit: Limit = 50, offset: Annotated[int, Query(ge=0, le=MAX_ID)] = 0
-) -> duplicates.GroupPage:
-    """The groups that the last `POST /admin/duplicates` found."""
-    return duplicates.list_duplicates(collection, limit, offset)
+    collection: Current,
+    limit: Limit = 50,
+    offset: Annotated[int, Query(ge=0, le=MAX_ID)] = 0,
+    edited: bool = False,
+) -> listing.GroupPage:
+    """Groups in which all but the first can be deleted or, with `edited`, looser relations."""
+    return listing.list_duplicates(collection, limit, offset, edited)
+
+
+@router.post("/duplicates/resolve")
+def resolve_group(collection: Current, choice: Choice) -> decisions.Resolution:
+    """Merge the copies' labels and metadata into the one kept, and delete them: all or nothing."""
+    return decisions.resolve_group(collection, choice.keep, choice.delete)
+
+
+@router.post("/duplicates/dismissals", status_code=201)
+def dismiss_duplicates(collection: Current, given: NotDuplicates) -> Dismissal:
+    """Say that images are no duplicates. They are not grouped again."""
+    return Dismissal(decisions.dismiss(collection, given.ids, given.others))
+
+
+@router.delete("/duplicates/dismissals/{dismissal_id}", status_code=204)
+def undo_dismissal(collection: Current, dismissal_id: PathId) -> None:
+    decisions.undo_dismissal(collection, dismissal_id)

@@ -1,0 +1,72 @@
+"""Where an image's file lies: whether it is still there, and whether it may be deleted."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from app.collection import Collection
+from app.errors import Conflict
+from app.images.files import open_original
+from app.store.duplicates import Holding
+from app.store.listings import Source
+from app.store.scans import stamp_of
+
+# A program's catalogue counts on every file inside its library.
+LIBRARY = re.compile(
+    rb"\.(photos?library|migratedphotolibrary|aplibrary|lrlibrary|lrdata|lrcat-data|cocatalog)/",
+    re.IGNORECASE,
+)
+COPY_IN_NAME = re.compile(r"\b(cop(y|ie|ia)|kopie|backups?)\b|[ _]copy|\(\d+\)", re.IGNORECASE)
+
+
+class Placed(NamedTuple):
+    image: Holding
+    protected: bool  # something else needs the file where it is
+
+    @property
+    def preference(self) -> tuple[object, ...]:
+        """Of files with the same picture, the one with the lowest is kept."""
+        name, path = self.image.name, self.image.path
+        copied = len(COPY_IN_NAME.findall(name))
+        return not self.protected, copied, len(name.rpartition("/")[2]), not path, self.image.id
+
+
+def source_of(image: Holding) -> Source:
+    return Source(image.name, image.path, image.digest, image.media_type, image.size)
+
+
+def status_of(collection: Collection, image: Holding) -> os.stat_result | None:
+    """A scanned file's, or None if it is away or holds something else now."""
+    try:
+        status = os.stat(image.path or b"")
+        if stamp_of(status) != image.stamp:  # as after a restore, or a change of owner
+            open_original(collection, source_of(image)).close()
+    except (OSError, Conflict):
+        return None
+    return status
+
+
+def place(collection: Collection, images: Iterable[Holding]) -> tuple[list[Placed], int]:
+    """Each file once, whatever links lead to it, and the number of images whose file is away."""
+    files: dict[object, list[Holding]] = {}
+    away = 0
+    for image in images:
+        if image.path is None:
+            files[image.id] = [image]
+        elif status := status_of(collection, image):
+            # Without the device, since one share may be mounted twice.
+            files.setdefault((image.picture_id, status.st_ino, status.st_ctime_ns), []).append(
+                image
+            )
+        else:
+            away += 1
+    return [_one_of(names) for names in files.values()], away
+
+
+def _one_of(names: list[Holding]) -> Placed:
+    real = {image: os.path.realpath(image.path) for image in names if image.path}
+    targets = [image for image in names if real.get(image) == image.path]
+    linked_to = 0 < len(targets) < len(names)
+    protected = linked_to or any(LIBRARY.search(each) for each in real.values())
+    return min((Placed(image, protected) for image in targets or names), key=lambda p: p.preference)
