@@ -18,7 +18,7 @@ WINDOW = 384  # only the busiest part is looked at
 MAX_MISFIT, SMALLER_FIRST = 1.0, 0.02
 # Rounding to a step leaves errors that are spread evenly, with a deviation of 0.29 steps.
 EVEN_SPREAD, SPREAD_TOLERANCE, OUTSIDE_TOLERANCE = 0.29, 0.08, 0.07
-LOSSLESS_TOLERANCE = 0.9  # in grey levels
+ROUNDING = 0.45  # the error, in grey levels, of resampling in whole numbers
 VISIBLE = 6  # a coefficient's size
 SLIGHT_LOSS, CLEAR_LOSS = 0.01, 0.03  # shares of the visible coefficients
 EMPTY_OCTAVE = 0.33  # photographs have about half the amplitude of the octave below
@@ -73,7 +73,8 @@ def _misfit(copy: Copy, source: Image.Image) -> float:
     filters = FILTERS[:1] if grey.size == source.size else FILTERS
     errors = [blocks_of(_window(source, grey.size, box, each)) - blocks for each in filters]
     if not quantisation:
-        return min(float(np.sqrt(np.square(each).mean())) for each in errors) / LOSSLESS_TOLERANCE
+        error = min(float(np.sqrt(np.square(each).mean())) for each in errors)
+        return max(error / ROUNDING - 1, 0)
     steps = np.array(quantisation.steps, np.float32)
     # A coefficient that was rounded to zero was small anyway, and clipping disturbs a whole block.
     unclipped = ((blocks > 0) & (blocks < 255)).all(axis=1, keepdims=True)
