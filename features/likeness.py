@@ -10,6 +10,7 @@ from features.image.decode import Picture, decode
 from features.phash import fingerprint
 
 _SIDE = 64  # at which detail is compared
+_KEYPOINT_SIDE = 192
 _LEAST_CORRELATION = 0.6
 _LEAST_INLIERS = 5
 _LEAST_OVERLAP = 0.5  # of either picture
@@ -26,6 +27,7 @@ def is_edit(first: bytes, second: bytes) -> bool:
         return False
     if any(_agree(one, turned) for turned in _orientations(other)):
         return True
+    one, other = _reduced(one), _reduced(other)
     sift = cv2.SIFT.create(300, contrastThreshold=0.02)
     points = sift.detectAndCompute(one, None)
     for view in (other, cv2.flip(other, 1)):
@@ -92,6 +94,12 @@ def _detail(grey: MatLike) -> tuple[MatLike, MatLike]:
     small = _small(grey)
     tone = cv2.GaussianBlur(small, (0, 0), 2)
     return cv2.GaussianBlur(small, (0, 0), 0.7) - tone, tone
+
+
+def _reduced(grey: MatLike) -> MatLike:
+    scale = min(_KEYPOINT_SIDE / max(grey.shape), 1)
+    size = [max(round(side * scale), 1) for side in grey.shape[::-1]]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
 
 
 def _small(grey: MatLike) -> MatLike:

@@ -137,6 +137,8 @@ class Owner:
                 photo.erased &= not shown
                 if shown and label_folders and photo is not self.anchor:
                     photo.label = photo.label or photo.file[:3]
+        if label_folders and sum(bool(p.name and not p.uploaded) for p in self.photos) == 1:
+            self.anchor.label = self.anchor.label or self.root.name  # a flat folder is one class
         return True
 
     def scan_with_labels(self):

@@ -24,6 +24,7 @@ from features.likeness import has_fingerprint, is_edit
 
 NEAREST = 3  # candidates that are compared with a file, by name and again by descriptor
 MAX_LOST = 5_000  # images that are sought by descriptor
+MAX_MISSES = 2_000  # comparisons in vain, after which a scan seeks only by path and name
 FEW_PAIRS = 36  # that are all compared
 
 
@@ -35,7 +36,7 @@ class Edits:
     ) -> None:
         self.collection, self.root, self.departures = collection, root, departures
         self.changes: Diff = departures.changes
-        self.matched = outcome.matched
+        self.matched, self.misses = outcome.matched, 0
         self.namesakes: dict[str, dict[object, list[MoveSource]]] = {}
         self.nearest_yet: dict[int, float] = {}  # by image, so that a long scan compares few pairs
 
@@ -69,8 +70,10 @@ class Edits:
             return [each for each in distinct.values() if self._is_edit(each, small)]
 
         files = [file for file in files if candidates[file.path]]
-        found = zip(files, self.collection.wait_for(alike, files), strict=True)
-        return {file.path: images for file, images in found if images}
+        results = zip(files, self.collection.wait_for(alike, files), strict=True)
+        found = {file.path: images for file, images in results if images}
+        self.misses += sum(len(known) for path, known in nearest.items() if path not in found)
+        return found
 
     def _is_edit(self, known: Known, small: bytes) -> bool:
         with suppress(FileNotFoundError):
@@ -113,7 +116,7 @@ class Edits:
         self, files: Sequence[File], prepared: Prepared
     ) -> Mapping[bytes, list[Known]]:
         extracted = {f.path: e for f in files if (e := prepared.pictures.get(f.digest or ""))}
-        if not extracted:
+        if not extracted or self.misses > MAX_MISSES:
             return {}
         features, lost, vectors = self._lost
         rows = [n for n, each in enumerate(lost) if each.image.id not in self.matched]

@@ -147,13 +147,15 @@ def _list(
     """Note the folder's files, add its sub-folders to `pending`, and give its links."""
     with os.scandir(folder.path) as entries:
         visible = [e for e in entries if e.name[:1] != b"." and e.name.lower() not in HOUSEKEEPING]
-    links = []
+    links, stamps, on_top_mount = [], listing.stamps, folder.mount == listing.top_mount
     for entry in visible:
         try:
             if ignores and ignores(
                 entry.path, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
             ):
                 listing.ignored.add(entry.path)
+            elif on_top_mount and entry.is_file(follow_symlinks=False):  # nearly all of them
+                stamps[entry.path] = stamp_of(entry.stat())
             elif entry.is_symlink():
                 links.append(folder._replace(path=entry.path, real=os.path.realpath(entry.path)))
             elif entry.is_dir():

@@ -139,7 +139,7 @@ def test_a_change_of_features_after_prepare_extracts_again(api, watch, after_pre
 
 def test_replaced_pictures_are_erased_outside_the_lock(api, watch, tmp_path):
     scan(api.collection, photos := fill_folder(tmp_path / "photos", per_kind=1))
-    (photos / "dots/0.jpg").write_bytes(draw(seed=7))
+    (photos / "dots/0.jpg").write_bytes(draw(quality=95))
     scan(api.collection, photos)
     for seed in (8, 9):
         api.upload(draw(seed=seed), key="sku")
