@@ -34,6 +34,8 @@ class Copy(NamedTuple):
 def made_from(first: Copy, second: Copy) -> int:
     """1 if the second was made from the first, -1 for the reverse, and 0 if neither shows."""
     forward, backward = _misfit(second, first.grey), _misfit(first, second.grey)
+    if first.grey.size == second.grey.size and 3 * min(forward, backward) < max(forward, backward):
+        forward, backward = forward / 2, backward / 2  # clipping spoils even the true fit
     # If each explains the other, the larger has nothing more to show.
     favour = SMALLER_FIRST * np.sign(second.grey.width - first.grey.width)
     return int(np.sign(backward - forward + favour)) if min(forward, backward) < MAX_MISFIT else 0

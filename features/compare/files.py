@@ -18,6 +18,7 @@ MIN_SPARSE_SCALE = 0.24  # print that is shrunk further proves nothing
 # These formats smooth a JPEG's zeros into small values, which look like detail.
 WEB_FORMATS, WEB_MARGIN = ("image/webp", "image/avif"), 0.2
 PALETTE = 256
+PROFILE = b"ICC_PROFILE\0"  # begins its segments in a JPEG
 TORN_LINES = 32  # the blocks just before the end of a file that was cut short
 
 
@@ -48,7 +49,7 @@ def compare_files(first: File, second: File) -> Verdict | None:
     if first.traits.frames != second.traits.frames:
         return UNRELATED
     if not _same_frames(first, second):
-        return UNRELATED if first.traits.frames > 1 else None
+        return UNRELATED if first.traits.frames > 1 else _without_profile(first, second)
     if other_moment(first.records, second.records):
         return Verdict(False, 0, ("changed",))
     better = _better_pixels(first, second)
@@ -63,6 +64,16 @@ def compare_files(first: File, second: File) -> Verdict | None:
         return Verdict(False, better, lost)
     kept, other = (first, second) if better >= 0 else (second, first)
     return Verdict(True, better, (_how_it_differs(other, kept),))
+
+
+def _without_profile(first: File, second: File) -> Verdict | None:
+    """A copy that lost the JPEG's colour profile has its numbers, and shows them wrongly."""
+    for sign, tagged, plain in ((1, first, second), (-1, second, first)):
+        if tagged.quantisation and PROFILE in tagged.data and PROFILE not in plain.data:
+            untagged = File(tagged.data.replace(PROFILE, bytes(len(PROFILE))), tagged.max_pixels)
+            if (found := compare_files(untagged, plain)) and found.safe and found.better >= 0:
+                return found._replace(better=sign)
+    return None
 
 
 def _same_frames(first: File, second: File) -> bool:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageEnhance
+from PIL import ExifTags, Image, ImageCms, ImageEnhance
 
 from features.compare.files import File, compare_files
 from tests.features.compare.drawing import form, opened, photo, saved, scaled
@@ -58,6 +58,13 @@ def test_dark_frames_and_changed_tones_get_no_benefit_of_the_doubt():
     noise = np.random.default_rng(0).integers(0, 4, (2, 200, 200), np.uint8)
     assert not safe(*(saved(Image.fromarray(each), "PNG") for each in noise))
     assert not safe(saved(photo()), saved(ImageEnhance.Brightness(photo()).enhance(1.08)))
+
+
+def test_a_copy_that_lost_its_colour_profile_is_the_lesser():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"gXYZ", b"rXYZ").replace(b"?XYZ", b"gXYZ")
+    master = saved(photo(), quality=90, icc_profile=swapped)
+    assert compare(master, saved(opened(master), quality=60)) == (True, 1, ("resaved",))
 
 
 def test_every_page_counts():
