@@ -201,7 +201,7 @@ graphs = numbered(
     Column("revision", BigInteger, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("built_size", BigInteger, nullable=False),
-    Column("axes", LargeBinary, nullable=False),  # a .npy file
+    Column("axes", LargeBinary, nullable=False),  # an .npz file, with the calibration
 )
 
 # Digests whose blobs one process is erasing, or storing again, until the lease ends.

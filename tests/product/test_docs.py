@@ -66,7 +66,7 @@ def test_every_setting_is_documented_and_no_other():
 
 
 def test_every_command_is_documented():
-    documented = set(re.findall(r"(?:^|`)lookalike ([a-z]+)", manual(), re.MULTILINE))
+    documented = set(re.findall(r"(?:^|`)lookalike ([a-z][a-z-]*)", manual(), re.MULTILINE))
     assert documented == set(typer.main.get_command(cli).commands)
 
 

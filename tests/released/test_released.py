@@ -65,13 +65,12 @@ def test_all_is_as_recorded_with_the_drive_unplugged(open_release, recorded, sou
     if not source.startswith("backup"):  # which holds no jobs
         assert_holds(recorded["job"], get(api, f"/jobs/{recorded['job']['id']}"))
 
-    # Groups may become stricter, but identical files stay together.
-    old, new = (
-        [{image["name"] for image in group["images"]} for group in page["items"]]
-        for page in (recorded["duplicates"], get(api, "/duplicates"))
-    )
-    assert set(IDENTICAL) in new
-    assert all(any(group <= each for each in old) for group in new)
+    # Nothing is called safe to delete while the copy to keep cannot be seen.
+    assert set(IDENTICAL) in [
+        {i["name"] for i in g["images"]} for g in recorded["duplicates"]["items"]
+    ]
+    listed = get(api, "/duplicates")
+    assert (listed["items"], listed["unchecked"]) == ([], len(IDENTICAL))
 
     def status(key, method, path):
         headers = {"Authorization": f"Bearer {recorded['tokens'][key]}"}
