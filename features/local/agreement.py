@@ -75,4 +75,4 @@ def compare_colours(first: Bytes, second: Bytes, usable: Mask) -> tuple[float, f
             cast = min(max((sums[1, hue] - sums[0, hue]) / count, -_MAX_CAST[hue]), _MAX_CAST[hue])
             square += (values[i, 1, hue] - values[i, 0, hue] - cast) ** 2
         tint += np.sqrt(square)
-    return cross / np.sqrt(one * other), tint / count
+    return cross / np.sqrt(one * other), tint / max(count, 1)

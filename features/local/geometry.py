@@ -22,6 +22,7 @@ Pairs = NDArray[np.complex128]
 PAIR_RADIUS = 30  # bits, of all 96
 TOLERANCE = 0.025
 LEAST_VOTE = 6
+FAIR_VOTE = 15  # which a picture needs beside a clear winner
 _MAX_VOTES = 96
 
 
@@ -45,8 +46,8 @@ def vote(sought: Sought, found: Sequence[Neighbours]) -> Votes:
     sides = (owners >> 32 << 1).astype(np.int64) | (rows >= len(sought.codes) // 2)
     order = np.sort(sides << 28 | np.arange(len(rows))) & ((1 << 28) - 1)
     sides, votes = _tally(sides[order], rows[order], owners[order], weights[order], sought.frames)
-    sides, votes = sides[votes >= LEAST_VOTE], votes[votes >= LEAST_VOTE]
-    sides = sides[np.argsort(-votes, kind="stable")]
+    likely = votes >= min(max(0.15 * votes.max(initial=0), LEAST_VOTE), FAIR_VOTE)
+    sides = sides[likely][np.argsort(-votes[likely], kind="stable")]
     return Votes(sides >> 1, sides & 1 == 1)
 
 
@@ -90,15 +91,17 @@ def _tally(
     pairs = np.empty((_MAX_VOTES, 3), np.complex128)
     start = total = 0
     while start < len(sides):
-        end = start + 1
+        end, most = start + 1, weights[start]
         while end < len(sides) and sides[end] == sides[start]:
-            end += 1
-        count = min(end - start, _MAX_VOTES)
-        for pair in range(count):
-            _set_pair(pairs[pair], np.int64(owners[start + pair]), frames[rows[start + pair]])
-        voted[total] = sides[start]
-        votes[total] = _consensus(pairs[:count], weights[start : start + count])[1]
-        start, total = end, total + 1
+            end, most = end + 1, most + weights[end]
+        if most >= LEAST_VOTE:
+            count = min(end - start, _MAX_VOTES)
+            for pair in range(count):
+                _set_pair(pairs[pair], np.int64(owners[start + pair]), frames[rows[start + pair]])
+            voted[total] = sides[start]
+            votes[total] = _consensus(pairs[:count], weights[start : start + count])[1]
+            total += 1
+        start = end
     return voted[:total], votes[:total]
 
 

@@ -112,15 +112,20 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
     least, cover = sorted(min(each, 1) for each in (area(region) / area(image.subject), in_query))
     colours = canvas.cut(image.rgb, 4), canvas.warp(canvas.reduced(query.rgb, 4), transform, 4)
     evidence = Evidence(support, agreement, least, cover, *compare_colours(*colours, usable))
-    likeness = agreement.mean / (1 + TINT_WEIGHT * min(evidence.tint, MAX_TINT))
     linear = _linear_part(query, image, transform, region)
-    if not (evidence.shows_object() and _is_photographed(query, image, linear)):
-        if not evidence.shows_copy():
-            return None
+    if evidence.shows_object() and _is_photographed(query, image, linear):
+        # Flavours are ranked without the blocks on the outline, which hold some of the backdrop.
+        inner = usable & canvas.blocks_within(0.85 * region + 0.15 * region.mean(axis=0))
+        correlation, tint = agree(compared, inner).mean, compare_colours(*colours, inner)[1]
+    elif evidence.shows_copy():
         # A caption across an object on white would pass for other writing.
         is_captioned = agreement.close < 0.75 and image.is_solid
         if not is_captioned and differ_in_print(query, image, transform):
             return None
+        correlation, tint = agreement.mean, evidence.tint
+    else:
+        return None
+    likeness = correlation / (1 + TINT_WEIGHT * min(tint, MAX_TINT))
     return _match(transform, linear, likeness * (0.7 + 0.2 * cover + 0.1 * least))
 
 
