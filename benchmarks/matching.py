@@ -37,15 +37,15 @@ class Asked(NamedTuple):
 
 
 class Library:
-    """A collection of links to the given files."""
+    """A collection of copies of the given files."""
 
     def __init__(self, folder: Path, files: list[Path]) -> None:
         self.files, self.collection = files, Collection(Settings(data_dir=folder / "data"))
-        if not (links := folder / "links").exists():
-            links.mkdir()
+        if not (copies := folder / "copies").exists():
+            copies.mkdir()
             for number, file in enumerate(files):
-                (links / f"{number}.jpg").write_bytes(file.read_bytes())
-            scan(self.collection, links)
+                (copies / f"{number}.jpg").write_bytes(file.read_bytes())
+            scan(self.collection, copies)
             self.collection.index.refresh()
 
     def find(self, data: bytes, k: int = 20, **options: object) -> list[Result]:
@@ -148,16 +148,15 @@ def shared(folder: Path, files: list[Path], scene: Scene) -> None:
         for path, file in zip(made, files, strict=True):
             path.write_bytes(jpeg(add(opened(file).resize((384, 256)), scene), 90))
         library = Library(folder / str(number), held := made[::2])
+        source = dict(zip(made, files, strict=True))
+        answers = {path: library.first(path.read_bytes(), mode="match") for path in made[1::2]}
         false = sum(
-            library.first(path.read_bytes(), mode="match") is not None for path in made[1::2]
+            bool(f) and not is_right(source[path], source[f]) for path, f in answers.items()
         )
-        copies = ((path, jpeg(opened(path).reduce(2))) for path in held)
-        alone = sum(
-            [*map(library.file_of, library.find(d, mode="match"))] == [p] for p, d in copies
+        found = sum(
+            library.first(jpeg(opened(path).reduce(2)), mode="match") == path for path in held
         )
-        print(
-            f"Sharing {kind}: {false} of {len(held)} match another; {alone} copies find only theirs"
-        )
+        print(f"Sharing {kind}: {false} of {len(held)} match falsely; {found} copies are found")
 
 
 def products(data: Path, work: Path) -> None:
@@ -217,7 +216,7 @@ def main() -> None:
     if "not-held" in given.parts:
         not_held(library, list(strangers(others, scene)))
     if "shared" in given.parts:
-        distinct = [each for each in others if "corel5k" in each.parts][:200]
+        distinct = [each for each in others if "grocery" not in each.parts][:200]
         shared(own / "shared", distinct, Scene(np.random.default_rng(given.seed), scene.other))
     if "products" in given.parts:
         products(data, work)

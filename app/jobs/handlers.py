@@ -30,9 +30,9 @@ def handle(collection: Collection, job: Claim, progress: Progress) -> dict[str, 
             )
             return _summary(report)
         case "duplicates":
-            from app.images.duplicates import find_duplicates
+            from app.images.duplicates.find import run_job
 
-            return {"groups": find_duplicates(collection, progress)}
+            return asdict(run_job(collection, progress, **job.arguments))
         case "features":
             from app.models.reextract import change_features
 
