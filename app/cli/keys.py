@@ -40,7 +40,7 @@ def create(
     """Print a new key. It is shown this once."""
     from app.admin.auth import create_key
 
-    say(create_key(open_collection(), name, scope).token)
+    say(create_key(open_collection(create=True), name, scope).token)
 
 
 @keys.command()
