@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ class KeypointView(NamedTuple):
     segments: tuple[Segment, ...]
     awaiting: int  # images that have none yet
     counted_at: float
+    is_recounted: bool = True  # whether `awaiting` is as of `state`
 
     def votes(self, sought: Sought) -> Votes:
         """Deleted pictures are among them until the file is written again."""
@@ -58,7 +60,7 @@ class KeypointIndex:
     def view(self, connection: Connection, state: State) -> KeypointView:
         """A view that holds every write up to `state`."""
         view = self._view
-        if view and view.state == state and not view.awaiting and not self._is_damaged(view):
+        if view and view.state == state and view.is_recounted and not self._is_damaged(view):
             return view
         with self._lock:
             self._view = self._advanced(connection, self._view, read_state(connection))
@@ -103,7 +105,7 @@ class KeypointIndex:
             segments = self._caught_up(connection, state, segments)
         # Counting a long list takes a while, and each batch of its job is a write.
         if old and old.awaiting > 10_000 and time.monotonic() < old.counted_at + RECOUNT_SECONDS:
-            return old._replace(state=state, segments=tuple(segments))
+            return old._replace(state=state, segments=tuple(segments), is_recounted=False)
         return KeypointView(state, tuple(segments), count_awaiting(connection), time.monotonic())
 
     def _caught_up(
@@ -132,7 +134,7 @@ class KeypointIndex:
         return [*held, Segment(after, state.revision, count, postings)]
 
     def _saved(self, state: State, held: Segment | None) -> Segment | None:
-        """The newest whole file. A later one may be of a database that an older copy replaced."""
+        """The newest whole file."""
         revisions = [path.suffix[1:] for path in self.folder.glob(f"{state.uid}.*")]
         for revision in sorted(map(int, filter(str.isdecimal, revisions)), reverse=True):
             if held and revision <= held.through:
@@ -140,6 +142,9 @@ class KeypointIndex:
             path = self.folder / f"{state.uid}.{revision}"
             if revision <= state.revision and (opened := open_postings(path, revision)):
                 return opened
+            if revision > self.database.state().revision:  # an older copy replaced the database
+                with suppress(OSError):
+                    path.unlink()
         return held
 
     @staticmethod

@@ -87,3 +87,13 @@ def test_pictures_without_keypoints_match_only_their_copies():
     ]
     assert match(skies[0].reduce(3), skies[0])
     assert match(skies[0], skies[1]) is None
+
+
+def test_pictures_of_odd_shapes_are_compared_without_error():
+    sizes = [(1, 1), (1, 300), (900, 3), (14, 14), (1200, 40), (40, 30)]
+    pictures = [np.array(scene(1).resize(size)) for size in sizes]
+    for first in pictures:
+        for second in pictures:
+            found = match_pictures(first, second)
+            assert found is None or np.isfinite([*found.query.flat, found.similarity]).all()
+    assert match_pictures(pictures[0], pictures[0]) and match_pictures(pictures[-1], pictures[-1])
