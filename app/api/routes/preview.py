@@ -3,7 +3,7 @@ from fastapi import APIRouter, Request, Response, UploadFile
 from app.api.parameters import Current
 from app.api.routes.files import PICTURE
 from features.image.decode import decode
-from features.image.thumbnail import thumbnail
+from features.image.thumbnail import preview
 
 router = APIRouter(tags=["search"])
 SIDE = 800
@@ -15,7 +15,7 @@ async def preview_query(request: Request, collection: Current, file: UploadFile)
 
     def draw() -> bytes:
         limit = collection.settings.max_pixels
-        return thumbnail(decode(file.file.read(), side=SIDE * 2 // 3, max_pixels=limit), SIDE)
+        return preview(decode(file.file.read(), side=SIDE * 2 // 3, max_pixels=limit), SIDE)
 
     drawn = await request.app.state.queries.run(draw, reads=file.size or 0)
     return Response(drawn, media_type="image/jpeg")

@@ -52,7 +52,7 @@ export function groupCard({ exact, size, reason, images }, keeping) {
 const idsOf = (images) => images.map(({ id }) => id);
 
 function copy(image, keepBox, takeOut) {
-  const { width, height, size, differences = [], erases_upload, labels } = image;
+  const { width, height, size, differences, erases_upload, labels } = image;
   const fate = image.protected
     ? "In a photo library, or a link's target: it stays"
     : erases_upload && "An upload: deleting erases it";

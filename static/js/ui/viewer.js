@@ -79,6 +79,10 @@ const place = () => gallery?.images.findIndex(({ id }) => id === shownId) ?? -1;
 /** The thumbnail, which is at hand, with the sharp picture over it once that arrives. */
 export function largePicture(image) {
   const onerror = (event) => event.target.remove();
+  // The thumbnail of a very long picture shows only a part of it.
+  const onload = (event) => event.target.previousSibling?.style.setProperty("opacity", 0);
+  const whole =
+    may("read") || Math.max(image.width / image.height, image.height / image.width) <= 5;
   const style = {
     "--longest": `${Math.max(2 * Math.max(image.width, image.height) || 4000, 640)}px`,
   };
@@ -90,8 +94,8 @@ export function largePicture(image) {
       style,
     }),
     may("read") &&
-      h("img", { src: previewUrl(image), alt: "", draggable: "false", style, onerror }),
-    image.match && outline(image.match.image, image, style),
+      h("img", { src: previewUrl(image), alt: "", draggable: "false", style, onerror, onload }),
+    image.match && whole && outline(image.match.image, image, style),
   ];
 }
 
