@@ -100,7 +100,7 @@ def test_scrolling_loads_the_rest_and_back_returns_to_the_place(page):
 def test_the_keyboard_reaches_results_marks_and_the_large_view(page):
     visit(page, "#/search?image=1")
     names = shown_names(page)
-    button(page, "Filter").focus()
+    button(page, "Search").focus()
     for key in ("Tab", "ArrowRight", "v", "ArrowRight"):
         page.keyboard.press(key)
     expect(page.locator(".viewer h2")).to_have_text(names[2].split("/")[-1])
@@ -117,7 +117,8 @@ def test_the_library_browses_by_label_guess_folder_and_name(page, trained):
     side = page.get_by_role("navigation", name="Browse")
     for kind, value in (("label", label), ("guess", label), ("folder", folder)):
         side.locator(f"a[href*='{kind}=boxes']").click()
-        listed = trained.api.get("/images", params={kind: value}).json()["items"]
+        order = "probability" if kind == "guess" else "newest"
+        listed = trained.api.get("/images", params={kind: value, "order": order}).json()["items"]
         assert shown_names(page) == [image["name"] for image in listed] != []
     page.get_by_label("Find by words").fill("24 ")
     expect(page.locator(".tile")).to_have_count(1)

@@ -162,12 +162,7 @@ def test_words_search_alone_and_beside_a_picture(page):
     expect(page.get_by_label("Search by words")).to_have_value("stripes")
 
 
-def test_the_library_ranks_guesses_and_counts_the_unknown(page, trained):
-    visit(page, "#/library")
-    page.locator(".facets a[href*='guess=boxes']").click()
-    wanted = {"guess": address(page)["guess"], "order": "probability"}
-    ranked = trained.api.get("/images", params=wanted).json()["items"]
-    assert shown_names(page) == [image["name"] for image in ranked]
+def test_the_library_lists_the_unknown(page, trained):
     visit(page, "#/library?guessed=false")
     unknown = trained.api.get("/guesses").json()["unknown"]
     expect(page.locator(".total")).to_have_text(re.compile(f"^{unknown} image"))

@@ -30,11 +30,15 @@ export function mount(root, signal) {
   const shown = { images: [] };
   const keeping = new Map(); // choices outlive a reload of the list
   let query;
+  let stale = true;
   let mayLook = may("admin"); // once a visit: a scan that is going on makes every answer stale
 
   async function load() {
     const asked = query;
-    const { items, total: count, stale, unchecked } = await get("duplicates", asked, signal);
+    const answer = await get("duplicates", asked, signal);
+    const { items, total: count, unchecked } = answer;
+    // "Not duplicates" makes the answer stale too, but that is not for want of comparing.
+    stale &&= answer.stale;
     if (stale && mayLook && !openJobs("duplicates").length) await startJob("admin/duplicates");
     mayLook = false;
     // One job may have queued another.

@@ -5,7 +5,7 @@ import { announceChange } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { counted, fileSize, number } from "../format.js";
 import { may } from "../session.js";
-import { button, labelChip } from "../ui/controls.js";
+import { button, labelChip, pathText } from "../ui/controls.js";
 import { showDialog } from "../ui/dialog.js";
 import { thumbnail } from "../ui/tile.js";
 import { toast } from "../ui/toast.js";
@@ -60,7 +60,7 @@ function copy(image, keepBox, takeOut) {
     "li",
     h("button.picture-button", { onclick: () => openViewer(image) }, thumbnail(image)),
     h("div.row", keepBox, h("strong.amount", differences.join(", "))),
-    h("p.path", image.path ?? image.name),
+    h("p.path", pathText(image.path ?? image.name)),
     h("p.path", `${width} × ${height}, ${fileSize(size)}`),
     fate && h("p.path", fate),
     labels.map(labelChip),

@@ -57,7 +57,7 @@ function report(version, images) {
     h("section.card.stack", h("div", h("h2", title), h("p.hint", HINTS[title])), content);
   const beside = [card("Rounds", roundsChart(version.rounds)), card("Mix-ups", mixUps(version))];
   return [
-    card("Classes", classTable(version.per_class ?? [])),
+    card("Classes", classTable(version.per_class)),
     scoreCards(version.scores),
     images.length > 0 && card("Map", imageMap(images)),
     h("div.diagnostics", card("Confusion", confusionMatrix(version)), h("div.beside", beside)),

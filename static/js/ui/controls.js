@@ -57,6 +57,8 @@ export function fileButton(text, onFiles, { input: attributes, ...options }) {
 
 export const keyHint = (key) => h("kbd.key-hint", { "aria-hidden": true }, key);
 export const field = (name, control) => h("label.field", h("span", name), control);
+/** Lines break after its slashes. */
+export const pathText = (path) => path.split(/(?<=[/\\])/).map((part) => [part, h("wbr")]);
 export const dot = (label) => h("span.dot", { style: { "--hue": hueOf(label) } });
 export const labelChip = (label) => h("span.chip", dot(label), h("span.name", label));
 

@@ -8,7 +8,15 @@ import { confirmAndDelete } from "../library/deleting.js";
 import { link, searchLink } from "../router.js";
 import { matchNote } from "../search/overlap.js";
 import { may } from "../session.js";
-import { button, field, labelChip, labelInput, linkButton, typedLabel } from "./controls.js";
+import {
+  button,
+  field,
+  labelChip,
+  labelInput,
+  linkButton,
+  pathText,
+  typedLabel,
+} from "./controls.js";
 import { icon } from "./icons.js";
 
 export function imageDetails(image, onDeleted) {
@@ -61,7 +69,7 @@ function ownFacts(image) {
       "Folder",
       folder && (may("read") ? h("a", { href: link("/library", { folder }) }, folder) : folder),
     ],
-    ["Path", image.path?.split(/(?<=[/\\])/).map((part) => [part, h("wbr")])],
+    ["Path", image.path && pathText(image.path)],
     ["Size", image.width && `${image.width} × ${image.height}`],
     [
       "File",
