@@ -9,7 +9,7 @@ from app.errors import Invalid, TooLarge
 from app.images.queries import no_image
 from app.store.database import Connection, State
 from app.store.images import ERASED, AnyRow, present_rows, update_images
-from app.store.labels import UNDECIDED, Decisions, read_decisions, write_decisions
+from app.store.labels import UNDECIDED, Decisions, read_decisions, renew_no_class, write_decisions
 from app.store.metadata import Metadata, check_metadata, index_metadata, merged
 from app.store.pictures import drop_pictures, erase_blobs
 from app.store.tables import Presence
@@ -149,6 +149,10 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
         status: Any = "unchanged" if repr(new) == repr(old) else "updated"
         outcomes.append(ItemStatus(row.id, row.key, status, None, previous))
     write_decisions(connection, state, decisions, before)
+    done = list(zip(outcomes, patches, strict=True))
+    again = {o.id: o for o, patch in done if o.id and o.previous and patch.get("no_class")}
+    for image_id in renew_no_class(connection, state, list(again)):
+        again[image_id].status = "updated"
     changed = {i: new for i, new in metadata.items() if new is not stored[i]}
     update_images(connection, state, {i: {"metadata": new} for i, new in changed.items()})
     index_metadata(connection, changed, stored)

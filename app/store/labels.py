@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from app.store.among import AmongIds
 from app.store.classes import ensure_classes
@@ -82,6 +82,16 @@ def write_decisions(
     return list(changes)
 
 
+def renew_no_class(connection: Connection, state: State, ids: Sequence[int]) -> list[int]:
+    """Saying "none of these" again covers the classes made since. Gives the ids that changed."""
+    latest = select(func.max(classes.c.id)).scalar_subquery()
+    behind = update(reviews).where(AmongIds(reviews.c.image_id), reviews.c.no_class < latest)
+    renewal = behind.values(no_class=latest).returning(reviews.c.image_id)
+    renewed = list(connection.scalars(renewal, {"ids": ids})) if ids else []
+    update_images(connection, state, {image_id: {} for image_id in renewed})
+    return renewed
+
+
 def labels_of(connection: Connection, ids: Sequence[int]) -> dict[int, list[str]]:
     """The class names of each image that has some."""
     return {i: list(d.labels) for i, d in read_decisions(connection, ids).items() if d.labels}
@@ -117,10 +127,6 @@ def count_labels(connection: Connection) -> Counter[int]:
     """Present images by class. Subtracting the few absent ones spares a join for every label."""
     every, missing = (Counter(dict(connection.execute(q).all())) for q in (_COUNTS, _HIDDEN))
     return every - missing
-
-
-def labelled_images(connection: Connection) -> list[tuple[int, int]]:
-    return read_supervision(connection).positives
 
 
 def read_supervision(connection: Connection) -> Supervision:

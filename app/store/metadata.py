@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -60,6 +61,14 @@ def as_number(text: str) -> float | None:
     return float(text) if NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
 
 
+def read_number(text: str) -> float | None:
+    """Also with a currency sign, or with a decimal comma that cannot be a thousands separator."""
+    if (number := as_number(text)) is not None or len(text) > 30:
+        return number
+    bare = "".join(each for each in text if unicodedata.category(each) != "Sc").strip()
+    return as_number(re.sub(r"^([-+]?\d+),(\d\d?)$", r"\1.\2", bare))
+
+
 def as_text(value: object) -> str:
     """One spelling for each value, so that 10 and 10.0 are equal."""
     if isinstance(value, float) and value.is_integer():
@@ -81,7 +90,13 @@ def index_metadata(
         had, has = attributes_of(before and before[image_id]), attributes_of(metadata)
         gone += [{"i": image_id, "f": f, "t": t} for (f, t), _ in had.items() - has.items()]
         new += [
-            {"image_id": image_id, "field": f, "text": t, "number": as_number(t), "quoted": quoted}
+            {
+                "image_id": image_id,
+                "field": f,
+                "text": t,
+                "number": read_number(t),
+                "quoted": quoted,
+            }
             for (f, t), quoted in has.items() - had.items()
         ]
     for statement, rows in ((_DROP, gone), (insert(attributes), new)):
@@ -116,7 +131,7 @@ def check_field(connection: Connection, field: str) -> None:
     for _ in range(MAX_FIELDS):  # a step for each field, where DISTINCT would read each value
         if (known := connection.scalar(after, {"last": known}) or "") == "":
             return
-        if _one_slip_apart(field, known):
+        if _one_slip_apart(field, known) or field == f"metadata.{known}":
             raise Invalid(f"No image has the metadata field {field!r}. Did you mean {known!r}?")
         if re.match(rf"{re.escape(known)}(\s*[:~]|\s+(is|in|not|like)\b|\s+\d)", field):
             raise Invalid(f"In {field!r}, compare {known!r} with =, !=, <, <=, > or >=.")

@@ -63,7 +63,7 @@ def read_keywords(connection: Connection) -> dict[int, list[str]]:
         image_id: said["keywords"]
         for chunk in chunks(ids)
         for image_id, said in read_embedded(connection, chunk).items()
-        if "keywords" in said
+        if said.get("keywords")
     }
 
 

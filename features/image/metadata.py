@@ -16,12 +16,9 @@ MAX_XMP = 4 << 20
 DATE = re.compile(r"(\d{4})(?:[-:/]?(\d\d)(?:[-:/]?(\d\d)(?:[T ](\d\d):?(\d\d)(?::?(\d\d))?)?)?)?")
 # What cameras write where nobody wrote a caption.
 FILLER = re.compile(r"(\w+ )*digital (still )?camera|sony dsc|default|dcim[\\/].*", re.IGNORECASE)
-XMP_FIELDS = {
-    "taken": ("DateTimeOriginal", "DateCreated"),
-    "digitized": ("CreateDate",),
-    "title": ("title", "Headline"),
-    "caption": ("description",),
-}
+# Of a field's properties, the later overrules. DateCreated is the one that archivists set.
+XMP_DATES = {"CreateDate": "digitized", "DateTimeOriginal": "taken", "DateCreated": "taken"}
+XMP_TEXTS = {"Headline": "title", "title": "title", "description": "caption"}
 XMP_PLACE = ("Location", "City", "State", "Country")
 XMP_SPACES = re.compile(
     r"\{.*(dc/elements/1.1|photoshop/1.0|[et](xif|iff)/1.0|xap/1.0|Core/1.0/xmlns)/\}"
@@ -60,10 +57,10 @@ def read_embedded(source: Image.Image | bytes) -> Embedded:
 
 
 def read_sidecar(data: bytes) -> Embedded:
-    return _gather(lambda: _from_xmp(data))
+    return _gather(lambda: _from_xmp(data), sidecar=True)
 
 
-def _gather(*sources: Callable[[], Found]) -> Embedded:
+def _gather(*sources: Callable[[], Found], sidecar: bool = False) -> Embedded:
     fields: Any = {}
     for source in sources:
         with suppress(Exception):  # the parsers raise errors of every kind
@@ -73,8 +70,10 @@ def _gather(*sources: Callable[[], Found]) -> Embedded:
                 if value not in (None, "", []) and not coarser:
                     fields[name] = value
     # The day on which a print was scanned is only a last resort.
-    if digitized := fields.pop("digitized", None):
+    if (digitized := fields.pop("digitized", None)) and not sidecar:
         fields.setdefault("taken", digitized)
+    if fields.pop("no_keywords", None) and sidecar:  # which clears those in the file
+        fields["keywords"] = []
     return cast(Embedded, fields)
 
 
@@ -136,11 +135,15 @@ def _from_xmp(packet: bytes | str | None) -> Found:
         for tag, texts in [*((tag, [text]) for tag, text in about.items()), *items]:
             if XMP_SPACES.match(tag):
                 values[tag.partition("}")[2]] = list(filter(None, map(_text, texts)))
-    for field, names in XMP_FIELDS.items():
-        first = next((values[name][0] for name in names if values.get(name)), "")
-        if not FILLER.fullmatch(first):
-            yield field, first if field in ("title", "caption") else _date(first)
+    for name, field in XMP_DATES.items():
+        yield field, _date(" ".join(values.get(name, [])))
+    for name, field in XMP_TEXTS.items():  # each item is a language
+        yield (
+            field,
+            " / ".join(t for t in dict.fromkeys(values.get(name, [])) if not FILLER.fullmatch(t)),
+        )
     yield "keywords", _keywords(values.get("subject", []))
+    yield "no_keywords", values.get("subject") == [] or None
     yield "creator", ", ".join(values.get("creator", []))
     yield "place", ", ".join(text for name in XMP_PLACE for text in values.get(name, []))
     yield "camera", _camera(*(" ".join(values.get(name, [])) for name in ("Make", "Model")))

@@ -1,4 +1,4 @@
-"""The steps from schema 0001 to 0002. They import nothing that a later release may change."""
+"""The steps from schema 0001 to 0002."""
 
 import sqlalchemy as sa
 

@@ -9,6 +9,9 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 from alembic import op
 
+# An index has to agree with the code that searches it, so this is not a frozen copy.
+from app.store.metadata import read_number
+
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 MAX_INDEXED = 250
 PAGE = sa.text(
@@ -18,6 +21,10 @@ PAGE = sa.text(
 QUOTE = sa.text(
     "UPDATE attributes SET quoted = TRUE "
     "WHERE image_id = :id AND field = :field AND text = :text AND number IS NOT NULL"
+)
+RENUMBER = sa.text(
+    "UPDATE attributes SET number = :number "
+    "WHERE image_id = :id AND field = :field AND text = :text"
 )
 ADD = sa.text("INSERT INTO attributes (image_id, field, text) VALUES (:id, :field, :text)")
 
@@ -31,6 +38,7 @@ def upgrade() -> None:
         op.execute('ALTER TABLE attributes ALTER COLUMN field TYPE TEXT COLLATE "C"')
     while page := connection.execute(PAGE, {"last": last}).all():
         last, quoted, long = page[-1][0], [], []
+        priced: list[dict[str, object]] = []
         for image_id, metadata in page:
             for field, text in set(_texts(json.loads(metadata), "")):
                 if len(field) <= MAX_INDEXED < len(text):
@@ -38,7 +46,9 @@ def upgrade() -> None:
                     long.append({"id": image_id, "field": field, "text": short})
                 elif NUMBER.fullmatch(text):
                     quoted.append({"id": image_id, "field": field, "text": text})
-        for statement, rows in ((QUOTE, quoted), (ADD, long)):
+                elif (number := read_number(text)) is not None:
+                    priced.append({"id": image_id, "field": field, "text": text, "number": number})
+        for statement, rows in ((QUOTE, quoted), (ADD, long), (RENUMBER, priced)):
             if rows:
                 connection.execute(statement, rows)
 

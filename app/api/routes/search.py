@@ -101,6 +101,8 @@ async def search(request: Request) -> Answer:
         if both := body.model_fields_set & options.model_fields_set:
             raise Invalid(f"{min(both)}: given both in the query and in the body.")
         body = body.model_copy(update={n: getattr(options, n) for n in options.model_fields_set})
+        if "key" in body.model_fields_set and not body.key:
+            body.key = [""]  # none of no keys
         picture = body.file_base64
         return await _answer(request, body, body, None if picture is None else lambda: picture)
     async with request.form(max_files=2, max_fields=4 * MAX_MARKS) as form:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import count, takewhile
 from typing import BinaryIO, Literal, NamedTuple
 
 from pydantic_core import from_json
 
 from app.errors import Invalid
 from app.labels.spreadsheet.cells import Table, find_table, squeezed
-from app.store.metadata import Metadata, as_text, check_metadata
+from app.store.comparisons import read_date
+from app.store.metadata import Metadata, check_metadata
 from app.store.text import clean_label, clean_labels
 
 # In order of preference.
@@ -20,6 +22,10 @@ IMAGE_HEADERS = (
 )
 LABEL_HEADERS = ("label", "class", "category", "labels", "classes", "categories", "tags", "tag")
 LIST_HEADERS = ("labels", "classes", "categories", "tags")
+# In such a column 1.10 is not 1.1.
+CODE_HEADER = re.compile(
+    r"(^|[\W_])(v|ver|version|rev|revision|code|sku|ean|isbn|id|no)\.?$", re.IGNORECASE
+)
 EXPORTED = ("id", "key", "guess", "guesses", "probability", "path", "sha256")
 
 
@@ -51,7 +57,8 @@ class SheetRow(NamedTuple):
 
 class Sheet(NamedTuple):
     rows: Iterator[SheetRow]  # those that say something, or that are too short to
-    may_be_ids: bool
+    image_column: str
+    exported: bool  # so that its digests are those of our pictures
 
 
 def read_sheet(file: BinaryIO, layout: Layout, classes: Container[str]) -> Sheet:
@@ -72,14 +79,20 @@ def read_sheet(file: BinaryIO, layout: Layout, classes: Container[str]) -> Sheet
         )
     names = list(map(squeezed, table.header))
     image, label = (next((h for h in known if h in names), None) for known in (images, labels))
-    more = [n for n in names if label and re.fullmatch(rf"{re.escape(label)}\d+", n)]
+    # A shop's `name` is the product's.
+    if image == "name" and layout.metadata and not layout.image_column:
+        image = next((each for each in ("key", "sku") if each in names), image)
+    # Beside `class_0` or `class_1`, a `class_2` is one of a series of scores.
+    numbered = () if {f"{label}0", f"{label}1"} & set(names) else count(2)
+    more = list(takewhile(names.__contains__, (f"{label}{number}" for number in numbered)))
     more += ["labels"] * (label == "label" and "labels" in names)
     for name in (image, label, *more, *filter(None, names * layout.metadata)):
         if name and names.count(name) > 1:
             raise Invalid(f'The header has two columns named "{name}": rename one.')
     columns = [label, *more] if label else []
     rows = _read_rows(table, image or "", columns, layout, classes)
-    return Sheet(rows, image in ("id", "imageid"))
+    exported = "sha256" in names and bool({"guess", "id", "path"} & set(names) - {image})
+    return Sheet(rows, image or "", exported)
 
 
 def _read_rows(
@@ -108,6 +121,7 @@ def _read_rows(
             key, image_id, path, digest = (
                 by_name.get(n, "") for n in ("key", "id", "path", "sha256")
             )
+            key = key or by_name.get("sku", "")
             fit = any(cells[len(names) :]), short and not metadata
             identity = key, image_id, path, digest.lower()
             yield SheetRow(line, by_name.get(image, ""), tuple(labels), metadata, *identity, *fit)
@@ -130,23 +144,29 @@ def _metadata(cells: dict[str, str], delimiter: str) -> Metadata:
         whole = check_metadata(from_json(cells.pop("metadata", "{}")))
     except ValueError as error:
         raise Invalid(f"The column `metadata` is not JSON: {error}.") from None
-    return check_metadata(whole | {title: _value(cell, delimiter) for title, cell in cells.items()})
+    return check_metadata(whole | {t: _value(t, cell, delimiter) for t, cell in cells.items()})
 
 
-def _value(cell: str, delimiter: str) -> object:
-    """A number or a truth value where it can be nothing else. "007" and "1.10" stay text."""
+def _value(title: str, cell: str, delimiter: str) -> object:
+    """A number, a truth value or an ISO date, where it can be nothing else. "007" stays text."""
     if cell.lower() in ("true", "false"):
         return cell.lower() == "true"
+    if CODE_HEADER.search(title) or not cell.lstrip("-")[:1].isdigit():
+        return cell
+    if date := re.fullmatch(r"(\d\d?)\.(\d\d?)\.(\d{4})|(\d{4})/(\d\d?)/(\d\d?)", cell):
+        parts = date.groups()[3:] if date[4] else date.groups()[2::-1]
+        return read_date("-".join(parts)) or cell
+    if re.fullmatch(r"\d\d?/\d\d?/(\d\d){1,2}", cell):
+        raise Invalid(f"In {cell}, the day and the month are unclear: save dates as 2026-01-31.")
+    bare = re.sub(r"(?<=\d)[ \xa0\u202f'](?=\d{3}\b)", "", cell)
     # Where the comma is the decimal mark, spreadsheets separate cells by semicolons.
-    if re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3}|\.\d{3}(?=;));?", cell + ";" * (delimiter == ";")):
+    if re.fullmatch(rf"-?[1-9]\d{{0,2}}[,{'.' * (delimiter == ';')}]\d{{3}}", bare):
         whole = re.sub("[.,]", "", cell)
-        raise Invalid(
-            f"{cell} may be {whole} or a fraction: save it without a thousands separator."
-        )
-    if re.fullmatch(r"-?\d+,\d\d?|-?[1-9]\d{0,2}(\.\d{3})+,\d\d?|-?0,\d+", cell, re.ASCII):
-        return float(cell.replace(".", "").replace(",", "."))
-    if re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+\.\d+", cell, re.ASCII):
-        return float(cell.replace(",", ""))
-    if re.fullmatch(r"-?\d{1,15}(\.\d+)?", cell, re.ASCII) and as_text(float(cell)) == cell:
-        return float(cell) if "." in cell else int(cell)
-    return cell
+        raise Invalid(f"{cell} may be {whole} or a fraction: save it with no thousands separator.")
+    if re.fullmatch(r"-?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+", bare):
+        bare = bare.replace(".", "").replace(",", ".")
+    elif re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", bare):
+        bare = bare.replace(",", "")
+    if not re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+([eE][-+]\d\d?)?)?", bare, re.ASCII):
+        return cell
+    return int(number) if (number := float(bare)).is_integer() else number

@@ -2,7 +2,7 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -12,9 +12,10 @@ from app.collection import Collection
 from app.errors import Invalid, TooLarge
 from app.images.edit import Patch, patch_images
 from app.images.queries import count_by
-from app.labels.spreadsheet.cells import squeezed
+from app.labels.spreadsheet.cells import ROWS_ABOVE_HEADER, squeezed
 from app.labels.spreadsheet.columns import Layout, SheetRow, read_sheet
 from app.labels.spreadsheet.matching import SUFFIXES, Matcher
+from app.labels.spreadsheet.workbook import MAGIC
 from app.store.database import Connection, chunks
 from app.store.images import name_endings, present_rows
 from app.store.labels import UNDECIDED, read_decisions
@@ -22,6 +23,7 @@ from app.store.metadata import Metadata, check_metadata, merged
 
 MAX_MB = 400
 MAX_ROWS = 1_000_000
+TOO_LONG = f"The label file has more than {MAX_ROWS} rows: split it."
 MAX_LISTED = 20_000  # of each kind in a report
 ROWS_AT_ONCE = 5_000
 
@@ -54,6 +56,7 @@ class Undo:
 class ImportReport:
     dry_run: bool
     matched_by: Literal["name", "id"] = "name"
+    image_column: str = ""  # in lower case, without spaces
     changed: int = 0
     unchanged: int = 0
     left_out: int = 0  # rows that are unmatched or ambiguous, listed or not
@@ -84,6 +87,9 @@ def import_labels(
     if file.seek(0, io.SEEK_END) > MAX_MB << 20:
         raise TooLarge(f"The label file is larger than the limit of {MAX_MB} MB.")
     file.seek(0)
+    if file.read(4) not in MAGIC and _count_lines(file) > MAX_ROWS + ROWS_ABOVE_HEADER:
+        raise TooLarge(TOO_LONG)
+    file.seek(0)
     report, classes = ImportReport(dry_run), {each.name for each in count_by(collection, "label")}
     with collection.database.read() as connection:
         claims = _claims(_matched(connection, file, layout, classes, report), report)
@@ -101,6 +107,10 @@ def import_labels(
     return report
 
 
+def _count_lines(file: BinaryIO) -> int:
+    return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
+
+
 def _matched(
     connection: Connection, file: BinaryIO, layout: Layout, classes: set[str], report: ImportReport
 ) -> Iterator[tuple[SheetRow, set[int]]]:
@@ -110,14 +120,15 @@ def _matched(
         return [suffix for suffix in SUFFIXES if any(each.endswith(suffix) for each in endings)]
 
     sheet, count = read_sheet(file, layout, classes), 0
-    match = layout.match or (None if sheet.may_be_ids else "name")
+    match = layout.match or (None if sheet.image_column in ("id", "imageid") else "name")
+    report.image_column = sheet.image_column
     while rows := list(islice(sheet.rows, ROWS_AT_ONCE)):
         if (count := count + len(rows)) > MAX_ROWS:
-            raise TooLarge(f"The label file has more than {MAX_ROWS} rows: split it.")
+            raise TooLarge(TOO_LONG)
         matcher = Matcher(connection, rows, suffixes)
         report.matched_by = match = match or _meaning_of_ids(matcher, rows)
-        find: Callable[[SheetRow], set[int]] = matcher.by_id if match == "id" else matcher.find
-        yield from ((row, find(row)) for row in rows)
+        for row in rows:
+            yield row, matcher.by_id(row) if match == "id" else matcher.find(row, sheet.exported)
 
 
 def _meaning_of_ids(matcher: Matcher, rows: list[SheetRow]) -> Literal["name", "id"]:
@@ -125,7 +136,7 @@ def _meaning_of_ids(matcher: Matcher, rows: list[SheetRow]) -> Literal["name", "
     readings = [(row, matcher.find(row), matcher.by_id(row)) for row in rows]
     named, numbered = (sum(bool(each[way]) for each in readings) for way in (1, 2))
     if all(ids == by_id or not ids for _, ids, by_id in readings) or 10 * named < numbered:
-        return "id" if numbered else "name"
+        return "id" if numbered > 0.8 * len(rows) else "name"
     for row, ids, by_id in readings:
         if ids and by_id and ids != by_id and not row.sha256:
             raise Invalid(
@@ -143,6 +154,7 @@ def _claims(matched: Iterable[tuple[SheetRow, set[int]]], report: ImportReport) 
         claim = Claim(*row[:4])
         if not ids:
             what = "this id" if report.matched_by == "id" else "this name or key"
+            what += f' (from the column "{report.image_column}")' * (report.image_column != "image")
             reason = (
                 "no image shows the picture of this sha256"
                 if row.sha256
@@ -175,7 +187,11 @@ def _patches(
         for image_id in ids:
             line, image, labels, metadata = claims[image_id]
             patch: dict[str, object] = {}
-            if image_id in rows:
+            if metadata and image_id in rows:
+                # PRICE in a header is the field `price` that the image has.
+                own = {name.casefold(): name for name in rows[image_id].metadata or ()}
+                own |= {name: name for name in rows[image_id].metadata or ()}
+                metadata = {own.get(n, own.get(n.casefold(), n)): v for n, v in metadata.items()}
                 try:
                     new = check_metadata(merged(old := rows[image_id].metadata, metadata))
                 except Invalid as error:

@@ -13,7 +13,7 @@ from features.image.formats import PICTURE_SUFFIXES
 
 SUFFIXES = tuple(suffix.decode() for suffix in PICTURE_SUFFIXES)
 Way = tuple[str, str]  # a kind of spelling, and the text
-ID = re.compile(r"\d{1,15}", re.ASCII)
+ID = re.compile(r"[1-9]\d{0,14}", re.ASCII)
 
 
 class Matcher:
@@ -47,14 +47,14 @@ class Matcher:
     def by_id(self, row: SheetRow) -> set[int]:
         return {int(row.image)} & self.images.keys() if ID.fullmatch(row.image) else set()
 
-    def find(self, row: SheetRow) -> set[int]:
+    def find(self, row: SheetRow, exported: bool = False) -> set[int]:
         keyed = self._ids.get(("key", row.key), set())
         if showing := self._showing.get(row.sha256):
             return self._narrowed(row, keyed & showing or showing)
         if keyed:
             return keyed
         ids = self._best_fits(row.image)
-        if row.sha256:  # the file has been edited since, if it is still at that path
+        if row.sha256 and exported:  # the file has been edited since, if it is still at that path
             return {image_id for image_id in ids if row.path and self._path(image_id) == row.path}
         # A namesake under another key is not the image that the row means.
         if row.key and len(ids) == 1 and (key := self.images[min(ids)].key):
@@ -64,7 +64,9 @@ class Matcher:
         return ids
 
     def _narrowed(self, row: SheetRow, copies: set[int]) -> set[int]:
-        """Among images of one picture, any hint is safe to follow."""
+        """Among the images of one picture. Two products may share it, under their own keys."""
+        if row.key:
+            copies = {i for i in copies if (self.images[i].key or row.key).strip() == row.key}
         if len(copies) > 1:
             copies = {i for i in copies if self.images[i].key == (row.key or None)} or copies
             copies = {i for i in copies if self._path(i) == row.path} or copies

@@ -63,6 +63,9 @@ def test_none_of_these_says_nothing_of_a_later_class(api):
     patch(api, 3, label="dog")
     patch(api, 2, skipped=True)
     assert supervision(api)[:3] == ([(1, 1), (3, 2)], [(2, 1)], [])
+    again = {"items": [{"id": 2, "no_class": True}]}
+    assert [api.ok("PATCH", "/images", json=again)["changed"] for _ in range(2)] == [1, 0]
+    assert supervision(api)[1:3] == ([], [2])
 
 
 def test_merging_classes_or_copies_keeps_what_still_holds(api):

@@ -105,14 +105,45 @@ def test_a_dry_run_shows_what_would_be_overwritten(shop):
 
 
 def test_other_columns_become_metadata_on_request(shop):
-    sheet = b"key;price;code;in stock;note\nsku-b;1.234,50;007;TRUE;1.10\nc.tif;9,5;12;;"
+    sheet = b"key;price;code;in stock;version\nsku-b;1.234,50;007;TRUE;1.10\nc.tif;9,5;12;;"
     assert "no header" in refused(shop, sheet)
     assert [send(shop, sheet, metadata=True)["changed"] for _ in range(2)] == [2, 0]
     assert {name: each["metadata"] for name, each in shop.images(where="price").items()} == {
-        "b.jpg": {"price": 1234.5, "code": "007", "in stock": True, "note": "1.10"},
-        "c.tif": {"price": 9.5, "code": 12},
+        "b.jpg": {"price": 1234.5, "code": "007", "in stock": True, "version": "1.10"},
+        "c.tif": {"price": 9.5, "code": "12"},
     }
     assert "Line 2: 1.234 may be 1234" in refused(shop, b"key;price\nsku-b;1.234", metadata=True)
+
+
+def test_a_shops_sheet_keeps_each_columns_meaning(shop):
+    send(shop, b"sku,name,price,since\nsku-b,Boot,20.00,31.1.2026", metadata=True)
+    send(shop, b"key,PRICE\nsku-b,19.90", metadata=True)
+    assert shop.images()["b.jpg"]["metadata"] == {
+        "name": "Boot",
+        "price": 19.9,
+        "since": "2026-01-31",
+    }
+    assert "unclear" in refused(shop, b"key,day\nsku-b,01/02/2026", metadata=True)
+    send(shop, b"sku,name,category\nsku-b,Boot,shoes")
+    send(
+        shop, f"image,class,class_0,class_1,class_2,sha256\na.jpg,oak,0.9,0.1,0,{'f' * 64}".encode()
+    )
+    for foreign in (b"id,label\n0001,x\n0002,y", b"id,label\n101,x\n102,y\n1,z"):
+        assert send(shop, foreign)["changed"] == 0
+    assert labels(shop) == {"a.jpg": ["oak"], "b.jpg": ["shoes"]}
+
+
+def test_a_row_never_lands_on_another_product_with_the_same_picture(api):
+    api.upload(draw(), key="A", label="a")
+    exported = api.get("/export").content
+    api.upload(draw(), key="B")
+    api.ok("DELETE", "/images/1")
+    assert (send(api, exported)["left_out"], labels(api)) == (1, {})
+
+
+def test_too_many_rows_are_refused_before_any_is_read(api):
+    sheet = {"file": b"image,label\n" + b'"\n' * 1_100_000}
+    assert "split it" in api.refusal(413, "POST", "/labels/import", files=sheet)
 
 
 def test_an_export_identifies_pictures_in_any_collection(start, tmp_path):

@@ -57,6 +57,8 @@ def test_xmp_overrules_iptc_but_not_with_a_coarser_or_a_scanners_date():
         }
     assert said(tagged(0, iptc=[(55, b"19520000")])) == {"taken": "1952"}
     assert said(tagged(0, taken="0000:00:00 00:00:00")) == {}
+    assert read_sidecar(xmp(CreateDate="2021-03-04", subject=[])) == {"keywords": []}
+    assert read_sidecar(xmp(description=["Boat", "Boot"])) == {"caption": "Boat / Boot"}
     position = xmp(GPSLatitude="48,30.0N", GPSLongitude="2,15,0W")
     assert read_sidecar(position) == {"latitude": 48.5, "longitude": -2.25}
 
