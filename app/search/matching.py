@@ -169,7 +169,8 @@ class Matcher:
         """Adds the pictures that match to `done`."""
         if self.collection.settings.s3_url:  # wait for the network once, and not for each
             self.collection.wait_for(self._thumbnail, [each.shown[0] for each in posed + copies])
-        found, failures = [], 0
+        found: list[tuple[Match, list[Shown]]] = []
+        failures = 0
         for shown, pose in posed + copies:
             hopeless = pose and (
                 failures >= MAX_FAILURES or (found and pose.support < GOOD_SUPPORT)

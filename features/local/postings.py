@@ -135,7 +135,7 @@ def _scan(
             for line in range(starts[ahead], starts[ahead + 1], 8):
                 prefetch(codes, line)
             for first in range(starts[bucket], starts[bucket + 1], 64):
-                members, hits = codes[first : min(first + 64, starts[bucket + 1])], 0
+                members, hits = codes[first : min(first + 64, starts[bucket + 1])], np.int64(0)
                 for member in range(len(members)):  # without a branch, it vectorises
                     hits |= np.int64(popcount(members[member] ^ code) <= limit) << member
                 while hits:
