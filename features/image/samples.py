@@ -86,4 +86,5 @@ class Samples:
                 scaled[np.isnan(scaled)] = 0
             scaled -= low
             scaled *= gain
-        return np.asarray(np.rint(scaled.clip(0, 255, out=scaled), out=scaled), np.uint8)
+        np.rint(scaled.clip(0, 255, out=scaled), out=scaled)
+        return scaled.astype(np.uint8)

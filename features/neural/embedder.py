@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,10 +18,16 @@ if TYPE_CHECKING:
     from features.jit import Floats
     from features.neural.network import Network
 
+# transformers 5 saves a processor of text and pictures as processor_config.json.
+_FILES = ["config.json", "*processor_config.json", "model*.safetensors*"]
 # Every model is brought to this width, so training and storage never need the model itself.
 NAMES = tuple(f"neural_{index}" for index in range(384))
 DUPLICATE_DISTANCE = 0.4
-_FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
+
+if sys.platform == "darwin":
+    # torch and FAISS each bring a libomp, and the second to start aborts the process. Two can
+    # coexist as long as torch starts no threads of its own, which `Network` sees to.
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
 
 
 class Embedder:
@@ -61,7 +69,14 @@ def find_model(model: str, files: Sequence[str] = _FILES) -> Path:
 
 
 def _missing(folder: Path, files: Sequence[str]) -> str | None:
-    return next((name.replace("*", "") for name in files if not any(folder.glob(name))), None)
+    return next(
+        (
+            name.replace("*pro", "prepro").replace("*", "")
+            for name in files
+            if not any(folder.glob(name))
+        ),
+        None,
+    )
 
 
 def _download(model: str, files: Sequence[str]) -> Path:

@@ -8,9 +8,15 @@ _WEIGHT_RANGE = 63
 
 
 def is_supported() -> bool:
-    """Only on x86 processors."""
-    x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return x86 and bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
+    """Only on x86 processors, and only if torch's private operators still do what they did."""
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    layer, tokens = nn.Linear(16, 16), torch.linspace(-1, 1, 64).reshape(1, 4, 16)
+    try:
+        with torch.inference_mode():
+            return torch.allclose(_Linear(layer)(tokens), layer(tokens), atol=0.05)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def quantize(network: nn.Module) -> None:

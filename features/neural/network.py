@@ -40,8 +40,10 @@ class Network:
         self._mean = 255 * torch.tensor(processor.image_mean, device=self.device)
         self._std = 255 * torch.tensor(processor.image_std, device=self.device)
         with torch.inference_mode():
-            native = self._pool(sample.to(self.device)).shape[1]
-        self._projection = _fixed_projection(native, width).to(self.device)
+            pooled, again = (self._pool(sample.to(self.device)) for _ in range(2))
+        if not torch.allclose(normalize(pooled), normalize(again), atol=1e-3):
+            raise ValueError("it gives other numbers each time it sees the same picture")
+        self._projection = _fixed_projection(pooled.shape[1], width).to(self.device)
 
     def _is_dinov2(self) -> bool:
         """The family on which eight-bit arithmetic was measured to hold the quality."""
@@ -91,7 +93,13 @@ def _read_model(folder: Path) -> Any:
     # transformers makes up what a file lacks. Classifiers lack a pooler, but theirs goes unused.
     if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
         raise ValueError(f"its weights lack {min(missing)}")
+    if model.config.model_type == "vit_mae":  # which hides most patches at random, as in training
+        model.embeddings.random_masking = _keep_every_patch
     return getattr(model, "vision_model", model).eval()
+
+
+def _keep_every_patch(patches: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None, None]:
+    return patches, None, None
 
 
 def _fixed_projection(native: int, width: int) -> Tensor:

@@ -24,12 +24,9 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
         # A file keeps the pixels of every image that was read from it, so each gets its own.
         image: Any = file[index] if index == primary else open_heif(data)[index]
         (width, height), bits = image.size, image.info.get("bit_depth", 8)
-        memory = width * height * (_BYTES + 2 * image.has_alpha) * (2 if bits > 8 else 1)
+        memory = width * height * (5 + 2 * image.has_alpha + 2 * (bits > 8))
         traits = Traits(count, bits=bits)
         yield Frame("image/heif", image.size, memory, partial(_load, image), traits, MAX_PIXELS)
-
-
-_BYTES = 6
 
 
 def _load(image: Any) -> Raster:

@@ -3,9 +3,9 @@
 import struct
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
 
 import imagecodecs
+import numpy as np
 
 from features.image.picture import Traits
 from features.image.readers import jpeg
@@ -21,20 +21,23 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
     header = _Bits((boxes.get(b"jxlc") or boxes.get(b"jxlp", b"")[4:] or data[:256])[2:])
     width, height = size = _size(header)
     traits, channels = _metadata(header)
-    memory = width * height * channels * (8 if traits.lossless else 5 if traits.bits > 8 else 4)
+    memory = width * height * channels * (5 if traits.lossless or traits.bits > 8 else 4)
 
     def load(index: int) -> Raster:
         if b"jbrd" in boxes:  # a repacked JPEG, which comes back with its profile and EXIF
-            return jpeg.frame_of(bytes(imagecodecs.jpegxl_decode_jpeg(data, 1)), view).load()
-        try:
-            values = imagecodecs.jpegxl_decode(data, index, numthreads=1)
-        except IndexError:
-            raise NoMoreFrames if index else ValueError("it holds no picture") from None
+            original = imagecodecs.jpegxl_decode_jpeg(data)  # type: ignore[call-arg]
+            return jpeg.frame_of(bytes(original), view).load()
+        values = imagecodecs.jpegxl_decode(data, 0, numthreads=1)
+        if index:  # past the last frame the decoder raises nothing, and writes nothing
+            values[0] = mark = np.random.default_rng(0).integers(0, 256, values.shape[1:])
+            imagecodecs.jpegxl_decode(data, index, numthreads=1, out=values)
+            if np.array_equal(values[0], mark):
+                raise NoMoreFrames
         return Raster(Samples(values, developed=True))
 
     if b"jbrd" in boxes:
         traits = traits._replace(lossless=False)
-    for index in count() if traits.frames > 1 else [0]:
+    for index in range(len(data) if traits.frames > 1 else 1):
         yield Frame("image/jxl", size, memory, partial(load, index), traits)
 
 

@@ -65,8 +65,9 @@ def test_a_downloaded_model_is_found_without_the_network(features, monkeypatch):
             transformers.ResNetConfig(hidden_sizes=[8, 512], depths=[1, 1])
         ),
         lambda: transformers.CLIPVisionModel(transformers.CLIPVisionConfig(hidden_size=32, **TINY)),
+        lambda: transformers.ViTMAEModel(transformers.ViTMAEConfig(hidden_size=32, **TINY)),
     ],
-    ids=["wide ViT", "narrow DINOv2", "ResNet", "CLIP"],
+    ids=["wide ViT", "narrow DINOv2", "ResNet", "CLIP", "ViT-MAE"],
 )
 def test_a_folder_may_hold_another_model_of_any_width(build, tmp_path):
     torch.manual_seed(0)
@@ -77,6 +78,26 @@ def test_a_folder_may_hold_another_model_of_any_width(build, tmp_path):
     assert descriptors.shape == (2, 384)
     assert np.linalg.norm(descriptors[0] - descriptors[1]) > 0.01
     assert np.array_equal(embedder.Embedder(str(tmp_path)).describe(pictures), descriptors)
+
+
+def test_clip_is_read_as_transformers_saves_it(tmp_path):
+    half = {"hidden_size": 32, **TINY}
+    config = transformers.CLIPConfig(text_config=half, vision_config=half)
+    transformers.CLIPModel(config).save_pretrained(tmp_path)
+    pictures = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
+    transformers.CLIPProcessor(pictures, transformers.CLIPTokenizer()).save_pretrained(tmp_path)
+    assert not (tmp_path / "preprocessor_config.json").exists()
+    one, other = embedder.Embedder(str(tmp_path)).describe([picture(noise(n)) for n in (0, 1)])
+    assert np.linalg.norm(one - other) > 0.01
+
+
+@pytest.mark.parametrize("changed", [None, lambda *_: torch.zeros(1, 4, 16)])
+def test_full_precision_stands_in_for_changed_private_operators(tmp_path, monkeypatch, changed):
+    saved(transformers.Dinov2Model(transformers.Dinov2Config(hidden_size=32, **TINY)), tmp_path)
+    usual = embedder.Embedder(str(tmp_path)).describe([picture(noise(0))])
+    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", changed, raising=False)
+    exact = embedder.Embedder(str(tmp_path)).describe([picture(noise(0))])
+    assert np.linalg.norm(exact - usual) < 0.05
 
 
 def test_missing_packages_name_the_extra(monkeypatch):
