@@ -72,7 +72,7 @@ class Samples:
             return part
         whole_range = (self._low, self._high) == (0, 65535) and part.dtype.str[1:] == "u2"
         if whole_range and part.shape[2] > 1 and (not self._has_alpha or self._opaque == 65535):
-            return (part >> 8).astype(np.uint8)
+            return np.asarray(part >> 8, np.uint8)
         low = np.full(part.shape[2], self._low, np.float32)
         gain = np.full(part.shape[2], 255 / (self._high - self._low), np.float32)
         if self._mode == "LAB":

@@ -32,7 +32,8 @@ def test_every_file_retrieves_its_own_picture(api, shared_data):
     names = api.images()
 
     def results(name, k):
-        return api.search((folder / name).read_bytes(), k=k)["results"]
+        # Matching would rightly put the grey and cut-out versions of the landscape among the rest.
+        return api.search((folder / name).read_bytes(), k=k, match=False)["results"]
 
     for patterns in GROUPS:
         group = matching(names, patterns)
