@@ -4,6 +4,7 @@ python -m benchmarks.quality DATA [--features classic] [--tables baselines copie
 """
 
 import argparse
+import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,8 +37,13 @@ class Case:
     def __init__(self, folder: Path, features: str, store: Path | None) -> None:
         self.features = registry.load(registry.identify(features))
         self.paths = sorted(folder.glob("*/*.jpg"))
-        self.truth = np.unique([path.parent.name for path in self.paths], return_inverse=True)[1]
-        saved = store and store / f"{folder.name}-{features}.npy"
+        self.labels = [path.parent.name for path in self.paths]
+        if (table := folder / "keywords.csv").exists():  # Corel-5k, whose classes are its themes
+            self.table = list(csv.DictReader(table.read_text().splitlines()))
+            self.paths = [folder / row["image"] for row in self.table]
+            self.labels = [row["theme"] for row in self.table]
+        self.truth = np.unique(self.labels, return_inverse=True)[1]
+        saved = store and store / f"{folder.name}-{self.features.identity.partition(':')[0]}.npy"
         if saved and saved.exists():
             self.rows = np.load(saved)
         else:
@@ -173,13 +179,13 @@ TABLES = {
 }
 
 
-def print_table(columns: dict[str, Callable[[int], Figures]], seeds: int) -> None:
+def print_table(columns: dict[str, Callable[[int], Figures]], seeds: int, first: int = 0) -> None:
     """A Markdown table of means over the seeds."""
     cells: dict[str, list[str]] = {}
     for column in columns.values():
-        runs = [dict(column(seed)) for seed in range(seeds)]
+        runs = [dict(column(seed)) for seed in range(first, first + seeds)]
         for name in runs[0]:
-            means = np.mean([run[name] for run in runs], axis=0)
+            means = np.nanmean([run[name] for run in runs], axis=0)
             cells.setdefault(name, []).append(" / ".join(f"{mean:.3f}" for mean in means))
     rows = [["", *columns], ["---"] * (len(columns) + 1), *([k, *v] for k, v in cells.items())]
     print("\n".join(f"| {' | '.join(row)} |" for row in rows), flush=True)

@@ -12,7 +12,7 @@ from learning.stages import KernelDiscriminant, Scaling, Views, familiar
 from learning.types import Floats, Integers, Mask
 
 NEIGHBOURS = 8
-LEAVES = ("all", "labels", "neighbours")  # and then one for each block, if there are several
+LEAVES = ("all", "neighbours")  # and then one for each block, if there are several
 _COMMON = 0.7  # of the blocks' mean is taken from each, since `all` holds it already
 _CLUSTER_SHARPNESS = 5
 
@@ -44,16 +44,39 @@ class Rivalry:
         )
 
 
-def probabilities(logits: Floats, densities: Floats, blend: Floats, competing: Mask) -> Floats:
-    """The formulas' log-odds decide whether there is a class, and with the Gaussians which."""
-    return presence(logits, competing) * shares(blend[0] * logits + blend[1] * densities, competing)
+@dataclass(frozen=True)
+class Calibration:
+    """From the evidence to probabilities: whether an image has a class at all, and which."""
+
+    known_share: float  # of the collection, which is of some class
+    slopes: Floats  # (C,): with the intercepts, from evidence to log-odds against the background
+    intercepts: Floats
+    blend: Floats  # (2,): the factors on the formulas' log-odds and on the Gaussians'
+    competing: Mask  # (C, C)
+
+    def probabilities(
+        self, values: Floats, leaves: Floats, densities: Floats, caution: float = 0.0
+    ) -> Floats:
+        """(n, C), from the formulas' values. `caution` is taken from the log-odds of any class."""
+        logits = standing_out(values, leaves, self.known_share) * self.slopes + self.intercepts
+        which = self.blend[0] * (values * self.slopes + self.intercepts) + self.blend[1] * densities
+        # Where nearly all images have a class, a middling one surely has.
+        present = presence(logits - caution, self.competing, 1 + 2 * self.known_share**4)
+        return present * shares(which, self.competing)
+
+
+def standing_out(values: Floats, leaves: Floats, known_share: float) -> Floats:
+    """The evidence against the background. A formula parts a class from the rest of the collection,
+    so where that is mostly other classes, `all` tells better what is of none.
+    """
+    return np.asarray((1 - known_share) * values + known_share * leaves[0])
 
 
 @dataclass(frozen=True)
 class Evidence:
     """For each class, the leaves of its formula, as standard scores over the collection."""
 
-    discriminant: KernelDiscriminant  # columns: `all` (C), `labels` (C), background clusters (K)
+    discriminant: KernelDiscriminant  # columns: `all` (C), then background clusters (K)
     block_directions: Floats  # (blocks, k + 2, C), each in its own view
     training_values: Floats  # (n, C): `all`, of each of `Neighbours.vectors`
     centres: Floats  # (leaves, C)
@@ -67,10 +90,10 @@ class Evidence:
         self, lifted: Floats, values: Floats, near: Integers
     ) -> tuple[Floats, Floats, Floats]:
         count = self.centres.shape[1]
-        *kernel, clusters = np.split(values @ self.discriminant.directions, [count, 2 * count], 1)
+        whole, clusters = np.split(values @ self.discriminant.directions, [count], axis=1)
         votes = self.training_values[near].mean(axis=1, dtype=np.float32)
         leaves = (
-            np.array([*kernel, votes, *lifted[1:] @ self.block_directions]) - self.centres[:, None]
+            np.array([whole, votes, *lifted[1:] @ self.block_directions]) - self.centres[:, None]
         )
         blocks = leaves[len(LEAVES) :]
         blocks -= _COMMON * blocks.sum(axis=0) / max(len(blocks), 1)
@@ -93,12 +116,8 @@ class Detector:
     neighbours: Neighbours
     evidence: Evidence
     trees: Trees  # (C, width)
-    slopes: Floats  # (C,): with the intercepts, from a formula's value to log-odds
-    intercepts: Floats
     rivalry: Rivalry
-    blend: Floats  # (2,): see `probabilities`
-    competing: Mask  # (C, C)
-    cluster_weight: float  # below 1 where the background is thin, and mostly doubtful members
+    calibration: Calibration
     novelty_threshold: float
 
     def inspect(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
@@ -107,17 +126,17 @@ class Detector:
 
     def synthesize(self, rows: Floats) -> Floats:
         leaves, clusters, _ = self.inspect(rows)
-        logits = combine(self.trees, leaves) * self.slopes
+        logits = combine(self.trees, leaves) * self.calibration.slopes
         return np.hstack([logits, _CLUSTER_SHARPNESS * clusters])
 
     def posteriors(self, rows: Floats) -> Floats:
         """The classes, then the clusters, which share what the classes leave."""
         leaves, clusters, familiarity = self.inspect(rows)
-        logits = combine(self.trees, leaves) * self.slopes + self.intercepts
-        classes = probabilities(
-            logits, self.rivalry.densities(leaves[0]), self.blend, self.competing
-        )
-        left = self.cluster_weight * np.maximum(1 - classes.sum(axis=1, keepdims=True), 0)
+        densities = self.rivalry.densities(leaves[0])
+        classes = self.calibration.probabilities(combine(self.trees, leaves), leaves, densities)
+        # A thin background is mostly doubtful members, which should not attract each other.
+        weight = min(2 * (1 - self.calibration.known_share), 1)
+        left = weight * np.maximum(1 - classes.sum(axis=1, keepdims=True), 0)
         both = np.hstack([classes, left * softmax(_CLUSTER_SHARPNESS * clusters)])
         return np.asarray(both * familiar(familiarity, self.novelty_threshold)[:, None])
 

@@ -1,6 +1,6 @@
 """CFS-EM, CGP and EM as one scikit-learn estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from learning.training import Learner, fit, pose, sample_rows
 from learning.types import UNLABELLED, Floats
+
+_BATCH = 64
 
 
 class CFSEM(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -49,7 +51,7 @@ class CFSEM(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[m
     def transform(self, X: ArrayLike) -> Floats:
         """The synthesized features, (n, d)."""
         rows = self._rows(X)
-        return np.asarray(self.classifier_.synthesize(rows), np.float64)
+        return _in_batches(self.classifier_.synthesize, rows)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """(n, C), given that each row is of a known class."""
@@ -59,7 +61,7 @@ class CFSEM(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[m
     def membership(self, X: ArrayLike) -> Floats:
         """(n, C): each class's probability, where a row may also be of none."""
         rows = self._rows(X)
-        return np.asarray(self.classifier_.posteriors(rows)[:, : len(self.classes_)], np.float64)
+        return _in_batches(self.classifier_.posteriors, rows)[:, : len(self.classes_)]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
@@ -67,4 +69,11 @@ class CFSEM(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[m
 
     def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+        return np.asarray(validate_data(self, X, dtype=np.float32, reset=False))
+
+
+def _in_batches(function: Callable[[Floats], Floats], rows: Floats) -> Floats:
+    """Of one size, since BLAS rounds a row differently in matrices of other shapes."""
+    padded = np.pad(rows, ((0, -len(rows) % _BATCH), (0, 0)))
+    parts = [function(part) for part in np.split(padded, len(padded) // _BATCH)]
+    return np.concatenate(parts, dtype=np.float64)[: len(rows)]

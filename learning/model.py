@@ -100,7 +100,7 @@ class Model:
         if isinstance(self.classifier, Classifier):
             return np.ones_like(same)
         merged = np.equal.outer(self.class_ids, self.classes).astype(np.float32)
-        return np.asarray((merged.T @ ~self.classifier.competing @ merged == 0) | same)
+        return np.asarray((merged.T @ ~self.classifier.calibration.competing @ merged == 0) | same)
 
     def probabilities(self, posteriors: Floats) -> Floats:
         """(n, m) -> a column for each of `classes`."""

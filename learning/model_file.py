@@ -9,7 +9,7 @@ import numpy as np
 
 from learning.core.gaussians import Gaussians
 from learning.core.kernels import Kernel
-from learning.detector import Detector, Evidence, Neighbours, Rivalry
+from learning.detector import Calibration, Detector, Evidence, Neighbours, Rivalry
 from learning.discriminant.projection import Basis, Projection
 from learning.model import Classifier, HeldOut, Model
 from learning.model_header import FORMAT, UnreadableModel, open_model_file
@@ -29,9 +29,9 @@ _PARTS: dict[str, tuple[Any, str]] = {
     ),
     "detector": (
         Detector,
-        "scaling neighbours evidence trees:cw slopes:c intercepts:c rivalry blend:b competing:cc "
-        "cluster_weight novelty_threshold",
+        "scaling neighbours evidence trees:cw rivalry calibration novelty_threshold",
     ),
+    "calibration": (Calibration, "known_share slopes:c intercepts:c blend:b competing:cc"),
     "neighbours": (Neighbours, "view vectors:nk"),
     "evidence": (Evidence, "discriminant block_directions:bkc training_values:nc centres:lc"),
     "rivalry": (Rivalry, "gaussians starts:c"),

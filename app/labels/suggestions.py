@@ -15,7 +15,7 @@ from app.store.database import Connection, Space, State, read_state
 from app.store.filters import Filter
 from app.store.labels import Supervision, read_supervision
 from app.store.text import clean_label
-from app.store.vectors import Ids, Located, read_points
+from app.store.vectors import Ids, Located, read_points, shaped_like
 from learning.core.folds import class_ranks
 from learning.core.kernels import squared_distances
 from learning.labels import Labels
@@ -59,9 +59,14 @@ def likely_wrong(collection: Collection, count: int) -> list[Suspect]:
         state, supervision = read_state(connection), read_supervision(connection)
         answered, labels = _answered(connection, state, supervision)
         names = read_classes(collection.database, state).names
+        undecided = collection.selections.get(connection, state, UNDECIDED).ids
+        some = np.random.default_rng(0).permutation(undecided)[: POOL // 2].tolist()
+        pool = shaped_like(
+            answered.points, read_points(connection, Space(state.features, None), some).points
+        )
         doubts = [
             (image_id, Prediction(names[doubt.likely], doubt.probability))
-            for doubt in suspects(answered.points.descriptors, labels)
+            for doubt in suspects(answered.points.descriptors, labels, pool.descriptors)
             if (image_id := int(answered.ids[doubt.row])) not in supervision.confirmed
         ]
         likely = dict(doubts[:count])

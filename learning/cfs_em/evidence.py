@@ -14,7 +14,8 @@ from learning.stages import KernelDiscriminant, Views
 from learning.types import Floats, Integers, Mask
 
 FIRST_LANDMARKS = 512  # suffice for the labels alone, and for EM's first steps
-_MAX_LANDMARKS = 1024  # the most images that a query is compared with
+# The images that a query is compared with. Many classes need more: about ten each.
+_LANDMARKS = (1024, 2560)
 _GAMMA = 0.8  # the kernel is exp(-0.8) for unrelated images
 # Against a ridge of 1: an answer's weight, and an unlabelled image's.
 _LABELS_ALONE = (6.0, 0.15)
@@ -44,9 +45,8 @@ def choose_landmarks(labels: Labels, memberships: Floats, used: Mask) -> Integer
     for kind in (likely, ~likely):
         order[kind] = np.arange(kind.sum())
     order[labels.answered] = np.arange(-labels.answered.sum(), 0)
-    return np.argsort(np.where(used, order, np.inf), kind="stable")[
-        : min(used.sum(), _MAX_LANDMARKS)
-    ]
+    count = min(used.sum(), np.clip(10 * len(labels.class_ids), *_LANDMARKS))
+    return np.argsort(np.where(used, order, np.inf), kind="stable")[:count]
 
 
 def units(values: Floats) -> Floats:
@@ -135,12 +135,10 @@ class Run:
         """What puts new rows into the same space. `background` holds the clusters' memberships."""
         space, clusters = self.space, self.guessed.fit(background)
         sharp = clusters.coefficients / np.maximum(units(clusters.values), 1)
-        coefficients = np.hstack(
-            [self.fit.coefficients, self.alone.coefficients, sharp], dtype="f4"
-        )
+        coefficients = np.hstack([self.fit.coefficients, sharp], dtype="f4")
         directions = np.ascontiguousarray(solve_lower(space.root, coefficients, "T"))
         votes = self.fit.values / (self.fit.values[near].mean(axis=1).std(axis=0) + 1e-3)
-        centres = [-self.fit.intercepts, -self.alone.intercepts, np.zeros_like(votes[0])]
+        centres = [-self.fit.intercepts, np.zeros_like(votes[0])]
         blocks = np.zeros((len(space.lifted) - 1, space.lifted.shape[2], votes.shape[1]), "f4")
         for block, view in zip(blocks, space.lifted[1:, :, :-2], strict=True):
             own = Regression(view, self.labels, self.used, _BLOCK_WEIGHTS).fit(self.memberships)

@@ -18,7 +18,9 @@ _TERMS, _SIZE, _POPULATION, _GENERATIONS = 3, 5, 24, 4
 _CROSSOVER, _MUTATION = 0.5, 0.7
 # Ten labels cannot bear free weights, so each term has this spread, against 1 for `all`.
 _WEIGHT = 0.25
-_OWN_MERIT = 1.0  # of a term's own separation, which is less noisy than its gain
+_FEW_LABELS = (
+    15  # up to these, a term's own separation counts fully: it is less noisy than its gain
+)
 _PARSIMONY = 0.004  # of the separation, for each node
 _LEAST_LABELS = 3
 _MAX_MEMBERS, _MAX_CELLS = 200, 30_000
@@ -67,7 +69,9 @@ def _coevolve(leaves: Columns, base: Floats, members: int, state: np.ndarray) ->
         partners = base + parts.sum(axis=0) - parts[place]
         sizes = np.array([subtree_size(tree, ROOT) for tree in population])
         gains = _separation(partners + values, members) - _separation(partners[None], members)
-        fitness = (gains + _OWN_MERIT * _separation(values, members)) / unit - _PARSIMONY * sizes
+        fitness = (
+            gains + min(_FEW_LABELS / members, 1) * _separation(values, members)
+        ) / unit - _PARSIMONY * sizes
         best = int(fitness.argmax())
         parts[place], terms[place] = (
             values[best],

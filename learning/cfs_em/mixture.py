@@ -20,6 +20,8 @@ _LOG_SLOPE = (np.log(14), 0.25)
 _CUT = (0.5, 0.08)
 _OWN_CUT = 0.04
 _TAILS = 3  # degrees of freedom: enough labels overrule a prior
+_LEEWAY = 0.04
+_FEW_LABELS = 5
 _SLIP = 0.003  # the probability of a wrong label
 _MAX_CELLS = 120_000
 
@@ -27,6 +29,17 @@ _MAX_CELLS = 120_000
 class Cuts(NamedTuple):
     slope: float
     cuts: Floats  # (C,): the evidence at which a class is as likely as the background
+
+    def raised(self, evidence: Floats, labels: Labels, tested: Mask, share: float) -> "Cuts":
+        """Up to where this share of the rightly ranked labels would be lost.
+
+        Labels cannot reveal a background of a few percent, such as a new kind of picture.
+        """
+        right = tested & labels.positive[np.arange(len(tested)), evidence.argmax(axis=1)]
+        if not (count := int(right.sum())):
+            return self
+        least = np.quantile(evidence[right].max(axis=1), share) * count / (count + _FEW_LABELS)
+        return Cuts(self.slope, self.cuts + max(min(float(least), _CUT[0]) - self.cuts.mean(), 0))
 
     def logits(self, evidence: Floats) -> Floats:
         return np.asarray(self.slope * (evidence - self.cuts), np.float32)
@@ -59,18 +72,19 @@ def fit_cuts(evidence: Floats, labels: Labels, tested: Mask, weights: Floats) ->
         values = centres + spreads * point[: count + 2]
         return Cuts(float(np.exp(values[0])), (values[1] + values[2:]).astype(np.float32))
 
-    def loss(point: Floats) -> tuple[float, Floats]:
+    def loss(point: Floats, at_random: bool) -> tuple[float, Floats]:
         cuts, shares = unpack(point), expit(point[count + 2 :]).astype(np.float32)
         odds, totals = odds_and_totals(logits := cuts.logits(evidence), labels.competing)
         p = odds / totals
         floor = _SLIP / count
         unsaid, absent, hit = 1 + _SLIP - shares * p, 1 + _SLIP - p, p[at] + floor
-        value = (1 + asked[at[1]]) @ np.log(hit) + yes @ np.log(shares)
-        value += np.sum(silent * np.log(unsaid) + denied * np.log(absent), dtype=np.float64)
-        pull = silent / unsaid
-        by_share = (yes - shares * (pull * p).sum(axis=0)) * (1 - shares)
+        weight, pull = np.maximum(asked, at_random)[at[1]], at_random * silent / unsaid
+        value = weight @ np.log(hit) + np.sum(denied * np.log(absent), dtype=np.float64)
+        if at_random:
+            value += yes @ np.log(shares) + np.sum(silent * np.log(unsaid), dtype=np.float64)
+        by_share = (at_random * yes - shares * (pull * p).sum(axis=0)) * (1 - shares)
         by_p = -shares * pull - denied / absent
-        by_p[at] += (1 + asked[at[1]]) / hit
+        by_p[at] += weight / hit
         by_logit = by_p * p - odds * rivals(by_p * p / totals, labels.competing)
         by_cut = -cuts.slope * by_logit.sum(axis=0)
         gradient = spreads * np.r_[np.sum(by_logit * logits), by_cut.sum(), by_cut]
@@ -83,6 +97,14 @@ def fit_cuts(evidence: Floats, labels: Labels, tested: Mask, weights: Floats) ->
     start[count + 2 :] = np.log((yes + 0.1) / ((silent * odds / totals).sum(axis=0) + 1))
     bounds = [(-6, 6), (-12, 12), *[(-12, 12)] * (2 * count)]
     options = {"maxiter": 30, "ftol": 1e-5}
-    return unpack(
-        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    random, chosen = (
+        unpack(
+            minimize(loss, start, (at_random,), "L-BFGS-B", True, bounds=bounds, options=options).x
+        )
+        for at_random in (True, False)
     )
+    # People tend to label the clearest cases, which would make a class seem to end too soon. So
+    # labels may lower a cut freely, but it takes denials to raise it much.
+    highest = chosen.cuts + _LEEWAY * (1 - asked)
+    bound = float(np.mean(random.cuts > highest))
+    return Cuts(bound * chosen.slope + (1 - bound) * random.slope, np.minimum(random.cuts, highest))

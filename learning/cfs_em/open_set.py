@@ -6,10 +6,10 @@ The folds run side by side, because each E-step is calibrated on the labels that
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import expit, logit, stdtrit
 
 from learning.cfs_em import evidence as ev
 from learning.cfs_em.background import cluster_background
@@ -18,12 +18,20 @@ from learning.cfs_em.mixture import Cuts, fit_cuts
 from learning.cfs_em.rivalry import fit_blend
 from learning.cfs_em.whitening import Metric
 from learning.core.odds import presence, rivals
-from learning.detector import Detector, Evidence, combine, probabilities
+from learning.detector import (
+    LEAVES,
+    Calibration,
+    Detector,
+    Evidence,
+    combine,
+    standing_out,
+)
 from learning.labels import Labels
 from learning.stages import familiar
 from learning.types import Floats, Integers, Map, Mask, Progress
 
-_CAUTION = 0.06
+_CAUTION = 0.06  # how far beyond the cut the E-step wants an image: a wrong guess costs more
+_LOST = (0.035, 0.06)  # of the right guesses, to keep untaught pictures out: in the end, and in EM
 _SHARPENING = 2.0  # of the E-step, or the many faint guesses would outweigh the few sure ones
 _FIRST_STEPS, _LATER_STEPS = 2, 4
 
@@ -47,8 +55,11 @@ class Problem(NamedTuple):
     def tested(self) -> Mask:
         return self.labels.answered & (self.folds >= 0)
 
-    def calibrate(self, evidence: Floats) -> Cuts:
-        return fit_cuts(evidence, self.labels, self.tested, self.weights)
+    def calibrate(self, evidence: Floats) -> tuple[Cuts, Cuts]:
+        """The cuts for guessing, and the stricter ones for the E-step."""
+        cuts = fit_cuts(evidence, self.labels, self.tested, self.weights)
+        guessing, strict = (cuts.raised(evidence, self.labels, self.tested, each) for each in _LOST)
+        return guessing, strict._replace(cuts=np.maximum(strict.cuts, cuts.cuts + _CAUTION))
 
     def clamp(self, probabilities: Floats) -> Floats:
         return np.where(self.labels.known, self.labels.positive, probabilities)
@@ -99,52 +110,53 @@ def fit_detector(
         )
         return held, leaves, run.rivalry().densities(leaves[0]), familiarity
 
-    leaves = np.empty((3 + len(blocks) * (len(blocks) > 1), *labels.stated.shape), np.float32)
+    leaves = np.empty(
+        (len(LEAVES) + len(blocks) * (len(blocks) > 1), *labels.stated.shape), np.float32
+    )
     densities, familiarity = np.empty_like(leaves[0]), np.empty(len(rows), np.float32)
     for fold, (held, *found) in enumerate(each(held_out, range(count))):
         progress(0.4 + 0.4 * fold / count, "Learning the metric")
         leaves[:, held], densities[held], familiarity[held] = found
     progress(0.8, "Evolving operators")
-    if DUMP:
-        DUMP.append((leaves, densities, familiarity, memberships, problem, near))
     trees = plain_formulas(len(labels.class_ids))
     if config.evolve:
         trees = evolve_formulas(leaves, labels, problem.tested, seed)
     values = combine(trees, leaves)
-    # The terms are contrasts, and should not move where non-members lie.
-    shifts = (values - combine(plain_formulas(len(trees)), leaves)).mean(axis=0)
-    units = ev.units(values - shifts)
-    cuts = problem.calibrate((values - shifts) / units)
-    slopes, intercepts = cuts.slope / units, cuts.logits(-shifts / units)
-    threshold = novelty_threshold(familiarity[folds >= 0])
-    logits = np.asarray(values * slopes + intercepts, np.float32)
-    blend = fit_blend(logits, densities, labels, problem.tested)
-    known = float(
-        np.average(presence(logits, labels.competing).mean(axis=1), weights=problem.weights)
-    )
-    blend = np.asarray(known * blend + (1 - known) * np.array([1, 0]), np.float32)
-    found = probabilities(logits, densities, blend, labels.competing)
+    calibration, caution = _calibrate(values, leaves, densities, memberships, problem)
+    threshold = _novelty_threshold(familiarity[folds >= 0])
+    found = calibration.probabilities(values, leaves, densities)
     stages["cgp"] = found * familiar(familiarity, threshold)[:, None]
     progress(0.85, "Running EM")
-    memberships = problem.clamp(
-        probabilities(
-            _SHARPENING * (logits - _CAUTION * cuts.slope), densities, blend, labels.competing
-        )
+    found = calibration.probabilities(values, leaves, densities, caution)
+    present = np.clip(rivals(found, labels.competing), 1e-6, 1 - 1e-6)
+    memberships = problem.clamp(found / present * expit(_SHARPENING * logit(present)))
+    evidence, run = second_round(memberships, np.ones(len(rows), bool))
+    parts = metric.scaling, metric.neighbours, evidence, trees, run.rivalry(), calibration
+    return Fitted(Detector(*parts, threshold), stages)
+
+
+def _calibrate(
+    values: Floats, leaves: Floats, densities: Floats, memberships: Floats, problem: Problem
+) -> tuple[Calibration, float]:
+    """On out-of-fold evidence. Also gives by how much the E-step's log-odds are lower."""
+    labels = problem.labels
+    known = float(np.average(np.minimum(memberships.sum(axis=1), 1), weights=problem.weights))
+    evidence = standing_out(values, leaves, known)
+    # The terms are contrasts, and should not move where non-members lie.
+    plain = standing_out(combine(plain_formulas(values.shape[1]), leaves), leaves, known)
+    shifts = (evidence - plain).mean(axis=0)
+    units = ev.units(evidence - shifts)
+    cuts, strict = problem.calibrate((evidence - shifts) / units)
+    slopes, intercepts = np.asarray(cuts.slope / units, np.float32), cuts.logits(-shifts / units)
+    # The Gaussians know only members, so among background the formulas alone decide.
+    blend = known * fit_blend(values * slopes + intercepts, densities, labels, problem.tested)
+    blend[0] += 1 - known
+    return Calibration(known, slopes, intercepts, blend, labels.competing), float(
+        cuts.slope * (strict.cuts - cuts.cuts).mean()
     )
-    evidence, run = second_round(memberships, folds >= -1)
-    parts = metric.scaling, metric.neighbours, evidence, trees, slopes.astype("f4"), intercepts
-    return Fitted(
-        Detector(
-            *parts, run.rivalry(), blend, labels.competing, min(2 * (1 - known), 1.0), threshold
-        ),
-        stages,
-    )
 
 
-DUMP: list[Any] = []
-
-
-def novelty_threshold(familiarity: Floats) -> float:
+def _novelty_threshold(familiarity: Floats) -> float:
     """A familiarity that about 99 in 100 held-out images exceed."""
     if (count := len(familiarity)) < 3:
         return -100.0
@@ -168,16 +180,13 @@ def _first_round(
     for step in range(steps + 1):
         progress(0.2 + 0.2 * step / (steps + 1), "Running EM")
         evidence = np.array([run.evidence(near) for run in runs])
-        cuts = problem.calibrate(evidence[own])
+        cuts, strict = problem.calibrate(evidence[own])
         if step in (0, steps):
             which = np.array([run.shares() for run in runs])[own]
             stages["em" if step else "labels"] = which * presence(
                 cuts.logits(evidence[own]), labels.competing
             )
-        present = [
-            presence(_SHARPENING * cuts.logits(one - _CAUTION), labels.competing)
-            for one in evidence
-        ]
+        present = [presence(_SHARPENING * strict.logits(one), labels.competing) for one in evidence]
         if steps:
             list(each(ev.Run.step, runs, present))
     return [run.memberships for run in runs], stages

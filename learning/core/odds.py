@@ -1,6 +1,7 @@
 """From log-odds to probabilities, where only some classes exclude each other."""
 
 import numpy as np
+from scipy.special import expit
 
 from learning.types import Floats, Mask
 
@@ -20,9 +21,10 @@ def rivals(values: Floats, competing: Mask) -> Floats:
     return np.asarray(values @ competing.astype(values.dtype))
 
 
-def presence(logits: Floats, competing: Mask) -> Floats:
+def presence(logits: Floats, competing: Mask, sharpness: float = 1.0) -> Floats:
     """The probability of each class or one of its competitors, as against the background."""
-    return np.asarray(1 - 1 / odds_and_totals(logits, competing)[1])
+    odds = rivals(np.exp(np.clip(logits, -_LIMIT, _LIMIT)), competing)
+    return np.asarray(expit(sharpness * np.log(odds)))
 
 
 def shares(logits: Floats, competing: Mask) -> Floats:

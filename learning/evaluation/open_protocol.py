@@ -163,6 +163,8 @@ def tuned_svm(rows: Floats, task: Task, seed: int) -> tuple[Floats, Mask]:
         _, distances, gamma, cost, held_out = max(trials, key=lambda trial: trial[0])
         kernel = np.exp(-gamma * distances)
         scores = np.array([_svm(kernel[used], own, cost, kernel) for own in wanted]).T
+    # The machine was taught that these are negatives, so it is asked without each of them.
+    scores[used] = held_out.T
     cuts = []
     for own, values, everywhere in zip(wanted, held_out, scores[unlabelled].T, strict=True):
         steps = -np.sort(-values[own])

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from learning.cfs_em.open_set import Problem
 from learning.evaluation.metrics import average_precision, ranked_hits, shortfall, wilson_interval
@@ -16,8 +17,8 @@ MAX_TESTED = 1_200
 _MARGIN = 0.03  # of mAP or of the Brier score: a smaller difference never counts
 _STANDARD_ERRORS = 2.5
 _LEAST_LABELS = 3  # pictures, below which a class gets no figures
-_WIDEST = 0.35  # of an interval, beyond which more labels are asked for
-_ENOUGH = 0.7  # precision and recall below which they are too
+_ENOUGH = 0.6  # more labels are asked for while precision or recall may be below this
+_MOST_WORTH = 10  # in trials, of an estimate of precision among background
 
 
 class _Answers(NamedTuple):
@@ -59,8 +60,13 @@ def compare_models(
     # Holding out one of very few labels handicaps the model, and their scores move together.
     margin = _MARGIN + 0.6 * (len(labels.class_ids) / max(labelled.sum(), 1)) ** 2
     if theirs:
-        gains = _brier_gains(ours, theirs, labels, rows, problem, found)
-        verdict = _verdict(gains, groups[theirs.fair], margin)
+        answers, overall = (
+            _verdict(gains, groups[theirs.fair], margin)
+            for gains in _brier_gains(ours, theirs, labels, rows, problem, found)
+        )
+        # Calling more images by a name wins on labels alone, and calling fewer wins overall if
+        # the labels are the clearest cases. A real difference shows both ways.
+        verdict = answers if answers == overall else "no clear difference"
     if verdict == "worse":
         objection = "On held-out labels it is clearly worse than the active model."
     elif labelled.any():
@@ -78,49 +84,49 @@ def compare_models(
 def per_class(model: Model, problem: Problem, found: Floats) -> list[dict[str, Any]]:
     """The precision and recall of each class's guesses, with 90% intervals."""
     labels, guessed, report = problem.labels, model.decide(found), []
+    background = 1 - float(np.average(np.minimum(found.sum(axis=1), 1), weights=problem.weights))
     for column, class_id in enumerate(labels.class_ids):
-        members, known, called = (
-            labels.positive[:, column],
-            labels.known[:, column],
-            guessed[:, column],
+        members, called = labels.positive[:, column] & ~labels.provisional, guessed[:, column]
+        pictures, recall, precision = (
+            len(np.unique(problem.groups[members & problem.tested])),
+            None,
+            None,
         )
-        tested = members & problem.tested
-        pictures, recall, precision = len(np.unique(problem.groups[tested])), None, None
         if pictures >= _LEAST_LABELS:
-            recall = wilson_interval(float(called[tested].mean()), pictures)
-            precision = _precision(
-                found[:, column], called, members, known, problem, recall["value"], pictures
-            )
-        sure = [
-            x and x["high"] - x["low"] <= _WIDEST and x["value"] >= _ENOUGH
-            for x in (precision, recall)
-        ]
+            recall = wilson_interval(float(called[members & problem.tested].mean()), pictures)
+            precision = _precision(problem, column, found[:, column], called, background, pictures)
+        sure = [x and x["low"] >= _ENOUGH for x in (precision, recall)]
+        guesses = round(float(problem.weights @ (called & ~labels.known[:, column])))
         report.append(
-            {
-                "class": class_id,
-                "labels": int((members & ~labels.provisional).sum()),
-                "guessed": round(float(problem.weights @ (called & ~known))),
-            }
+            {"class": class_id, "labels": int(members.sum()), "guessed": guesses}
             | {"precision": precision, "recall": recall, "needs_labels": not all(sure)}
         )
     return report
 
 
 def _precision(
-    probabilities: Floats,
-    called: Mask,
-    members: Mask,
-    known: Mask,
-    problem: Problem,
-    recall: float,
-    pictures: int,
+    problem: Problem, column: int, found: Floats, called: Mask, background: float, pictures: int
 ) -> dict[str, float] | None:
     """Of the guesses for the undecided images or, if there are few, for the held-out ones."""
-    answered = called & known & problem.tested
+    stated, known = problem.labels.stated[:, column], problem.labels.known[:, column]
+    answered, members = called & known & problem.tested, (stated > 0) & problem.tested
+    count = len(np.unique(problem.groups[answered]))
+    seen = float(members[answered].sum() / max(answered.sum(), 1))
     if (called & ~known).sum() < max(0.1 * answered.sum(), 1):
-        count = len(np.unique(problem.groups[answered]))
-        return wilson_interval(float(members[answered].mean()), count) if count else None
-    return wilson_interval(float(probabilities[called & ~known].mean()), pictures)
+        return wilson_interval(seen, count) if count else None
+    # Labels cannot show how many of the best guesses are wrong, and the probabilities assume that
+    # none is. That flatters a class among background, the more so the worse its labels are found.
+    mean, doubt = (
+        min(float(found[called & ~known].mean()), 0.999),
+        background * (1 - float(found[members].mean())),
+    )
+    estimate = float(expit(logit(mean) + 0.2 - background - 3 * doubt))
+    worth = min(pictures, _MOST_WORTH / (background + 1e-6)) * (1 - 0.8 * doubt)
+    # Denials come from questions about likely members, whose answers do show it.
+    asked = count * min(np.count_nonzero(stated < 0) / members.sum(), 1)
+    weight = asked / (asked + worth / 2)
+    interval = wilson_interval((1 - weight) * estimate + weight * seen, worth + asked)
+    return interval | {"high": 1.0} if interval["high"] > 0.95 else interval
 
 
 def _remembered(active: Model, rows: Floats32) -> _Answers | None:
@@ -141,8 +147,8 @@ def _brier_gains(
     rows: Floats32,
     problem: Problem,
     found: Floats,
-) -> Floats:
-    """By how much each held-out answer favours the new model.
+) -> tuple[Floats, Floats]:
+    """By how much each held-out answer favours the new model: on the answers, and overall.
 
     A class's Brier score is its mean squared probability over the collection, less twice its
     members' probabilities. So labels alone give it, and calling everything by a name does not pay.
@@ -151,13 +157,15 @@ def _brier_gains(
     old = theirs.model.probabilities(theirs.posteriors) @ columns
     old_found = theirs.model.probabilities(theirs.model.encode(rows)) @ columns
     old_found[np.flatnonzero(problem.tested)[:MAX_TESTED]] = old
-    sizes = np.maximum(
-        problem.weights @ (found + old_found) / 2, problem.labels.positive.sum(axis=0)
-    )
+    sizes = np.maximum(problem.weights @ found, problem.weights @ old_found) + 1
     costs = problem.weights @ (found**2 - old_found**2) / sizes
-    gains = labels.positive * (2 * (ours.posteriors - old) - costs)
-    gains += (labels.stated < 0) * (old**2 - ours.posteriors**2)
-    return np.asarray(gains.sum(axis=1) / np.maximum(labels.positive.sum(axis=1), 1))[theirs.fair]
+    overall = (labels.positive * (2 * (ours.posteriors - old) - costs)).sum(axis=1)
+    answers = labels.known * (
+        (old - labels.positive) ** 2 - (ours.posteriors - labels.positive) ** 2
+    )
+    overall += (answers * (labels.stated < 0)).sum(axis=1)
+    counts = np.maximum(labels.positive.sum(axis=1), 1)
+    return (answers.sum(axis=1) / counts)[theirs.fair], (overall / counts)[theirs.fair]
 
 
 def _verdict(gains: Floats, groups: Integers, margin: float) -> str:

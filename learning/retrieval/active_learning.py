@@ -25,13 +25,17 @@ _SHORTLIST = 600
 _ANSWER_WEIGHT = 50  # against a ridge of 1
 _SEEKING_WEIGHTS = (6.0, 0.15)  # of an answer, and of an image of the pool as a faint negative
 _SUSPECTS_WEIGHT = 1.0  # lighter, or each wrong label would cast doubt on its neighbours
+_SUSPECTS_POOL = 0.04
+_SUSPECTS_SMOOTHING = 0.6  # the neighbours' weight in a vote
 _LABEL_NOISE = 0.2
 _WITHIN_WEIGHT = 3  # of a gap within a class, against one between neighbours
 _VOTE_SHARE = 0.7
 _DOUBT = 3.0  # an image with the median margin is exp(-_DOUBT) as uncertain as a toss-up
 _MOST_SEEKING = 0.65  # of a page; the rest explores
 _PLAUSIBLE = 0.5  # of the best votes for a class
-_SUSPECT_ODDS = 3
+_WORTH_ASKING = 0.25
+_BREADTH = 20  # candidates for each question: the surest alone would teach little
+_SUSPECT_ODDS = 7  # by which another class must be likelier
 
 
 class Suspect(NamedTuple):
@@ -97,9 +101,9 @@ def suggest(
     found = np.empty(0, np.intp)
     if seeking:
         ranks = (-plausible).argsort(axis=0).argsort(axis=0).min(axis=1)
-        likely = (plausible.max(axis=1) > 0.5) | (ranks < seeking / plausible.shape[1])
+        likely = (plausible.max(axis=1) > _WORTH_ASKING) | (ranks < seeking / plausible.shape[1])
         shortlist = np.argsort(np.where(likely, ranks, size), kind="stable")[
-            : min(likely.sum(), 3 * seeking)
+            : min(likely.sum(), _BREADTH * seeking)
         ]
         found = choose(shortlist, plausible.max(axis=1)[shortlist] + 1e-6, seeking, landmarks)
     if len(found) == min(count, size):
@@ -116,8 +120,11 @@ def suggest(
     return np.concatenate([found, others])[np.argsort(places, kind="stable")]
 
 
-def suspects(answered: Floats, labels: Labels) -> list[Suspect]:
-    """The labels that the others firmly contradict, the most firmly first."""
+def suspects(answered: Floats, labels: Labels, pool: Floats) -> list[Suspect]:
+    """The labels that the others firmly contradict, the most firmly first.
+
+    The undecided images of `pool` show which differences are commonplace.
+    """
     classes = labels.rarest
     # The only image of a class has nothing to vouch for it, which is no sign of a mistake.
     judged = np.flatnonzero(
@@ -125,9 +132,18 @@ def suspects(answered: Floats, labels: Labels) -> list[Suspect]:
     )
     if len(labels.class_ids) < 2 or not len(judged):
         return []
-    landmarks = _landmarks(classes)
-    values = _FittedKernel(answered, classes[:0])(np.arange(len(classes)), landmarks)
-    votes = _votes(nystroem(values, landmarks)[0], labels, _SUSPECTS_WEIGHT, 0)[judged]
+    rows, size = np.vstack([pool, answered]), len(pool)
+    landmarks = np.concatenate([size + _landmarks(classes), spaced(size, _POOL_LANDMARKS)])
+    features = nystroem(
+        _FittedKernel(rows, classes[:0])(np.arange(len(rows)), landmarks), landmarks
+    )[0]
+    votes = _votes(features, labels, _SUSPECTS_WEIGHT, _SUSPECTS_POOL)
+    spreads = votes.std(axis=0)  # a rare class's is floored, or its noise would win
+    votes = (votes - votes.mean(axis=0)) / (np.maximum(spreads, 0.6 * spreads.max()) + 1e-6)
+    near = nearest_neighbours(
+        features / (np.linalg.norm(features, axis=1, keepdims=True) + 1e-9), 5, size + judged
+    )
+    votes = votes[size + judged] + _SUSPECTS_SMOOTHING * votes[near].mean(axis=0)
     given, some = classes[judged], spaced(len(judged), _SAMPLE)
     probabilities = softmax(votes * calibrate_logits(votes[some], given[some]))
     rivals = probabilities * (labels.competing[given] & (labels.stated[judged] == 0))

@@ -105,3 +105,20 @@ def test_suggestions_offer_the_taught_classes_though_most_images_fit_none(api, s
     page = api.ok("GET", "/labels/suggestions?limit=12")["items"]
     assert len({each["id"] for each in page}) == 12
     assert 4 <= sum(each["name"] in ("horses", "buses") for each in page) <= 8
+
+
+@pytest.mark.one_backend
+def test_one_class_and_denials_train_and_are_reported(api, cli):
+    ids = api.fill(per_kind=12, labelled=0)
+    items = [{"id": ids[f"dots/{n}.jpg"], "label": "dots"} for n in range(6)]
+    items += [{"id": ids["boxes/0.jpg"], "no_class": True}]
+    api.ok("PATCH", "/images", json={"items": items})
+    asked = api.ok("GET", "/labels/suggestions?limit=3&seek=dots")["items"]
+    assert all(each["name"].startswith("dots") for each in asked)
+    assert "No image has" in api.refusal(404, "GET", "/labels/suggestions?seek=cats")
+    assert "precision" in cli("train")
+    [model] = api.ok("GET", "/models")["items"]
+    assert [(each["label"], each["labels"]) for each in model["per_class"]] == [("dots", 6)]
+    assert model["formulas"][0].startswith("dots: ")
+    assert {name.split("/")[0] for name in api.images(guess="dots")} == {"dots"}
+    assert api.run_job("/admin/retrain")["result"]["verdict"] == "no clear difference"

@@ -4,13 +4,16 @@ import io
 import json
 import threading
 import zipfile
+from dataclasses import replace
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from app.ingest.scan.run import scan
 from app.jobs.worker import Upkeep
-from app.store.tables import models
+from app.models import train
+from app.store.jobs import enqueue
+from app.store.tables import descriptors, models
 from features.registry import VERSIONS
 from tests.drawing import draw, fill_folder
 
@@ -36,7 +39,7 @@ def test_a_raised_version_is_filled_in_while_the_old_one_serves(api, raise_versi
     old, before = status(api)["features"], api.search(draw("dots", 40))
     raise_version()
     away = photos.rename(tmp_path / "away")
-    assert "cannot be read" in run_upkeep(api)["error"]
+    assert "waits for the files" in run_upkeep(api)["error"]
     assert (status(api)["features"], status(api)["wanted_features"]) == (old, "classic-99")
     assert api.search(draw("dots", 40)) == before
     assert api.get("http://testserver/readyz").is_success
@@ -48,6 +51,8 @@ def test_a_raised_version_is_filled_in_while_the_old_one_serves(api, raise_versi
     answer = api.search(draw("boxes", 41))
     assert (answer["results"][0]["id"], answer["prediction"]["label"]) == (new, "boxes")
     assert answer["model"] > model
+    with api.collection.database.read() as connection:
+        assert set(connection.scalars(select(descriptors.c.features))) == {"classic-99"}
 
 
 @pytest.mark.one_backend
@@ -73,6 +78,28 @@ def test_a_change_of_features_never_drops_the_model_silently(api, raise_version)
     assert api.search(draw())["model"] == model
     api.ok("POST", "/admin/models/deactivate")
     assert run_upkeep(api)["status"] == "succeeded"
+
+
+@pytest.mark.one_backend
+def test_an_upgrade_waits_if_the_new_model_is_no_use(api, raise_version, monkeypatch):
+    api.fill()
+    model = api.run_job("/admin/retrain", method="dem")["result"]["model"]
+    raise_version()
+    honest = train.train
+    monkeypatch.setattr(train, "train", lambda *a, **k: replace(honest(*a, **k), objection="Bad."))
+    assert "would be lost" in run_upkeep(api)["error"]
+    assert api.search(draw())["model"] == model
+
+
+@pytest.mark.one_backend
+@pytest.mark.parametrize("command", [("activate", "0"), ("train", "--method", "dem")])
+def test_a_command_overrules_an_activation_that_is_still_queued(api, cli, command):
+    api.fill()
+    first = api.run_job("/admin/retrain", method="dem")["result"]["model"]
+    enqueue(api.collection.database, "activate", model=first)
+    cli(*command)
+    api.work()
+    assert status(api)["model"] != first
 
 
 def of_format(number):

@@ -50,9 +50,9 @@ def test_a_small_pool_is_given_whole_and_once(size, known, identical):
 def test_planted_mistakes_are_the_only_suspects(each):
     rows, truth = blobs(4, each)
     labels = truth + 10
-    assert suspects(rows, Labels.single(labels)) == []
+    assert suspects(rows, Labels.single(labels), rows[:0]) == []
     labels[0], labels[5] = 12, 13
-    found = suspects(rows, Labels.single(labels))
+    found = suspects(rows, Labels.single(labels), rows[:0])
     assert {(doubt.row, doubt.likely) for doubt in found} == {(0, 10), (5, 11)}
     assert all(0.5 < doubt.probability <= 1 for doubt in found)
 
@@ -60,9 +60,10 @@ def test_planted_mistakes_are_the_only_suspects(each):
 def test_rare_classes_are_not_suspected():
     rows, truth = blobs(4, 400)
     kept = (truth < 2) | (np.arange(len(rows)) < 4) | (np.arange(len(rows)) == 6)
-    assert suspects(rows[kept], Labels.single(truth[kept])) == []
+    assert suspects(rows[kept], Labels.single(truth[kept]), rows[:0]) == []
 
 
 @pytest.mark.parametrize("labels", [[], [1], [1, 1], [1, 2]])
 def test_too_few_labels_give_no_suspects(labels):
-    assert suspects(blobs(2, 1)[0][: len(labels)], Labels.single(labels)) == []
+    rows = blobs(2, 1)[0]
+    assert suspects(rows[: len(labels)], Labels.single(labels), rows[:0]) == []
