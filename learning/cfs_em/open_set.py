@@ -110,9 +110,8 @@ def fit_detector(
         )
         return held, leaves, run.rivalry().densities(leaves[0]), familiarity
 
-    leaves = np.empty(
-        (len(LEAVES) + len(blocks) * (len(blocks) > 1), *labels.stated.shape), np.float32
-    )
+    kinds = len(LEAVES) + (len(blocks) if len(blocks) > 1 else 0)
+    leaves = np.empty((kinds, *labels.stated.shape), np.float32)
     densities, familiarity = np.empty_like(leaves[0]), np.empty(len(rows), np.float32)
     for fold, (held, *found) in enumerate(each(held_out, range(count))):
         progress(0.4 + 0.4 * fold / count, "Learning the metric")

@@ -182,4 +182,6 @@ def _held_out(kernel: Floats, wanted: Mask, cost: float) -> Floats:
 
 def _svm(kernel: Floats, wanted: Mask, cost: float, new: Floats) -> Floats:
     machine = SVC(C=cost, kernel="precomputed", class_weight="balanced").fit(kernel, wanted)
-    return np.asarray(machine.decision_function(new))
+    # The intercept differs from fold to fold, so values are measured from the negatives' mean.
+    weights, support = machine.dual_coef_[0], machine.support_
+    return np.asarray((new[:, support] - kernel[~wanted][:, support].mean(axis=0)) @ weights)
