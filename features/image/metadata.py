@@ -128,11 +128,11 @@ def _from_xmp(packet: bytes | str | None) -> Found:
     for about in root.iterfind(
         ".//{*}RDF/{*}Description" if "RDF" not in root.tag else "{*}Description"
     ):
-        items = [
+        items: list[tuple[str, list[Any]]] = [
             (each.tag, [li.text for li in each.iterfind("*/{*}li")] or [each.text])
             for each in about
         ]
-        for tag, texts in [*((tag, [text]) for tag, text in about.items()), *items]:
+        for tag, texts in [(tag, [text]) for tag, text in about.items()] + items:
             if XMP_SPACES.match(tag):
                 values[tag.partition("}")[2]] = list(filter(None, map(_text, texts)))
     for name, field in XMP_DATES.items():
