@@ -130,7 +130,9 @@ class Ordeal:
 
     def check(self) -> None:
         for job in self.call("GET", "/jobs")["items"]:
-            assert (ended := self.server.finished(job))["status"] == "succeeded", ended
+            ended = self.server.finished(job)
+            overruled = (ended["kind"], ended["status"]) == ("activate", "cancelled")  # by a later
+            assert ended["status"] == "succeeded" or overruled, ended
         images = self.call("GET", "/images", params={"limit": 10_000})["items"]
         self._check_uploads({image["key"]: image for image in images if image["key"]})
         scanned = {image["name"]: image for image in images if not image["key"]}

@@ -35,13 +35,14 @@ FILTERS = {
 
 def add_frames(collection: Collection, work: Path, size: int) -> None:
     """A fixed camera: one picture's descriptor, with a thousandth of another's mixed in."""
-    crops, random = dict(np.load(work / "crops/crops.npz")), np.random.default_rng(0)
+    crops, random = dict(np.load(work / "crops/described.npz")), np.random.default_rng(0)
     vectors, count = crops["vectors"], size // 5
     sources = np.full(count, len(vectors) // 2)
     noise = sum(
         vectors[random.integers(len(vectors), size=count)] * sign for sign in (1, -1, 1, -1)
     )
-    frames = {"vectors": vectors[sources] + 0.002 * noise, "prints": crops["prints"][sources]}
+    frames = {name: crops[name][sources] for name in ("prints", "keypoints")}
+    frames["vectors"] = vectors[sources] + 0.002 * noise
     numbers = size + np.arange(count)
     large._load(
         collection, work / "crops", crops, numbers=numbers, sources=sources, **frames, labelled=0
@@ -57,7 +58,7 @@ def measure(collection: Collection, photos: np.ndarray) -> None:
         ids = matching_ids(connection, state, Filter())
         stored = joined(list(stream_points(database, state.space, ids)))
         cases = [(f"photos, filter: {name}", photos, each) for name, each in FILTERS.items()]
-        cases.append(("frames", stored.points.descriptors[-4_000::100], Filter()))
+        cases.append(("frames", stored.points.descriptors[-2_000::50], Filter()))
         for model in (None, load_model(database, state, state.model_id)):
             for name, vectors, wanted in cases:
                 among = stored.take(ids.searchsorted(matching_ids(connection, state, wanted)))

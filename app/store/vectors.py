@@ -11,8 +11,8 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Row,
+    ScalarSelect,
     Text,
-    and_,
     bindparam,
     cast,
     func,
@@ -116,10 +116,9 @@ def _bound(space: Space) -> dict[str, object]:
     return {"features": space.features, "model": space.model_id}
 
 
-def _located(space: Space, rows: Sequence[Row[int, bytes, bytes | None]]) -> Located:
-    # A row lacks its posteriors only if it arrived after `space` stopped being the active one.
-    if space.model_id is not None:
-        rows = [row for row in rows if row[2] is not None]
+def _located(space: Space, rows: Sequence[Row[int, bytes, bytes]]) -> Located:
+    # A row lacks a part only if it arrived after `space` stopped being the active one.
+    rows = [r for r in rows if r[1] is not None and (space.model_id is None or r[2] is not None)]
     if not rows:
         return NOTHING
     ids, vectors, posteriors = zip(*rows, strict=True)
@@ -130,20 +129,19 @@ def _located(space: Space, rows: Sequence[Row[int, bytes, bytes | None]]) -> Loc
     )
 
 
+def _of_picture(column: Column[bytes], which: ColumnElement[bool]) -> ScalarSelect[bytes]:
+    own = column.table.c.picture_id == images.c.picture_id
+    return select(column).where(own, which).scalar_subquery()
+
+
+# Subqueries, which leave the planner no choice. It takes a model or a feature set that is newer
+# than its statistics for a single row, and would join by reading all of it for each image.
 _BY_ID = (
-    select(images.c.id, descriptors.c.vector, guesses.c.posteriors)
-    .join_from(
-        images,
-        descriptors,
-        and_(
-            descriptors.c.picture_id == images.c.picture_id,
-            descriptors.c.features == bindparam("features"),
-        ),
+    select(
+        images.c.id,
+        _of_picture(descriptors.c.vector, descriptors.c.features == bindparam("features")),
+        _of_picture(guesses.c.posteriors, guesses.c.model_id == bindparam("model")),
     )
-    .outerjoin(
-        guesses,
-        and_(guesses.c.picture_id == images.c.picture_id, guesses.c.model_id == bindparam("model")),
-    )
-    .where(present, AmongIds(images.c.id))
+    .where(present.is_(True), AmongIds(images.c.id))
     .order_by(images.c.id)
 )

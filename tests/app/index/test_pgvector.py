@@ -9,6 +9,7 @@ from sqlalchemy.exc import InternalError
 
 from app.index.pgvector_hnsw import Graph, principal_axes
 from app.store.tables import graphs
+from app.store.vectors import _BY_ID
 from tests.drawing import draw
 
 pytestmark = pytest.mark.one_backend("postgres")
@@ -112,3 +113,15 @@ def test_a_dropped_table_is_built_again(indexed, cli):
     assert best(indexed, draw("dots", 0)) == 1
     assert "Repaired: In the index" in cli("check", "--repair")
     assert listed(indexed) == [(2, 24)]
+
+
+def test_points_are_read_by_key_for_a_model_that_the_statistics_lack(indexed):
+    with indexed.collection.database.write() as (connection, state):
+        run = connection.exec_driver_sql
+        run("INSERT INTO guesses SELECT 1, n, '' FROM generate_series(1, 4000) n")
+        run("ANALYZE")
+        run("INSERT INTO guesses SELECT 2, picture_id, posteriors FROM guesses")
+        bound = {"features": state.features, "model": 2, "ids": list(range(1, 25))}
+        plan = run(f"EXPLAIN {_BY_ID.compile(connection)}", bound).scalars().all()
+    [lookup] = [line for line in plan if "model_id" in line]
+    assert "Index Cond" in lookup and "picture_id" in lookup
