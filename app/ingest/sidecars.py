@@ -11,11 +11,13 @@ from app.store.database import chunks
 from app.store.images import present_rows
 from app.store.said import save_sidecars, sidecar_stamps
 
+ENDINGS = (b".xmp", b".XMP", b".Xmp")
+
 
 def sync_sidecars(collection: Collection, listing: Listing) -> None:
     """After a scan, read the sidecars that are new or changed, and drop those that are gone."""
     stamps = listing.stamps
-    found = {path[:-4]: path for path in stamps if path[-4:].lower() == b".xmp"}
+    found = {path[:-4]: path for path in stamps if path.endswith(ENDINGS)}
     with collection.database.read() as connection:
         stored = sidecar_stamps(connection)
         wanted = _paired(stamps, found) if found else {}

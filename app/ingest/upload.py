@@ -9,6 +9,7 @@ from app.collection import Collection
 from app.errors import Invalid, TooLarge
 from app.ingest.folder_labels import Folder, Labelled, folder_labels, give_labels
 from app.ingest.pipeline import Transaction, batches, commit, prepare
+from app.ingest.redraw import redraw
 from app.store.images import insert_images, update_images
 from app.store.labels import labels_of, set_labels
 from app.store.metadata import Metadata, check_metadata, index_metadata
@@ -65,6 +66,9 @@ def upload(collection: Collection, uploads: Sequence[Upload]) -> list[Receipt]:
         with commit(collection, prepared) as transaction:
             recorded, freed = _record(transaction, list(zip(batch, digests, strict=True)))
         erase_blobs(collection.database, collection.blobs, freed)
+        # A picture that was known already may be that of a file which is left out.
+        known = (r for r, d in zip(recorded, digests, strict=True) if d not in prepared.pictures)
+        redraw(collection, [each.id for each in known if each.id and each.status != "exists"])
         receipts += recorded
     return receipts
 

@@ -16,10 +16,12 @@ from app.store.blobs import KINDS, Blobs, Kind
 from app.store.database import Database, State, chunks
 from app.store.loose_blobs import clear_loose, due_blobs, insert_loose
 from app.store.tables import Presence, descriptors, guesses, images, models, pictures, predictions
+from app.store.words import embedded
 
 log = logging.getLogger(__name__)
 _SHOWN = exists().where(images.c.picture_id == pictures.c.id)
 _UPLOADED = _SHOWN.where(images.c.uploaded)
+_KEPT = _SHOWN.where(images.c.presence != Presence.DELETED)
 # A file that is away keeps its thumbnail. One that a person took out does not.
 _WANTED = _SHOWN.where(images.c.presence.in_([Presence.PRESENT, Presence.MISSING]))
 _NEEDS = select(pictures.c.digest, _UPLOADED).where(_WANTED)
@@ -81,6 +83,9 @@ def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None
         for table in (guesses, predictions):
             any_model = table.c.model_id.in_(select(models.c.id))
             connection.execute(delete(table).where(any_model, table.c.picture_id.in_(gone)))
+        # A deleted file is known again without its captions and places.
+        deleted = select(pictures.c.id).where(these, ~_KEPT)
+        connection.execute(delete(embedded).where(embedded.c.picture_id.in_(deleted)))
         note_purge(connection, state)
     insert_loose(connection, "originals", digests, grace=0)
     return digests

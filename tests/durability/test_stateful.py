@@ -34,9 +34,9 @@ class Photo:
 
     number: int
     file: str | None = None  # where it lies on the disk now
-    version: int = 0
+    version: tuple = (0, 0)  # of its comment, and of its pixels
     name: str | None = None  # under which the owner sees it, if they do
-    shown_version: int = 0
+    shown_version: tuple = (0, 0)
     id: int | None = None
     label: str | None = None
     uploaded: bool = False
@@ -46,7 +46,7 @@ class Photo:
 
     def data(self, version):
         picture = Image.open(io.BytesIO(draw(KINDS[self.number % 3], self.number)))
-        picture = ImageEnhance.Brightness(picture).enhance(1 - version % 3 / 20)
+        picture = ImageEnhance.Brightness(picture).enhance(1 - version[1] % 3 / 20)
         picture.save(file := io.BytesIO(), "JPEG", quality=90, comment=f"version {version}")
         self.digests.add(sha256(file.getvalue()).hexdigest())
         return file.getvalue()
@@ -85,8 +85,9 @@ class Owner:
     def place(self, basename):
         return f"{self.rng.choice(FOLDERS)}/{basename}"
 
-    def is_renamed(self, photo):
-        return photo.file and photo.name and photo.file[4:] != photo.name[4:]
+    def is_altered(self, photo):
+        renamed = photo.file and photo.file[4:] != photo.name[4:]
+        return renamed or photo.version[1] != photo.shown_version[1]
 
     def save_new(self, file=None):
         self.photos.append(photo := Photo(next(self.numbers)))
@@ -111,9 +112,10 @@ class Owner:
             self.put(other, files[0])
         return one is not other
 
-    def edit(self):
+    def edit(self, pixels=True):
+        """With no thumbnail left, a file is known again only while its pixels stay the same."""
         if photo := self.pick(lambda p: p.file):
-            photo.version += 1
+            photo.version = photo.version[0] + 1, photo.version[1] + (pixels and not photo.erased)
             self.put(photo, photo.file)
         return photo
 
@@ -154,7 +156,7 @@ class Owner:
             forget(self.api.collection, self.root)
         self.root = new
         if self.rng.random() < 0.5:
-            self.edit()
+            self.edit(pixels=False)
         return self.scan()
 
     def forget(self):
@@ -183,7 +185,7 @@ class Owner:
         if not photo:
             self.photos.append(photo := Photo(number := next(self.numbers), uploaded=True))
             photo.name = self.place(f"up-{number}.jpg")
-        files = {"files": (photo.name, photo.data(0))}
+        files = {"files": (photo.name, photo.data(photo.version))}
         self.api.ok("POST", "/images", files=files, data={"label_folders": "true"})
         photo.label = photo.label or photo.name[:3]
         return True
@@ -203,8 +205,7 @@ class Owner:
         return photo
 
     def delete(self):
-        # With no thumbnail left, a file that is both renamed and edited cannot be known again.
-        if photo := self.pick(lambda p: p.name and not self.is_renamed(p)):
+        if photo := self.pick(lambda p: p.name and not self.is_altered(p)):
             self.api.ok("DELETE", f"/images/{photo.id}")
             photo.name, photo.label, photo.deleted, photo.erased = None, None, True, True
         return photo

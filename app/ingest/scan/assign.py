@@ -27,7 +27,6 @@ class Matches(NamedTuple):
 class Applied(NamedTuple):
     counts: Counter[str]
     released: list[int]  # pictures that may no longer be needed, or not their thumbnails
-    returned: list[int]  # images that had no thumbnail while they were left out
 
 
 def match(
@@ -81,7 +80,7 @@ def apply(
 ) -> Applied:
     """Write the matches. A new file whose digest and name are among `deleted` stays out too."""
     connection, state, picture_ids, _ = write
-    done = Applied(Counter(removed=sum(not image.presence for image in matches.displaced)), [], [])
+    done = Applied(Counter(removed=sum(not image.presence for image in matches.displaced)), [])
     # Paths are unique, so they are all let go before any is taken.
     released = {i.id: {"path": None} for path, i in matches.images.items() if i.path != path}
     released |= {i.id: without_file(i) | {"path": None} for i in matches.displaced}
@@ -100,8 +99,6 @@ def apply(
         event = "unchanged"
         if comes_back(image.presence, path, listing.top):
             event, columns["presence"] = "added", Presence.PRESENT
-            if image.presence != Presence.MISSING:
-                done.returned.append(image.id)
         if image.picture_id != picture_id:
             event, columns["picture_id"] = "changed", picture_id
             done.released.append(image.picture_id)

@@ -2,25 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.collection import Collection
+from app.ingest.extract import extract_all
 from app.ingest.pipeline import Prepared
 from app.ingest.scan.diff import Diff, Outcome
 from app.ingest.scan.moves import Departures, MoveSource, ending
 from app.ingest.scan.read import File
+from app.ingest.scan.same_photo import is_same_photo
 from app.store.moves import Known, descriptors_of, known_by_basename, known_by_id, last_missing
 from app.store.scans import Root
 from app.store.tables import Presence
 from app.store.text import basename
 from app.store.vectors import unpack
-from features.image.decode import PictureError, decode
-from features.image.thumbnail import thumbnail
-from features.likeness import has_fingerprint, is_edit
 
 NEAREST = 3  # candidates that are compared with a file, by name and again by descriptor
 MAX_LOST = 5_000  # images that are sought by descriptor
@@ -60,30 +58,22 @@ class Edits:
             for file in files
         }
 
-        def alike(file: File) -> list[Known]:
-            extracted = prepared.pictures.get(file.digest or "")
-            try:
-                small = extracted.thumbnail if extracted else self._thumbnail(file)
-            except PictureError:
-                return []
-            distinct = {each.image.id: each for each in candidates[file.path]}
-            return [each for each in distinct.values() if self._is_edit(each, small)]
+        files, features = [f for f in files if candidates[f.path]], prepared.state.features
+        stored = {f.digest or "": f.data for f in files if f.digest not in prepared.pictures}
+        pictures = prepared.pictures | extract_all(self.collection, features, stored).pictures
 
-        files = [file for file in files if candidates[file.path]]
+        def alike(file: File) -> list[Known]:
+            new = pictures.get(file.digest or "")
+            return [
+                known
+                for known in {each.image.id: each for each in candidates[file.path]}.values()
+                if new and is_same_photo(self.collection, features, known, file.path, new)
+            ]
+
         results = zip(files, self.collection.wait_for(alike, files), strict=True)
         found = {file.path: images for file, images in results if images}
         self.misses += sum(len(known) for path, known in nearest.items() if path not in found)
         return found
-
-    def _is_edit(self, known: Known, small: bytes) -> bool:
-        with suppress(FileNotFoundError):
-            return is_edit(self.collection.blobs.get("thumbnails", known.digest), small)
-        return has_fingerprint(small, known.fingerprint)
-
-    def _thumbnail(self, file: File) -> bytes:
-        with suppress(FileNotFoundError):
-            return self.collection.blobs.get("thumbnails", file.digest or "")
-        return thumbnail(decode(file.data, max_pixels=self.collection.settings.max_pixels))
 
     def _look_up_names(self, basenames: set[str]) -> None:
         new = {

@@ -36,9 +36,10 @@ class Departures:
         self.any_moved = False
         # Digests and names. A copy of a whole folder holds its deleted images' files too.
         self.deleted: set[tuple[str, str]] = set()
+        self.left_out: set[str] = set()  # digests, whose thumbnails may have been erased
 
     def look_up(self, digests: Iterable[str]) -> None:
-        """Fill in `by_digest` and `deleted`."""
+        """Fill in `by_digest`, `deleted` and `left_out`."""
         self.by_digest |= (new := {d: [] for d in digests if d not in self.by_digest})
         with self.database.read() as connection:
             rows = known_by_digest(connection, new)
@@ -46,6 +47,8 @@ class Departures:
         kept = {(k.digest, k.name) for k in rows if k.image.presence != Presence.DELETED}
         self.deleted |= {(each.digest, each.name) for each in deleted} - kept
         shown = {each.digest for each in rows if each.image.presence == Presence.PRESENT}
+        wanted = shown | {k.digest for k in rows if k.image.presence == Presence.MISSING}
+        self.left_out |= {each.digest for each in rows} - wanted
         for each in rows:
             if source := self.source(each):
                 # A new copy of the duplicate that was kept is not the one that was deleted.

@@ -5,12 +5,12 @@ every file is read and then stored in one transaction, so that an interruption m
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 
 from app.collection import Collection
 from app.errors import Conflict
-from app.images.files import read_original
 from app.ingest.pipeline import Prepared, Transaction, commit
+from app.ingest.redraw import redraw
 from app.ingest.scan.assign import Digests, apply, match
 from app.ingest.scan.diff import Diff, Outcome
 from app.ingest.scan.edits import Edits
@@ -20,14 +20,11 @@ from app.ingest.scan.read import File, read_batches
 from app.ingest.scan.walk import innermost
 from app.progress import Progress
 from app.store.exclusions import read_exclusions
-from app.store.listings import Source, read_sources
-from app.store.loose_blobs import note_loose
+from app.store.images import present_rows
 from app.store.moves import Known
 from app.store.pictures import drop_pictures, erase_blobs, find_pictures
 from app.store.scans import Reject, Root, ScannedImage, images_by_path, read_roots, save_rejects
 from app.store.text import readable
-from features.image.decode import PictureError, decode
-from features.image.thumbnail import thumbnail
 
 
 def reconcile(
@@ -119,14 +116,15 @@ class _Reconciliation:
             late = [path for path in files if is_excluded(path, exclusions)]
             unused = [write.picture_ids[files.pop(path)] for path in late]
             matches = match(write, files, departures, self.edits, self.outcome.matched)
-            counts, released, returned = apply(
-                write, self.root, listing, matches, departures.deleted
-            )
+            counts, released = apply(write, self.root, listing, matches, departures.deleted)
+            bare = [p for p, d in files.items() if p in self.deferred or d in departures.left_out]
+            returned = list(present_rows(write.connection, "path", bare))
             freed = drop_pictures(write.connection, write.state, released + unused)
         self.outcome.counts.update(counts)
         self.outcome.matched.update(image.id for image in matches.images.values())
         erase_blobs(self.collection.database, self.collection.blobs, freed)
-        _draw_thumbnails(self.collection, returned)
+        # The sweep takes the thumbnail of a file that stays deferred for long.
+        redraw(self.collection, returned)
 
     def _postpone(self, path: bytes) -> None:
         """Leave a file to the next scan, and its image as it is."""
@@ -143,20 +141,3 @@ class _Reconciliation:
         if sources:
             return len(sources) == 1 and sources[0].known.name == self.root.name(path)
         return path not in self.edits
-
-
-def _draw_thumbnails(collection: Collection, ids: Sequence[int]) -> None:
-    """So that they show when their drive is away. One that fails is drawn when it is asked for."""
-
-    def draw(source: Source) -> None:
-        with suppress(Conflict, PictureError):
-            data, limit = read_original(collection, source), collection.settings.max_pixels
-            collection.blobs.put(
-                "thumbnails", source.digest, thumbnail(decode(data, max_pixels=limit))
-            )
-
-    if ids:
-        with collection.database.read() as connection:
-            sources = {each.digest: each for each in read_sources(connection, ids).values()}
-        note_loose(collection.database, "thumbnails", list(sources))
-        collection.wait_for(draw, list(sources.values()))

@@ -1,15 +1,20 @@
 """What the owner leaves out stays out, is listed, and can be taken in again."""
 
+import io
 import shutil
+from functools import partial
 from hashlib import sha256
 
 import pytest
+from PIL import Image
 
 from app.errors import Conflict
 from app.ingest import pipeline
 from app.ingest.scan import read, run
 from app.ingest.scan.left_out import forget
 from app.store import jobs
+from app.store.pictures import sweep_blobs
+from app.store.words import read_embedded
 from features.image.errors import OUT_OF_MEMORY
 from tests.drawing import draw, fill_folder
 
@@ -110,6 +115,36 @@ def test_a_deleted_image_outlasts_a_comment_and_an_absence(api, add, photos, lab
     assert add(photos) == {"unchanged": 5, "left_out": 1}
     (photos / "boxes/0.jpeg").write_bytes(draw(seed=9))
     assert add(photos) == {"unchanged": 5, "added": 1}
+
+
+@pytest.mark.parametrize("way", ["restore", "copy", "upload"])
+def test_what_a_deleted_file_says_is_erased_until_it_shows_again(api, add, cli, photos, way):
+    (exif := Image.Exif())[0x010E] = "At home in Leith"
+    Image.open(io.BytesIO(draw(seed=9))).save(path := photos / "home.jpg", exif=exif)
+    add(photos)
+    api.ok("DELETE", f"/images/{(image_id := api.images()['home.jpg']['id'])}")
+    with api.collection.database.read() as connection:
+        assert read_embedded(connection, [image_id]) == {image_id: {}}
+    if way == "upload":
+        api.upload(path.read_bytes())
+    elif way == "copy":
+        add(shutil.copy(path, photos / "copy.jpg"))
+    else:
+        add(path)
+    assert len(api.images(q="leith")) == 1
+    assert has_thumbnail(api, path.read_bytes())
+
+
+@one_backend
+def test_an_edit_that_waits_for_a_long_scan_keeps_its_thumbnail(api, add, photos, monkeypatch):
+    def sweeping(share, stage):
+        sweep_blobs(api.collection.database, api.collection.blobs)
+
+    add(photos)
+    (photos / "dots/0.jpg").write_bytes(commented := draw(comment="hello"))
+    monkeypatch.setattr(pipeline, "note_loose", partial(pipeline.note_loose, grace=0))
+    assert add(photos, progress=sweeping) == {"changed": 1, "unchanged": 5}
+    assert has_thumbnail(api, commented)
 
 
 @one_backend
