@@ -9,7 +9,7 @@ from app.ingest.scan.diff import comes_back
 from app.ingest.scan.missing import without_file
 from app.ingest.scan.moves import Departures, match_moves
 from app.ingest.scan.walk import Listing
-from app.store.images import insert_images, update_images
+from app.store.images import Columns, insert_images, update_images
 from app.store.moves import Known
 from app.store.scans import Root, ScannedImage, images_by_id, images_by_path
 from app.store.tables import Presence
@@ -85,7 +85,7 @@ def apply(
     released = {i.id: {"path": None} for path, i in matches.images.items() if i.path != path}
     released |= {i.id: without_file(i) | {"path": None} for i in matches.displaced}
     update_images(connection, state, released)
-    updates, new, copies = {}, [], []
+    updates, new, copies = {}, list[Columns](), list[Columns]()
     for path, digest in matches.files.items():
         name, picture_id = root.name(path), picture_ids[digest]
         columns: dict[str, object] = {"path": path, "stamp": listing.stamps[path]}

@@ -40,7 +40,8 @@ class Departures:
 
     def look_up(self, digests: Iterable[str]) -> None:
         """Fill in `by_digest`, `deleted` and `left_out`."""
-        self.by_digest |= (new := {d: [] for d in digests if d not in self.by_digest})
+        new = set(digests) - self.by_digest.keys()
+        self.by_digest |= {digest: [] for digest in new}
         with self.database.read() as connection:
             rows = known_by_digest(connection, new)
         deleted = [each for each in rows if each.image.presence == Presence.DELETED]
