@@ -56,8 +56,8 @@ def labels(server, field="label", **filters):
     return {image["name"]: image[field] for image in listed(server, **filters)}
 
 
-def train(server, method):
-    job = server.finished(server.api.post("/admin/retrain", json={"method": method}).json())
+def train(server):
+    job = server.finished(server.api.post("/admin/retrain").json())
     assert job["status"] == "succeeded", job
     return job["result"]["model"]
 
@@ -67,6 +67,6 @@ def fill_and_train(server):
     upload(server, PER_KIND, LABELLED)
     copy = {"files": (f"copy {MARKUP}.jpg", draw("boxes", PER_KIND - 1, quality=60))}
     server.api.post("/images", files=copy).raise_for_status()
-    server.api.post(f"/admin/models/{train(server, 'cfs-em')}/activate").raise_for_status()
+    server.api.post(f"/admin/models/{train(server)}/activate").raise_for_status()
     server.api.patch(f"/images/{PER_KIND + 1}", json={"label": LABELS["dots"]}).raise_for_status()
     server.finished(server.api.post("/admin/duplicates").json())

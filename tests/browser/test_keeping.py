@@ -92,7 +92,7 @@ def test_an_archivist_adds_tidies_and_deletes(serve, fresh_page, tmp_path, forgi
 def test_a_lab_corrects_labels_rolls_back_and_opens_search(serve, fresh_page, forgive):
     server = serve(public_search=True)
     upload(server, 8, labelled=8)
-    first, second = train(server, "dem"), train(server, "dem")
+    first, second = train(server), train(server)
     server.api.patch("/images/9", json={"label": LABELS["dots"]})
     page = fresh_page
     sign_in(page, server.url)

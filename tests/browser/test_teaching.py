@@ -39,7 +39,7 @@ def unlabelled(scratch):
 def learned(scratch):
     """Five labels for each of three kinds, five more pictures of each, and a model."""
     upload(scratch, 10, labelled=5)
-    scratch.api.post(f"/admin/models/{(model := train(scratch, 'dem'))}/activate")
+    scratch.api.post(f"/admin/models/{(model := train(scratch))}/activate")
     return model
 
 
@@ -105,8 +105,6 @@ def test_a_new_model_leaves_the_picture_in_view_and_a_rollback_is_told(tab, scra
     button(tab, "Skip").click()
     name = in_view(tab)
     held = Held(tab, r"jobs/\d+")
-    tab.get_by_text("Options").click()
-    tab.get_by_label("Method").select_option("dem")
     button(tab, "Retrain").click()
     tab.keyboard.type("half a ")
     held.wait()
@@ -168,8 +166,6 @@ def test_a_failed_answer_or_undo_says_so(tab, scratch, unlabelled, forgive):
 def test_a_job_says_when_the_server_is_gone(tab, scratch, learned, forgive):
     visit(tab, "#/teach")
     tab.route("**/api/v1/jobs/*", lambda route: route.abort())
-    tab.get_by_text("Options").click()
-    tab.get_by_label("Method").select_option("dem")
     button(tab, "Retrain").click()
     expect(tab.locator(".progress")).to_contain_text("The server does not answer")
     expect(tab.locator(".activity")).to_contain_text("No connection")
@@ -255,7 +251,7 @@ def test_teaching_by_name_is_offered_with_the_semantic_features(tab, scratch, un
 
 def test_a_phone_shows_every_class_and_whole_names(tab, scratch):
     add(scratch, {f"{n}.jpg": f"{LONG} {n // 3}" for n in range(63)} | {"open.jpg": None})
-    model = train(scratch, "dem")
+    model = train(scratch)
     tab.set_viewport_size(PHONE)
     cut = """() => [...document.querySelectorAll("main *")].filter((each) =>
         !each.children.length && each.textContent.includes("harbour") && each.localName !== "option"
