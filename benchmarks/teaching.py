@@ -158,7 +158,7 @@ TABLES = {
     "rivals": (rivals, OPEN, 6),
     "untaught": (untaught, ("corel1k",), 10),
     "teach": (teach, ("corel1k", "ucmerced"), 6),
-    "doubts": (doubts, ("corel1k", "ucmerced", "grocery"), 5),
+    "doubts": (doubts, ("corel1k", "ucmerced", "grocery"), 10),
     "keywords": (keywords, ("corel5k",), 1),
 }
 

@@ -14,6 +14,7 @@ from learning.cfs_em.open_set import OpenConfig, Problem, fit_detector
 from learning.cfs_em.paper import CONFIGS, Checkpoint, Config, checkpoints
 from learning.core.folds import class_ranks
 from learning.detector import LEAVES, Detector
+from learning.discriminant.projection import Projection
 from learning.evaluation.cross_validation import Validated, cores, validate
 from learning.evaluation.report import MAX_TESTED, compare_models, per_class
 from learning.evaluation.splitting import checksums, group_copies, make_folds
@@ -172,6 +173,14 @@ def _discriminant_em(
 ) -> Iterator[Checkpoint]:
     from learning.discriminant.dem import DEM, KDEM  # scikit-learn takes a second to import
 
+    stages: tuple[Projection, ...] = ()
+    if not kernel and 4 * len(rows) < rows.shape[1]:
+        # A few rows span few dimensions, and the cost grows with the cube of those.
+        mean = rows.mean(axis=0)
+        stages = (
+            Projection(mean, np.linalg.svd(rows - mean, full_matrices=False)[2].T.copy(), None),
+        )
+        rows = stages[0].transform(rows)
     fitted = (KDEM if kernel else DEM)(random_state=seed).fit(rows, classes)
-    classifier = Classifier((fitted.projection_,), fitted.gaussians_, np.eye(len(fitted.classes_)))
-    yield Checkpoint(1, "em", classifier)
+    columns = np.eye(len(fitted.classes_))
+    yield Checkpoint(1, "em", Classifier((*stages, fitted.projection_), fitted.gaussians_, columns))

@@ -9,24 +9,22 @@ from sklearn.manifold import TSNE
 from app.collection import Collection
 from app.labels.names import starting_guesses
 from app.labels.supervision import check_trainable, labels_for, strata
+from app.models.copies import find_copies
 from app.models.registry import activate
 from app.progress import Progress, part, silent
 from app.store import jobs
 from app.store.database import Space
-from app.store.duplicates import fingerprint_rows
 from app.store.filters import EVERYTHING
 from app.store.labels import read_supervision
 from app.store.models import active_model, insert_model
 from app.store.vectors import Ids, Located, joined, stream_points
 from features.registry import load
-from learning.labels import Labels
 from learning.methods import Method
 from learning.model import Model
 from learning.model_file import dump_model
 from learning.training import sample_rows, train
 
 MAP_IMAGES = 300
-_COPY_BITS = 4  # of the perceptual hash
 
 
 @dataclass
@@ -74,7 +72,7 @@ def learn(
         method=method,
         seed=seed,
         active=active_model(database, state)[0] if features == state.features else None,
-        copies=_copies(collection, sample.ids, labels),
+        copies=find_copies(collection, sample, labels),
         unlabelled_weight=max((len(ids) - len(decided)) / max((~labels.answered).sum(), 1), 1),
         progress=part(progress, 0.03, 0.95),
     )
@@ -94,23 +92,6 @@ def learn(
     return Outcome(
         model_id, False, trained.objection, trained.report["scores"], trained.report["verdict"]
     )
-
-
-def _copies(collection: Collection, ids: Ids, labels: Labels) -> Ids:
-    """(2, pairs): answered rows of one class that show the same picture, however it is toned."""
-    row_of = {image_id: row for row, image_id in enumerate(ids.tolist()) if labels.answered[row]}
-    hashes = np.zeros(len(ids), np.int64)
-    with collection.database.read() as connection:
-        for batch in fingerprint_rows(connection):
-            for image_id, _, fingerprint in batch:
-                if image_id in row_of:
-                    hashes[row_of[image_id]] = fingerprint
-    pairs = []
-    for row in row_of.values():
-        near = np.bitwise_count((hashes[:row] ^ hashes[row]).view(np.uint64)) <= _COPY_BITS
-        same = near & labels.answered[:row] & (labels.rarest[:row] == labels.rarest[row])
-        pairs += [(row, other) for other in np.flatnonzero(same)[:3]]
-    return np.array(pairs, np.intp).reshape(-1, 2).T
 
 
 def _layout(model: Model, sample: Located, class_ids: Ids) -> list[list[float]]:

@@ -35,7 +35,7 @@ _MOST_SEEKING = 0.65  # of a page; the rest explores
 _PLAUSIBLE = 0.5  # of the best votes for a class
 _WORTH_ASKING = 0.25
 _BREADTH = 20  # candidates for each question: the surest alone would teach little
-_SUSPECT_ODDS = 7  # by which another class must be likelier
+_SUSPECT_ODDS = 12  # by which another class must be likelier
 
 
 class Suspect(NamedTuple):

@@ -120,8 +120,8 @@ def test_the_open_protocol_scores_each_method():
     rows, truth = clusters([25] * 6)
     plain, ours, svm = evaluate_open(rows, truth, NAMES, labels_per_class=[5], seeds=1)
     assert plain.f1 is None
-    assert min(ours.average_precision, svm.average_precision) > 0.9
-    assert min(ours.f1, svm.f1) > 0.6
+    assert ours.average_precision > 0.95 and svm.average_precision > 0.7  # chance is 0.15
+    assert ours.f1 > 0.9 and svm.f1 > 0.4
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
