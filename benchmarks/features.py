@@ -1,6 +1,6 @@
-"""What a picture costs beside decoding it alone, and how well its copies are recognised.
+"""What a picture costs beside decoding it alone.
 
-python -m benchmarks.features DATA      DATA holds corel1k/, ucmerced/, grocery/ and camera/
+python -m benchmarks.features DATA      DATA holds corel1k/ and camera/
 """
 
 import argparse
@@ -12,17 +12,14 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from features.image.decode import Picture, decode
+from features.image.decode import decode
 from features.image.thumbnail import thumbnail
 from features.phash import fingerprint
 from features.registry import identify, load
-from tests.features.drawing import copies, encoded, page
 
 SETS = ("classic", "paper")
-COPIED = 200  # pictures of each collection
 
 
 def draft(data: bytes) -> None:
@@ -59,32 +56,6 @@ def report_cost(name: str, files: list[bytes]) -> None:
     print(f"{name}, CPU-ms a picture: {times}; ratio {best[1] / best[0]:.2f}")
 
 
-def report_copies(name: str, files: list[bytes]) -> None:
-    originals = [decode(data) for data in files]
-    rows = np.linspace(0, len(files) - 1, min(COPIED, len(files))).astype(int)
-    made = [copies(Image.open(io.BytesIO(files[row])).convert("RGB")) for row in rows]
-    edited = {kind: [decode(each[kind]) for each in made] for kind in made[0]}
-    for set_name in SETS:
-        features, found = load(identify(set_name)), []
-        stored = features.describe(originals)
-        for kind, pictures in edited.items():
-            distances = cdist(features.describe(pictures), stored)
-            first = (distances.argmin(axis=1) == rows).mean()
-            joined = (distances < features.duplicate_distance) & alike(pictures, originals)
-            found.append(
-                f"{kind} {first:.1%} first, {joined[range(len(rows)), rows].mean():.1%} joined"
-            )
-        others = (cdist(stored, stored) < features.duplicate_distance) & alike(originals, originals)
-        print(
-            f"{name}, {set_name}: {'; '.join(found)}; {np.triu(others, 1).sum()} other pairs joined"
-        )
-
-
-def alike(some: list[Picture], others: list[Picture]) -> Any:
-    one, other = (np.array([*map(fingerprint, each)]).view(np.uint64) for each in (some, others))
-    return np.bitwise_count(one[:, None] ^ other) <= 7
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -96,12 +67,6 @@ def main() -> None:
     with threadpool_limits(1):
         report_cost("corel1k", read("corel1k")[::5])
         report_cost("camera", read("camera") * 3)
-        for name in ("corel1k", "ucmerced", "grocery"):
-            report_copies(name, read(name))
-        for name, lines in (("full pages", 45), ("three-line pages", 3)):
-            report_copies(
-                name, [encoded(page(seed, lines), "JPEG", quality=90) for seed in range(50)]
-            )
 
 
 if __name__ == "__main__":
