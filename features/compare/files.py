@@ -1,5 +1,7 @@
 """Whether one of two files can be deleted with nothing lost, and which."""
 
+import copy
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import zip_longest
 
@@ -8,13 +10,20 @@ from PIL import Image
 
 from features.compare.detail import Copy, made_from, more_detailed
 from features.compare.jpeg import read_quantisation
-from features.compare.pixels import Pixels, is_sparse, same_pixels, same_shape
-from features.compare.records import other_moment, read_records
+from features.compare.pixels import (
+    Pixels,
+    is_print,
+    is_sparse,
+    same_opacity,
+    same_pixels,
+    same_shape,
+)
+from features.compare.records import Record, other_moment, read_records
 from features.compare.verdict import UNRELATED, Verdict
-from features.image.decode import decode, decode_frames
+from features.image.decode import Picture, decode, decode_frames
 
 SIDE = 3200  # a picture whose shorter side is under twice this is read at its full size
-MIN_SPARSE_SCALE = 0.24  # print that is shrunk further proves nothing
+MIN_PRINT_SCALE, MIN_SPARSE_SCALE = 0.45, 0.24  # what is shrunk further proves nothing
 # These formats smooth a JPEG's zeros into small values, which look like detail.
 WEB_FORMATS, WEB_MARGIN = ("image/webp", "image/avif"), 0.2
 PALETTE = 256
@@ -25,20 +34,26 @@ TORN_LINES = 32  # the blocks just before the end of a file that was cut short
 class File:
     def __init__(self, data: bytes, max_pixels: int) -> None:
         self.data, self.max_pixels = data, max_pixels
-        picture = decode(data, side=SIDE, max_pixels=max_pixels)
-        self.pixels, self.traits = picture.pixels, picture.traits
+        picture = decode(data, side=SIDE, max_pixels=max_pixels, embedded=True)
+        self.pixels, self.traits, self.embedded = picture.pixels, picture.traits, picture.embedded
         self.shape, self.media_type = (picture.height, picture.width), picture.media_type
-        self.quantisation = read_quantisation(data)
-        self.records = read_records(data)
+        self.opacity, self.quantisation = picture.opacity, read_quantisation(data)
+
+    @cached_property
+    def records(self) -> set[Record]:
+        return read_records(self.data, self.embedded)
 
     @cached_property
     def intact_share(self) -> float:
-        """How far down the picture is whole. A decoder fills the rest with one colour."""
+        """How far down the picture is whole. A decoder fills the rest with one line."""
         if not self.traits.damaged:
             return 1
-        edge = self.pixels[::-1, -1].astype(int)
-        filled = int(np.argmax(np.abs(edge - edge[0]).max(axis=1) > 1))
-        return max(1 - (filled + TORN_LINES) / len(edge), 0.25)
+        lines = self.pixels[::-1]
+        filled = next((n for n, it in enumerate(lines) if np.ptp([it, lines[0]], 0).max() > 1), 0)
+        return max(1 - (filled + TORN_LINES) / len(lines), 0.25)
+
+    def frames(self) -> Iterator[Picture]:
+        return decode_frames(self.data, side=SIDE, max_pixels=self.max_pixels)
 
     def copy(self) -> Copy:
         return Copy(Image.fromarray(self.pixels).convert("L"), self.quantisation)
@@ -52,7 +67,7 @@ def compare_files(first: File, second: File) -> Verdict | None:
         return UNRELATED if first.traits.frames > 1 else _without_profile(first, second)
     if other_moment(first.records, second.records):
         return Verdict(False, 0, ("changed",))
-    better = _better_pixels(first, second)
+    better = _better_pixels(*_at_first_difference(first, second))
     only_first, only_second = _only_in(first, second), _only_in(second, first)
     if not better:
         # Of equal pixels, the smaller file is the source: decoding a JPEG to PNG adds nothing.
@@ -63,6 +78,8 @@ def compare_files(first: File, second: File) -> Verdict | None:
     if lost := (only_second * (better >= 0) or only_first * (better <= 0)):
         return Verdict(False, better, lost)
     kept, other = (first, second) if better >= 0 else (second, first)
+    if _has_finer_marks(other, kept):
+        return Verdict(False, 0, ("changed",))
     return Verdict(True, better, (_how_it_differs(other, kept),))
 
 
@@ -80,15 +97,17 @@ def _same_frames(first: File, second: File) -> bool:
     if not same_shape(first.shape, second.shape):
         return False
     small, large = sorted((first, second), key=lambda file: (file.pixels.size, len(file.data)))
-    if small.shape[1] < MIN_SPARSE_SCALE * large.shape[1] and is_sparse(small.pixels):
+    scale = small.shape[1] / large.shape[1]
+    if scale < MIN_SPARSE_SCALE and is_sparse(small.pixels):
+        return False
+    if scale < MIN_PRINT_SCALE and is_print(small.pixels):
         return False
     if small.traits.frames == 1:
         share = min(first.intact_share, second.intact_share)
         return _same_frame(large, small, *_upper_parts(large.pixels, small.pixels, share))
-    frames = (decode_frames(f.data, side=SIDE, max_pixels=f.max_pixels) for f in (large, small))
     return all(
         one and other and _same_frame(large, small, one.pixels, other.pixels)
-        for one, other in zip_longest(*frames)
+        for one, other in zip_longest(large.frames(), small.frames())
     )
 
 
@@ -100,6 +119,27 @@ def _same_frame(large: File, small: File, one: Pixels, other: Pixels) -> bool:
     # An enlargement of sharp print is imitated better by enlarging than by shrinking it again.
     enlarged = one.shape != other.shape and made_from(small.copy(), large.copy()) > 0
     return enlarged and same_pixels(other, one, large.quantisation)
+
+
+def _has_finer_marks(file: File, kept: File) -> bool:
+    """Whether an enlargement has additions that are too fine to show at the size of the other."""
+    if file.pixels.size <= kept.pixels.size or file.traits.damaged or kept.traits.damaged:
+        return False
+    # It may have been enlarged from a poorer copy, for which it stands in when it is shrunk again.
+    shrunk = Image.fromarray(file.pixels).resize(kept.pixels.shape[1::-1], Image.Resampling.LANCZOS)
+    sources = kept.pixels, np.asarray(shrunk)
+    return not any(same_pixels(each, file.pixels, file.quantisation) for each in sources)
+
+
+def _at_first_difference(first: File, second: File) -> tuple[File, File]:
+    """A cover that two documents share says nothing of the quality of their other pages."""
+    if first.traits.frames > 1 and _equal(first, second):
+        for one, other in zip(first.frames(), second.frames(), strict=True):
+            if not np.array_equal(one.pixels, other.pixels):
+                first, second = copy.copy(first), copy.copy(second)
+                first.pixels, second.pixels = one.pixels, other.pixels
+                break
+    return first, second
 
 
 def _upper_parts(large: Pixels, small: Pixels, share: float) -> tuple[Pixels, Pixels]:
@@ -138,11 +178,20 @@ def _only_in(file: File, other: File) -> tuple[str, ...]:
         "raw": traits.raw,
         "layers": traits.layers,
         "depth": deep and not traits.raw,
-        "transparency": traits.alpha and not other.traits.alpha,
+        "transparency": _alone_transparent(file, other),
         "metadata": not file.records <= other.records,
         "incomplete": traits.damaged and file.shape > other.shape,  # yet it has the finer detail
     }
     return tuple(word for word, holds in found.items() if holds)
+
+
+def _alone_transparent(file: File, other: File) -> bool:
+    """On their backdrop, a white fill and a hole look the same."""
+    frames = zip(file.frames(), other.frames(), strict=True)
+    for one, its in frames if file.traits.frames > 1 else [(file, other)]:
+        if one.opacity is not None and not same_opacity(one.opacity, its.opacity):
+            return True
+    return False
 
 
 def _how_it_differs(file: File, kept: File) -> str:

@@ -67,6 +67,14 @@ def same_pixels(first: Pixels, second: Pixels, quantisation: Quantisation | None
     return _same_brightness(imitation, other[0], True, MAX_SPARSE_ERROR if sparse else MAX_ERROR)
 
 
+def same_opacity(first: Pixels, second: Pixels | None) -> bool:
+    if second is None:
+        return False
+    planes = sorted((first, second), key=np.size, reverse=True)
+    large, small = (np.dstack([each] * 3) for each in planes)
+    return bool(np.ptp(np.append(*planes)) <= 1) or same_pixels(large, small)
+
+
 def may_be_same(first: Pixels, second: Pixels) -> bool:
     """A quick look at two thumbnails. It takes the upper half, which a file cut short still has."""
     (height, width), _ = sorted(each.shape[:2] for each in (first, second))
@@ -83,6 +91,13 @@ def is_sparse(pixels: Pixels) -> bool:
     """Whether most of the picture is flat, as a document, a screenshot or a logo is."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     return bool(np.mean(_cell_max(grey, 4) + _cell_max(-grey, 4) <= 3) > SPARSE)
+
+
+def is_print(pixels: Pixels) -> bool:
+    """Whether it is mostly thin strokes on paper, which may have a grain."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    strokes = cv2.absdiff(grey, cv2.medianBlur(grey, 9)).astype(np.float32)
+    return bool(np.mean(strokes < 8) > 0.6 and np.square(strokes).mean() > grey.var() / 2)
 
 
 def _same_brightness(first: MatLike, second: MatLike, resampled: bool, limit: float) -> bool:

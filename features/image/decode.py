@@ -144,14 +144,15 @@ def _picture(frame: Frame, raster: Raster, view: View) -> Picture:
         whole = small if view.crop == WHOLE else _reduced(raster.pixels, View(view.side), 1)
         if alpha := whole.getchannel("A").getextrema() != (255, 255):
             ground = backdrop(whole)
-    small = to_srgb(small, raster.profile, ground)
     turn = turn_of(raster.orientation)
     if turn.method is not None:
         small = small.transpose(turn.method)
+    opacity = np.asarray(small.getchannel("A")) if alpha else None
+    small = to_srgb(small, raster.profile, ground)
     size = raster.size or raster.pixels.size
     width, height = size[::-1] if turn.swap else size
     traits = frame.traits._replace(alpha=alpha, damaged=raster.damaged)
-    picture = Picture(np.asarray(small), width, height, frame.media_type, traits)
+    picture = Picture(np.asarray(small), width, height, frame.media_type, traits, opacity=opacity)
     for source in raster.tagged if view.embedded else ():
         picture.embedded |= read_embedded(source)
     return picture

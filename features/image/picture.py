@@ -21,8 +21,7 @@ class Traits(NamedTuple):
     alpha: bool = False  # some of it is not opaque
     raw: bool = False
     lossless: bool = False
-    layers: bool = False
-    quantization: float | None = None  # JPEG's mean luma step: 6 at quality 95, 46 at 60
+    layers: bool = False  # or channels that are not shown
 
 
 @dataclass(eq=False)
@@ -33,6 +32,7 @@ class Picture:
     media_type: str
     traits: Traits = field(default_factory=Traits)
     embedded: Embedded = field(default_factory=Embedded)  # only if `decode` was asked for it
+    opacity: NDArray[np.uint8] | None = None  # (h, w), if some of it is not opaque
     square: NDArray[np.uint8] = field(init=False)  # the pixels at the descriptors' working size
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from app.images.duplicates.comparison import Comparer
 from app.images.duplicates.places import Placed
+from app.images.duplicates.sidecars import orphans_sidecar
 from app.store.duplicates import Holding, Member
 from app.store.verdicts import Pair
 from features.compare.verdict import Verdict
@@ -74,7 +75,12 @@ def safe_groups(
         group, rest = {best.image: IDENTICAL}, []
         for other in (each for each in left if each is not best):
             found = verdict(best, other)
-            if not found.safe or found.better < 0 or dismissals.part(other.image, group):
+            lesser = found.safe and found.better >= 0
+            if (
+                not lesser
+                or orphans_sidecar(other.image, best.image)
+                or dismissals.part(other.image, group)
+            ):
                 rest.append(other)
             elif not other.protected:
                 group[other.image] = found
@@ -92,6 +98,9 @@ def edited_groups(
         if one.picture_id == other.picture_id:
             continue
         found = comparer.verdict(one.picture_id, other.picture_id)
+        better, lesser = (one, other) if found.better >= 0 else (other, one)
+        if found.safe and orphans_sidecar(lesser, better):
+            found = Verdict(False, found.better, ("metadata",))
         if found.differences and not found.safe and not dismissals.part(one, [other]):
             related[one][other], related[other][one] = found, found.swapped()
 

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from app.collection import Collection
-from app.images.duplicates.places import place
+from app.errors import Conflict
+from app.images.duplicates.places import Placed, place, source_of
+from app.images.duplicates.sidecars import orphans_sidecar, sidecars_of
+from app.images.files import open_original
 from app.images.queries import ImageDetail, read_details
 from app.store.database import Connection, read_state
 from app.store.duplicates import Member, is_stale, read_groups, read_holdings
@@ -49,48 +52,71 @@ def list_duplicates(
         page = GroupPage([], total, is_stale(connection, read_state(connection)), 0)
         for members in groups:
             shown = members[: limit and SHOWN_PER_GROUP]
-            images, away = _checked(collection, connection, shown, edited)
+            files, away = _checked(collection, connection, shown, edited)
             page.unchecked += away
-            if len(images) < 2:
+            if len(files) < 2:
                 page.total -= 1
                 continue
+            images = _described(collection, connection, shown, files, edited)
             exact = len({member.picture_id for member in members}) == 1
             size = len(members) - len(shown) + len(images)
-            page.items.append(Group(exact, size, None if edited else _reason(images), images))
+            reason = None if edited else _reason(images, files)
+            page.items.append(Group(exact, size, reason, images))
     return page
 
 
 def _checked(
     collection: Collection, connection: Connection, members: list[Member], edited: bool
-) -> tuple[list[Duplicate], int]:
+) -> tuple[list[Placed], int]:
     """Files change without a scan, so each is looked at again. Also gives how many are away."""
     ids = [member.image_id for member in members]
     placed, away = place(collection, read_holdings(connection, ids).values())
-    files = {(each.image.id, each.image.picture_id): each for each in placed}
-    details = read_details(collection, connection, ids)
-    images: list[Duplicate] = []
-    for image_id, picture_id, differences in members:
-        if not (file := files.get((image_id, picture_id))) or image_id not in details:
-            continue
-        if differences and not images:  # the one that they were compared with is away
-            break
-        if not (images and file.protected and not edited):
-            images.append(
-                Duplicate(
-                    **vars(details[image_id]),
-                    keep=None if edited else not images,
-                    differences=list(differences or ["identical"]) if images else [],
-                    erases_upload=file.image.path is None,
-                    protected=file.protected,
-                )
-            )
-    return images, away
+    there = {(each.image.id, each.image.picture_id): each for each in placed}
+    members = [member for member in members if member[:2] in there]
+    if not members or members[0].differences:  # the one that they were compared with is away
+        return [], away
+    kept, *others = (there[member[:2]] for member in members)
+    if edited:
+        return [kept, *others], away
+    others = [it for it in others if not (it.protected or orphans_sidecar(it.image, kept.image))]
+    # Owners delete scanned files themselves, without the check that resolving makes.
+    if not kept.image.path and any(each.image.path for each in others):
+        try:
+            open_original(collection, source_of(kept.image)).close()
+        except Conflict:
+            return [], away + 1
+    return [kept, *others], away
 
 
-def _reason(images: list[Duplicate]) -> str:
+def _described(
+    collection: Collection,
+    connection: Connection,
+    members: list[Member],
+    files: list[Placed],
+    edited: bool,
+) -> list[Duplicate]:
+    details = read_details(collection, connection, [each.image.id for each in files])
+    differences = {member.image_id: list(member.differences or ["identical"]) for member in members}
+    return [
+        Duplicate(
+            **vars(details[image.id]),
+            keep=None if edited else not position,
+            differences=differences[image.id] if position else [],
+            erases_upload=image.path is None,
+            protected=protected,
+        )
+        for position, (image, protected) in enumerate(files)
+    ]
+
+
+def _reason(images: list[Duplicate], files: list[Placed]) -> str:
     found = {word for image in images for word in image.differences}
     if lacks := [reason for word, reason in REASONS.items() if word in found]:
         return f"It has the most detail. {' '.join(f'A copy {each}.' for each in lacks)}"
     if images[0].protected:
         return "The files are identical, and a photo library or a link needs this one."
+    if sidecars_of(files[0].image) and not all(sidecars_of(each.image) for each in files):
+        return "The files are identical, and this one has a sidecar."
+    if files[0].image.path and any(image.erases_upload for image in images):
+        return "The files are identical, and this one is in your own folders."
     return "The files are identical, and this one has the plainest name, or came first."

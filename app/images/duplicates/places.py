@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from app.collection import Collection
 from app.errors import Conflict
+from app.images.duplicates.sidecars import sidecars_of
 from app.images.files import open_original
 from app.store.duplicates import Holding
 from app.store.listings import Source
@@ -29,7 +30,10 @@ class Placed(NamedTuple):
         """Of files with the same picture, the one with the lowest is kept."""
         name, path = self.image.name, self.image.path
         copied = len(COPY_IN_NAME.findall(name))
-        return not self.protected, copied, len(name.rpartition("/")[2]), not path, self.image.id
+        # An upload is outside the owner's archive, and a link is only as lasting as its target.
+        elsewhere = not path or os.path.islink(path)
+        needed = not self.protected, not sidecars_of(self.image)
+        return *needed, elsewhere, copied, len(name.rpartition("/")[2]), self.image.id
 
 
 def source_of(image: Holding) -> Source:
@@ -50,15 +54,17 @@ def status_of(collection: Collection, image: Holding) -> os.stat_result | None:
 def place(collection: Collection, images: Iterable[Holding]) -> tuple[list[Placed], int]:
     """Each file once, whatever links lead to it, and the number of images whose file is away."""
     files: dict[object, list[Holding]] = {}
+    devices: dict[tuple[int, int], tuple[int, int]] = {}
     away = 0
     for image in images:
         if image.path is None:
             files[image.id] = [image]
         elif status := status_of(collection, image):
-            # Without the device, since one share may be mounted twice.
-            files.setdefault((image.picture_id, status.st_ino, status.st_ctime_ns), []).append(
-                image
-            )
+            # A share that is mounted twice numbers its files anew, but gives the same times.
+            alike = image.picture_id, status.st_ctime_ns
+            device, inode = devices.setdefault(alike, (status.st_dev, status.st_ino))
+            inode = status.st_ino if status.st_dev == device else inode
+            files.setdefault((*alike, inode), []).append(image)
         else:
             away += 1
     return [_one_of(names) for names in files.values()], away

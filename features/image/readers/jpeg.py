@@ -61,10 +61,8 @@ def frame_of(data: bytes, view: View, orientation: int | None = None) -> Frame:
     if progressive:  # every coefficient of the full picture is held, in two bytes
         samples = [across * down for _, across, down, _ in getattr(image, "layer", [])] or [1]
         memory += 2 * size[0] * size[1] * sum(samples) // max(*samples, 1)
-    luma = next(iter(getattr(image, "quantization", {}).values()), None)
-    traits = Traits(quantization=sum(luma) / len(luma) if luma else None)
     limit = MAX_UNREDUCED_PIXELS if progressive else MAX_PIXELS
-    return Frame("image/jpeg", size, memory, load, traits, limit)
+    return Frame("image/jpeg", size, memory, load, Traits(), limit)
 
 
 def _drafted(data: bytes, size: Size) -> Image.Image:

@@ -60,7 +60,7 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
         samples = Samples(values, mode, inverted=mode == "CMYK", developed=True)
         return Raster(samples, 1, profile, tagged=(tags,))
 
-    traits = Traits(bits=bits, lossless=True, layers=count != 0)
+    traits = Traits(bits=bits, lossless=True, layers=count != 0 or stored > channels)
     yield Frame(
         "image/vnd.adobe.photoshop", (width, height), size + min(size, len(data)), load, traits
     )

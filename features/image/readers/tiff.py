@@ -54,8 +54,15 @@ def frames(data: bytes, view: View) -> Iterator[Frame]:
     for index in indices:
         page = pages.get(index)
         bits, size = int(np.max(page.bitspersample)), (page.imagewidth, page.imagelength)
-        traits = Traits(len(indices), bits=bits, lossless=page.compression not in _LOSSY)
+        lossless = page.compression not in _LOSSY
+        traits = Traits(len(indices), bits=bits, lossless=lossless, layers=_hides_data(page))
         yield Frame("image/tiff", size, _memory(page), partial(load, index, page), traits)
+
+
+def _hides_data(page: Any) -> bool:
+    """Whether it has Photoshop's layers, or bands such as infrared beside the colours."""
+    shown = (), (EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)
+    return "ImageSourceData" in page.tags or tuple(page.extrasamples) not in shown
 
 
 def _is_auxiliary(pages: Any, index: int) -> bool:

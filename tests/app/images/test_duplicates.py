@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from app.images.duplicates import comparison, find
 from app.images.duplicates.candidates import similar_fingerprints
 from app.progress import silent
+from app.store.pictures import digest_of
 from tests.features.compare.drawing import form, photo, saved, scaled
 
 one_backend = pytest.mark.one_backend
@@ -198,6 +199,47 @@ def test_nothing_goes_while_the_kept_file_is_away_or_changed(api, scan, tmp_path
     path.write_bytes(MASTER)
     assert tails(found(api)) == [["a.jpg", "b.jpg"]]
     assert resolve(api, keep, copy).json()["deleted"] == 1
+
+
+@one_backend
+def test_a_copy_with_a_sidecar_of_its_own_stays(api, scan, tmp_path):
+    scan({"a.jpg": MASTER, "b copy.jpg": MASTER, "b copy.MOV": b"live", "c.jpg": HALF})
+    assert tails(found(api)) == [["b copy.jpg", "a.jpg", "c.jpg"]]
+    (tmp_path / "p/c.jpg.xmp").write_text("Aunt May")
+    assert tails(listed(api)) == tails(found(api)) == [["b copy.jpg", "a.jpg"]]
+    [group] = api.ok("GET", "/duplicates", params={"edited": True})["items"]
+    assert [each["differences"] for each in group["images"]] == [[], ["metadata"]]
+    (tmp_path / "p/b copy.xmp").write_text("Aunt May")
+    assert tails(found(api)) == [["b copy.jpg", "a.jpg", "c.jpg"]]
+
+
+@one_backend
+def test_a_real_file_is_kept_before_an_upload_or_a_link(api, scan, tmp_path):
+    api.upload(MASTER, "a.jpg")
+    scan({"IMG_0001.jpg": MASTER})
+    (tmp_path / "outside.jpg").write_bytes(MASTER)
+    os.symlink(tmp_path / "outside.jpg", tmp_path / "p/b.jpg")
+    scan({})
+    assert tails(found(api)) == [["IMG_0001.jpg", "a.jpg", "b.jpg"]]
+
+
+@one_backend
+def test_no_file_is_given_up_for_an_upload_that_is_lost(api, scan):
+    api.upload(MASTER, "a.jpg")
+    scan({"b.jpg": HALF})
+    assert tails(found(api)) == [["a.jpg", "b.jpg"]]
+    api.collection.blobs.delete("originals", digest_of(MASTER))
+    assert (found(api), api.ok("GET", "/duplicates")["unchecked"]) == ([], 1)
+
+
+@one_backend
+def test_the_kept_file_may_move_after_its_twin_was_deleted(api, scan, tmp_path):
+    ids = scan({"a.jpg": MASTER, "b.jpg": MASTER, "other.jpg": saved(photo(1))})
+    found(api)
+    assert resolve(api, ids["a.jpg"], ids["b.jpg"]).json()["deleted"] == 1
+    os.replace(tmp_path / "p/a.jpg", tmp_path / "p/c.jpg")
+    (tmp_path / "p/b.jpg").unlink()
+    assert scan({}) == {"c.jpg": ids["a.jpg"], "other.jpg": ids["other.jpg"]}
 
 
 def test_close_fingerprints_are_found_among_many_without_comparing_all_pairs():

@@ -1,6 +1,9 @@
+import io
+
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageCms, ImageEnhance
+import tifffile
+from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageEnhance, PngImagePlugin
 
 from features.compare.files import File, compare_files
 from tests.features.compare.drawing import form, opened, photo, saved, scaled
@@ -78,6 +81,69 @@ def test_every_page_counts():
     assert not safe(document("1"), saved(photo(), "PNG"))
 
 
+def test_a_shared_cover_does_not_decide_which_document_is_kept():
+    pages = photo(1), opened(saved(photo(1), quality=50))
+    documents = (saved(photo(), "TIFF", save_all=True, append_images=[each]) for each in pages)
+    assert compare(*documents) == (True, 1, ("resaved",))
+
+
+def test_a_file_that_was_cut_short_is_compared_as_far_as_it_goes():
+    def headed(total):
+        pen = ImageDraw.Draw(page := form(""))
+        pen.rectangle((0, 0, 500, 12), "navy")
+        pen.text((400, 200), total, 0)
+        return saved(page, "PNG")
+
+    assert safe(headed("138"), headed("138")[:-200])
+    assert not safe(headed("138"), headed("972")[:-200])
+
+
+def test_print_that_is_too_small_to_read_proves_nothing():
+    large = scaled(form("138.00"), 1.5)
+    assert not safe(saved(large), saved(scaled(scaled(form("138,00"), 1.5), 0.33), quality=40))
+
+
+def test_a_note_on_an_enlargement_is_not_lost():
+    master, large = saved(photo(), "PNG"), scaled(photo(), 4)
+    assert safe(master, saved(large, quality=92))
+    pen = ImageDraw.Draw(large)
+    for x in range(800, 812, 2):  # which blur into the face's own colour when shrunk
+        pen.line((x, 620, x, 632), (255, 205, 170) if x % 4 else (195, 145, 110))
+    assert not safe(master, saved(large, quality=92))
+
+
+def test_a_white_fill_is_no_hole():
+    def logo(fill):
+        picture = Image.new("RGBA", (300, 300))
+        ImageDraw.Draw(picture).ellipse((20, 20, 280, 280), fill, "red", 30)
+        return picture
+
+    filled = saved(logo("white"), "PNG")
+    assert safe(filled, saved(scaled(logo("white"), 0.5), "PNG"))
+    assert compare(filled, saved(logo(None), "PNG"))[::2] == (False, ("transparency",))
+
+
+def tiff(values, **options):
+    tifffile.imwrite(file := io.BytesIO(), values, photometric="rgb", metadata=None, **options)
+    return file.getvalue()
+
+
+def test_bands_and_layers_that_are_not_shown_are_not_lost():
+    bands = (np.dstack([photo(), photo(seed).convert("L")]) for seed in (1, 2))
+    assert not safe(*(tiff(each, extrasamples=["unspecified"]) for each in bands))
+    layered = tiff(np.asarray(scaled(photo(), 0.5)), extratags=[(37724, 7, 8, b"8BIMLayr")])
+    assert compare(saved(photo()), layered) == (False, 1, ("layers",))
+
+
+def test_an_animation_at_another_speed_stays():
+    def animation(duration, format):
+        more = {"append_images": [photo(1)], "duration": duration, "lossless": True}
+        return saved(photo(), format, save_all=True, **more)
+
+    assert safe(animation(50, "PNG"), animation(50, "WEBP"))
+    assert not safe(animation(50, "PNG"), animation(900, "WEBP"))
+
+
 def test_a_whole_copy_beats_one_that_was_cut_short():
     whole = saved(photo(), quality=90)
     assert compare(whole, whole[:-600]) == (True, 1, ("incomplete",))
@@ -90,6 +156,45 @@ def test_what_only_one_file_records_is_not_lost():
     small = saved(scaled(photo(), 0.5), exif=taken("10:00:00"))
     assert compare(plain, small) == (False, 1, ("metadata",))
     assert compare(plain + b"\0\0\0\x18ftypmp42" + bytes(99), plain)[:2] == (True, 1)
+
+
+def noted(name, text):
+    (chunks := PngImagePlugin.PngInfo()).add_text(name, text)
+    return {"format": "PNG", "pnginfo": chunks}
+
+
+def xmp(attribute):
+    spaces = 'xmlns:rdf="rdf" xmlns:xmp="http://ns.adobe.com/xap/1.0/"'
+    return {"xmp": f"<rdf:RDF {spaces}><rdf:Description {attribute}/></rdf:RDF>".encode()}
+
+
+def at(latitude):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (latitude, 0, 0), 3: "E", 4: (9, 0, 0)})
+    return {"exif": exif}
+
+
+@pytest.mark.parametrize(
+    ("options", "lost"),
+    [
+        ({"comment": "Aunt May"}, True),
+        ({"comment": "CREATOR: gd-jpeg v1.0"}, False),
+        (noted("Description", "Aunt May"), True),
+        (noted("Software", "An editor"), False),
+        (xmp('xmp:CreateDate="1931-05-01"'), True),
+        (xmp('xmp:Rating="5"'), True),
+        (xmp('xmp:Rating="0"'), False),
+        (at(20), True),
+        (at(50), False),
+    ],
+)
+def test_what_a_person_noted_in_a_copy_is_not_lost(options, lost):
+    found = compare(saved(photo(), quality=92, **at(50)), saved(scaled(photo(), 0.5), **options))
+    assert found == ((False, 1, ("metadata",)) if lost else (True, 1, ("smaller",)))
+
+
+def test_two_motion_photos_keep_their_own_videos():
+    assert not safe(*(saved(photo()) + b"\0\0\0\x18ftypmp42" + end for end in (b"a", b"b")))
 
 
 def test_deep_samples_that_only_look_the_same_both_stay():

@@ -29,13 +29,14 @@ def tiff(values, **options):
     return file.getvalue()
 
 
-def dng(scene, shown, orientation=1, **options):
+def dng(scene, shown, orientation=1, preview=None, **options):
     mosaic = scene[..., 1].astype("u2") * 257
     for y, x, channel in ((0, 0, 0), (1, 1, 2)):
         mosaic[y::2, x::2] = scene[y::2, x::2, channel].astype("u2") * 257
     with tifffile.TiffWriter(file := io.BytesIO()) as writer:
         tags = [(50706, "B", 4, (1, 4, 0, 0)), (50708, "s", 0, "Box"), (274, "H", 1, orientation)]
-        writer.write(shown, subfiletype=1, subifds=1, extratags=tags, metadata=None)
+        packed = {"compression": preview, "rowsperstrip": len(shown)}
+        writer.write(shown, subfiletype=1, subifds=1, extratags=tags, metadata=None, **packed)
         pattern = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
         writer.write(mosaic, photometric="cfa", extratags=pattern, metadata=None, **options)
     return file.getvalue()
@@ -63,6 +64,15 @@ def test_a_raw_is_developed_only_if_its_preview_is_too_small(compression, orient
         assert (each.height, each.width, each.traits.raw) == (*upright.shape[:2], True)
     assert (quick.pixels == 77).all()
     assert likeness(developed.pixels, upright) > 0.9
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (6, -1)])
+def test_a_raw_shows_its_jpeg_preview_upright(orientation, turns):
+    shown = np.ascontiguousarray(quarters(600, 400)[:, ::-1])
+    data = dng(quarters(1200, 800), shown, orientation, preview="jpeg")
+    picture = decode(data)
+    assert sorted((picture.width, picture.height)) == [800, 1200]
+    assert likeness(picture.pixels, np.rot90(shown, turns)) > 0.9
 
 
 def test_a_raw_without_its_extra_is_never_taken_for_its_preview(monkeypatch):
