@@ -56,7 +56,7 @@ def loads(webp: bytes, tiff: bytes) -> dict[str, tuple[str, list[Call]]]:
     photos = [("files", (f"{n}.jpg", draw(seed=n) + noise)) for n in range(500)]
     tiny = [("files", (f"{n}.jpg", draw("boxes", n))) for n in range(500)]
     metadata = json.dumps({"v": list(range(3_000))}, separators=",:")
-    rows = b"".join(b"%d,a\n" % n for n in range(2_300_000))
+    rows = b"".join(b"IMG_%07d.jpg,label%d\n" % (n, n % 9) for n in range(900_000))
     encoded = base64.b64encode(draw() + bytes(30 * MB))
     fields = [("positive", (None, "1" * (MB - 1)))] * 500
     return {

@@ -33,12 +33,18 @@ BUILD_BREADTH = 48
 MAX_BREADTH = 1_000  # pgvector's limit on hnsw.ef_search
 BUILD_BYTES_PER_ROW = 900
 MAX_BUILD_KB = 2 << 20
+CROWD_SPREAD = 0.005  # of the distance; among ordinary neighbours it is some percent
 
 
 def principal_axes(sample: Vectors, classes: int = 0) -> Vectors:
     centred = sample - sample.mean(axis=0)
     kept = COMPONENTS + min(classes, MAX_CLASS_COMPONENTS)
     return np.asarray(np.linalg.eigh(centred.T @ centred)[1][:, -kept:], np.float32)
+
+
+def is_trapped(distances: Vectors) -> bool:
+    """A walk that enters a crowd of near-identical pictures fills up with them, and ends there."""
+    return bool(distances[-1] - distances[len(distances) // 2] < CROWD_SPREAD * distances[-1])
 
 
 class Graph:

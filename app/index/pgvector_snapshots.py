@@ -32,7 +32,7 @@ from sqlalchemy import (
 from app.index.base import Probe, Snapshot
 from app.index.depth import Shortlist, Source, Vectors, calibrate, candidates
 from app.index.filter_cache import Selections, contains
-from app.index.pgvector_hnsw import PREFIX, Graph, principal_axes, set_local
+from app.index.pgvector_hnsw import PREFIX, Graph, is_trapped, principal_axes, set_local
 from app.progress import Progress, part
 from app.store.database import Database, Space, State
 from app.store.models import load_model
@@ -89,7 +89,7 @@ class TableSnapshot:
         if WALK_COST * reach < matching:
             ids, distances = graph.walk(connection, vector, reach)
             kept = np.arange(len(ids)) if among is None else np.flatnonzero(contains(among, ids))
-            if len(kept) >= count:
+            if len(kept) >= count and not is_trapped(distances):
                 return ids[kept[:count]], distances[kept[:count]]
         return graph.scan(connection, vector, count, among)
 

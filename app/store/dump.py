@@ -45,6 +45,7 @@ def dump(database: Database, path: Path) -> None:
     with database.read() as connection:
         if database.embedded:
             connection.execute(text("VACUUM INTO :path"), {"path": str(path)})
+            _purge_words(path)
             return
         connection.execution_options(isolation_level="REPEATABLE READ")
         with _opened(path) as copy, copy.write() as (target, _):
@@ -92,6 +93,13 @@ def find_upload(connection: Connection, digest: str) -> int | None:
 def require_empty(connection: Connection) -> None:
     if ever_held_images(connection):
         raise Conflict("This collection has images already: restore into a new one.")
+
+
+def _purge_words(path: Path) -> None:
+    """The full-text index keeps deleted images' words until its segments are merged."""
+    with _opened(path) as copy, copy.write(revise=False) as (connection, _):
+        connection.execute(text("PRAGMA secure_delete=ON"))
+        connection.execute(text("INSERT INTO documents_fts(documents_fts) VALUES ('optimize')"))
 
 
 def _copy_tables(source: Connection, target: Connection) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import inspect, select
 from sqlalchemy.exc import InternalError
 
 from app.index.pgvector_hnsw import Graph, principal_axes
+from app.index.pgvector_snapshots import TableSnapshot
 from app.store.tables import graphs
 from app.store.vectors import _BY_ID
 from tests.drawing import draw
@@ -125,3 +126,19 @@ def test_points_are_read_by_key_for_a_model_that_the_statistics_lack(indexed):
         plan = run(f"EXPLAIN {_BY_ID.compile(connection)}", bound).scalars().all()
     [lookup] = [line for line in plan if "model_id" in line]
     assert "Index Cond" in lookup and "picture_id" in lookup
+
+
+def test_a_crowd_of_like_frames_hides_no_nearer_picture(api):
+    random = np.random.default_rng(0)
+    photos = random.normal(size=(600, 96))
+    frames = 0.3 * photos[0] + 0.001 * random.normal(size=(1_500, 96))
+    vectors = np.concatenate([photos, frames], dtype=np.float32)
+    graph, ids = Graph(1, principal_axes(vectors)), np.arange(len(vectors))
+    with api.collection.database.read() as connection:
+        graph.table.create(connection)
+        graph.add(connection, ids, vectors)
+        graph.link(connection, len(vectors), lambda: None)
+        connection.exec_driver_sql("SET LOCAL enable_seqscan = off")  # as in a larger table
+        source = TableSnapshot(None, 0, len(ids), []).source(connection, graph)
+        found = [source.shortlist(vectors[n], 48)[0][0] for n in range(0, 600, 10)]
+    assert found == list(range(0, 600, 10))

@@ -14,7 +14,6 @@ from app.ingest.scan import read, run
 from app.ingest.scan.left_out import forget
 from app.store import jobs
 from app.store.pictures import sweep_blobs
-from app.store.words import read_embedded
 from features.image.errors import OUT_OF_MEMORY
 from tests.drawing import draw, fill_folder
 
@@ -122,9 +121,9 @@ def test_what_a_deleted_file_says_is_erased_until_it_shows_again(api, add, cli, 
     (exif := Image.Exif())[0x010E] = "At home in Leith"
     Image.open(io.BytesIO(draw(seed=9))).save(path := photos / "home.jpg", exif=exif)
     add(photos)
-    api.ok("DELETE", f"/images/{(image_id := api.images()['home.jpg']['id'])}")
-    with api.collection.database.read() as connection:
-        assert read_embedded(connection, [image_id]) == {image_id: {}}
+    api.ok("DELETE", f"/images/{api.images()['home.jpg']['id']}")
+    cli("backup", saved := photos.with_name("backup.tar"))
+    assert b"leith" not in saved.read_bytes().lower()
     if way == "upload":
         api.upload(path.read_bytes())
     elif way == "copy":
