@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
-from sqlalchemy import Connection, Select, and_, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, and_, delete, func, insert, select, text, update
 
 from app.errors import Conflict
 from app.progress import Progress, silent
@@ -41,6 +41,10 @@ def encode_in_batches(database: Database, model_id: int, progress: Progress = si
         with database.write(revise=False) as (connection, state):
             count = _encode_next(database, connection, state, model_id)
         done += count
+    # PostgreSQL would take a new model's rows for a single one, and plan joins that never end.
+    if done and not database.embedded:
+        with database.engine.begin() as connection:
+            connection.execute(text("ANALYZE guesses, predictions"))
 
 
 def merge_guesses(

@@ -119,14 +119,13 @@ async def upload(
         else ([text] if text else None for text in _each(files, "label", label))
     )
     fields = names, _each(files, "key", key), map(_json, _each(files, "metadata", metadata))
-    given = [
-        Upload(
-            file.filename or "", file.size or 0, file.file.read, its_labels, its_key, its_metadata
-        )
-        for file, its_labels, its_key, its_metadata in zip(files, *fields, strict=True)
-    ]
-    if (values := sum(len(attributes_of(each.metadata)) for each in given)) > MAX_VALUES:
-        raise TooLarge(f"The metadata has {values} values in all; the limit is {MAX_VALUES}.")
+    given, values = [], 0
+    for file, its_labels, its_key, its_metadata in zip(files, *fields, strict=True):
+        # Counted as they come, since this is the event loop.
+        if (values := values + len(attributes_of(its_metadata))) > MAX_VALUES:
+            raise TooLarge(f"The metadata has over {MAX_VALUES} values in all: send it in parts.")
+        name, size = file.filename or "", file.size or 0
+        given.append(Upload(name, size, file.file.read, its_labels, its_key, its_metadata))
     answer: uploads.FolderUpload
     run = request.app.state.uploads.run
     if label_folders:

@@ -97,7 +97,7 @@ def test_a_json_body_searches_as_the_form_does(shop):
 def test_too_many_metadata_values_in_one_upload_are_refused(api):
     files = [("files", ("a.jpg", draw()))] * 20
     many = {"metadata": json.dumps({"a": list(range(3_000))})}
-    assert "60000 values" in api.refusal(413, "POST", "/images", files=files, data=many)
+    assert "50000 values" in api.refusal(413, "POST", "/images", files=files, data=many)
 
 
 @pytest.mark.one_backend
