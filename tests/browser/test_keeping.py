@@ -1,5 +1,6 @@
 """Changing a collection: uploads, scans, selections, duplicates, corrections and versions."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import button, choose_files, drop, link, shown_names, sign_in, visit
@@ -110,6 +111,11 @@ def test_a_lab_corrects_labels_rolls_back_and_opens_search(serve, fresh_page, fo
 
     server.api.post(f"/admin/models/{second}/activate").raise_for_status()
     link(page, "Model").click()
+    report = server.api.get(f"/models/{second}").json()
+    expect(page.locator(".versions a").first).to_contain_text(report["verdict"], ignore_case=True)
+    recalls = [each["recall"]["value"] for each in report["per_class"]]
+    shown = page.locator(".per-class td:last-child strong").all_inner_texts()
+    assert [int(text[:-1]) / 100 for text in shown] == pytest.approx(recalls, abs=0.006)
     page.get_by_role("link", name=f"Version {first}").click()
     button(page, "Roll back to this").click()
     expect(page.locator(".versions a", has_text="Active")).to_contain_text(f"Version {first}")

@@ -168,6 +168,17 @@ def test_the_library_lists_the_unknown(page, trained):
     expect(page.locator(".total")).to_have_text(re.compile(f"^{unknown} image"))
 
 
+def test_the_demos_edited_copies_are_offered_first(tab, scratch):
+    original = draw("boxes", 5, size=(320, 240))
+    grey = saved(Image.open(io.BytesIO(original)).convert("L"), "JPEG")
+    files = [("files", ("original.jpg", original)), ("files", ("try/grey.jpg", grey))]
+    scratch.api.post("/images", files=files, data={"metadata": ["{}", '{"demo": "match"}']})
+    visit(tab, "#/search")
+    expect(tab.locator(".examples a")).to_have_text(["grey.jpg"])
+    link(tab, "grey.jpg").click()
+    expect(tab.locator(".match-verdict strong")).to_have_text("1 match")
+
+
 def test_a_deleted_mark_is_dropped(tab, scratch, forgive):
     query, liked, deleted, _ = add(scratch, dict.fromkeys("abcd")).values()
     scratch.api.delete(f"/images/{deleted}")

@@ -90,7 +90,7 @@ async function demoQueries(signal) {
     items.length > 0 && [
       h(
         "div.toolbar",
-        h("h2", "Try matching: find the original of one of these"),
+        h("h2", "Try matching: find what one of these was made from"),
         may("write") && h("a.nudge", { href: "#/teach/grid" }, icon("spark"), teach),
       ),
       h("ul.examples", items.map(example)),
