@@ -46,6 +46,8 @@ class View(NamedTuple):
 
     def box(self, size: Size, orientation: int = 1) -> PixelBox:
         """The crop in the pixels as they are stored: always at least one."""
+        if self.crop == WHOLE:
+            return 0, 0, *size
         (width, height), (left, top, right, bottom) = size, self.crop
         turn = turn_of(orientation)
         across = (1 - right, 1 - left) if turn.flip_x else (left, right)
