@@ -41,7 +41,6 @@ class FeatureSet:
     identity: str
     names: tuple[str, ...]
     blocks: Mapping[str, int]  # kinds of evidence, such as colour, and their widths in turn
-    duplicate_distance: float  # resized and recompressed copies are nearer than this
     batch_size: int  # pictures worth handing over in one call
     describe: Callable[[Sequence[Picture]], Floats]  # (pictures, names); safe from many threads
 
@@ -80,9 +79,7 @@ def _load(identity: str) -> FeatureSet:
     describe = module.Embedder(model).describe if name in _NETWORKS else _one_by_one(module)
     batch_size = _NETWORKS[name][1] if name in _NETWORKS else 8
     blocks = getattr(module, "BLOCKS", {name: len(module.NAMES)})
-    return FeatureSet(
-        identity, module.NAMES, blocks, module.DUPLICATE_DISTANCE, batch_size, describe
-    )
+    return FeatureSet(identity, module.NAMES, blocks, batch_size, describe)
 
 
 def _one_by_one(module: ModuleType) -> Callable[[Sequence[Picture]], Floats]:

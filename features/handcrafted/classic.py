@@ -41,7 +41,6 @@ _PARTS = {
 }
 NAMES = tuple(name for parts in _PARTS.values() for part, _ in parts for name in part)
 BLOCKS = {block: sum(len(part) for part, _ in parts) for block, parts in _PARTS.items()}
-DUPLICATE_DISTANCE = 0.25
 
 _WEIGHTS = np.array([w for parts in _PARTS.values() for part, w in parts for _ in part], "f4")
 

@@ -18,7 +18,6 @@ _PARTS = (
 )
 NAMES = tuple(name for names, _ in _PARTS for name in names)
 BLOCKS = {"paper": 40, "colour": 108, "texture": 60, "layout": 228}
-DUPLICATE_DISTANCE = 0.25
 
 _WEIGHTS = np.array([weight for names, weight in _PARTS for _ in names], np.float32)
 

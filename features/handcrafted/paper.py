@@ -8,7 +8,6 @@ from features.jit import Bytes, Floats
 
 NAMES = (*gabor.NAMES, *color.MOMENT_NAMES, *waterfilling.NAMES)
 BLOCKS = {"texture": 16, "colour": 6, "edges": 18}
-DUPLICATE_DISTANCE = 0.25
 
 # Extremes and fork counts jump when one edge pixel changes, so they weigh least.
 _WEIGHTS = np.repeat(

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 _FILES = ["config.json", "*processor_config.json", "model*.safetensors*"]
 # Every model is brought to this width, so training and storage never need the model itself.
 NAMES = tuple(f"neural_{index}" for index in range(384))
-DUPLICATE_DISTANCE = 0.4
 
 if sys.platform == "darwin":
     # torch and FAISS each bring a libomp, and the second to start aborts the process. Two can

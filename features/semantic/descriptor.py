@@ -21,7 +21,6 @@ NAMES = (*classic.NAMES, *(f"embedding_{index}" for index in range(WIDTH)))
 BLOCKS = {**classic.BLOCKS, "embedding": WIDTH}
 # Without a model, the subject counts for more than the look.
 CLASSIC_WEIGHT, EMBEDDING_WEIGHT = 0.4, 1.1
-DUPLICATE_DISTANCE = 0.4
 FILES = ["config.json", "preprocessor_config.json", "model.safetensors", "tokenizer.model"]
 
 _reading = threading.Lock()

@@ -13,6 +13,8 @@ from features.image.resize import resize
 from features.phash import fingerprint
 from tests.features.drawing import copies, encoded, flat, noise, page, photographs, picture, stripes
 
+NEAR = 0.25
+
 
 @pytest.fixture(params=["classic", "paper"])
 def features(request):
@@ -75,14 +77,14 @@ def test_copies_are_near_and_unrelated_pictures_about_one_apart(features):
     originals = [picture(image) for image in photographs()]
     descriptors = features.describe(originals)
     unrelated = [np.linalg.norm(a - b) for a, b in itertools.combinations(descriptors, 2)]
-    assert min(unrelated) > features.duplicate_distance
+    assert min(unrelated) > NEAR
     assert 0.7 < np.mean(unrelated) < 1.7
     for index, image in enumerate(photographs()):
         for kind, data in copies(image).items():
             distances = np.linalg.norm(descriptors - features.describe([decode(data)]), axis=1)
             assert distances.argmin() == index
             if kind != "90% crop":
-                assert distances[index] < features.duplicate_distance
+                assert distances[index] < NEAR
 
 
 def test_phash_joins_copies_and_parts_the_pages_of_one_book():
@@ -95,7 +97,7 @@ def test_phash_joins_copies_and_parts_the_pages_of_one_book():
             assert different_bits(original, decode(copies(image)[kind])) <= 7
 
 
-def test_what_phash_cannot_see_is_no_duplicate(features):
+def test_colour_and_brightness_alone_part_two_pictures(features):
     def product(fill):
         image = Image.new("RGB", (400, 400), "white")
         ImageDraw.Draw(image).ellipse((120, 100, 290, 300), fill)
@@ -103,7 +105,7 @@ def test_what_phash_cannot_see_is_no_duplicate(features):
 
     for pair in ((product((200, 40, 40)), product((30, 90, 220))), (flat(10), flat(245))):
         one, other = features.describe([decode(encoded(each)) for each in pair])
-        assert np.linalg.norm(one - other) > features.duplicate_distance
+        assert np.linalg.norm(one - other) > NEAR
 
 
 @pytest.mark.parametrize("side", [150, 200, 256, 330, 420, 700])

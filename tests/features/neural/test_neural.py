@@ -36,7 +36,7 @@ def test_the_real_model_finds_copies_whatever_their_batch(features):
     assert features.describe([picture(images[2])])[0] == pytest.approx(originals[2], abs=1e-3)
     edited = features.describe([decode(copies(image)["half size"]) for image in images])
     distances = np.linalg.norm(edited[:, None] - originals, axis=2)
-    assert np.array_equal(distances < features.duplicate_distance, np.eye(4))
+    assert np.array_equal(distances < 0.4, np.eye(4))
     assert 0.8 < distances[~np.eye(4, dtype=bool)].mean() < 1.3
 
 
