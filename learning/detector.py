@@ -15,6 +15,7 @@ NEIGHBOURS = 8
 LEAVES = ("all", "neighbours")  # and then one for each block, if there are several
 _COMMON = 0.7  # of the blocks' mean is taken from each, since `all` holds it already
 _CLUSTER_SHARPNESS = 5
+_DOUBT = 0.04
 
 
 @dataclass(frozen=True)
@@ -133,10 +134,15 @@ class Detector:
         """The classes, then the clusters, which share what the classes leave."""
         leaves, clusters, familiarity = self.inspect(rows)
         densities = self.rivalry.densities(leaves[0])
-        classes = self.calibration.probabilities(combine(self.trees, leaves), leaves, densities)
+        values = combine(self.trees, leaves)
+        classes = self.calibration.probabilities(values, leaves, densities)
         # A thin background is mostly doubtful members, which should not attract each other.
         weight = min(2 * (1 - self.calibration.known_share), 1)
         left = weight * np.maximum(1 - classes.sum(axis=1, keepdims=True), 0)
+        # Short of certainty, by the evidence, so that the surest images keep an order in float16.
+        classes *= 1 - _DOUBT * classes**4 / (
+            1 + np.maximum(values * self.calibration.slopes, 0) / 10
+        )
         both = np.hstack([classes, left * softmax(_CLUSTER_SHARPNESS * clusters)])
         return np.asarray(both * familiar(familiarity, self.novelty_threshold)[:, None])
 

@@ -55,9 +55,33 @@ def fill_demo(collection: Collection, progress: Progress) -> None:
             labels = [label] if number < LABELS_PER_CLASS else None
             uploads.append(Upload(f"{stem}/{number + 1}.jpg", file.tell(), file.getvalue, labels))
     random.shuffle(uploads)
+    uploads += _edited_copies(folder)
     for batch in chunks(uploads, collection.settings.max_batch):
         upload(collection, batch)
     retrain(collection, progress=part(progress, 0.3, 1))
+
+
+def _edited_copies(folder: Path) -> list[Upload]:
+    """Queries that show matching. The page offers them first, by their metadata."""
+    cat, coffee, rocket = (
+        Image.open(folder / file).convert("RGB").resize((384, 256))
+        for file in ("chelsea.png", "coffee.png", "rocket.jpg")
+    )
+    table = Image.new("RGB", (520, 400), "#6b4a2f")
+    paper = ImageOps.expand(coffee, 12, "white").convert("RGBA")
+    paper = paper.rotate(12, Image.Resampling.BICUBIC, expand=True)
+    table.paste(paper, (30, 20), paper)
+    screen = Image.new("RGB", (560, 420), "#f1f1f4")
+    screen.paste("#3b4a6b", (0, 0, 560, 44))
+    screen.paste(rocket, (140, 90))
+    copies = {"print": table, "screenshot": screen, "mirrored": ImageOps.mirror(cat)}
+    uploads = []
+    for name, picture in copies.items():
+        picture.save(file := io.BytesIO(), "JPEG", quality=88)
+        uploads.append(
+            Upload(f"try/{name}.jpg", file.tell(), file.getvalue, metadata={"demo": "match"})
+        )
+    return uploads
 
 
 def _crop(photo: Image.Image, random: Random) -> io.BytesIO:

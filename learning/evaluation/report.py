@@ -60,13 +60,13 @@ def compare_models(
     # Holding out one of very few labels handicaps the model, and their scores move together.
     margin = _MARGIN + 0.6 * (len(labels.class_ids) / max(labelled.sum(), 1)) ** 2
     if theirs:
-        answers, overall = (
+        direct, overall = (
             _verdict(gains, groups[theirs.fair], margin)
             for gains in _brier_gains(ours, theirs, labels, rows, problem, found)
         )
         # Calling more images by a name wins on labels alone, and calling fewer wins overall if
         # the labels are the clearest cases. A real difference shows both ways.
-        verdict = answers if answers == overall else "no clear difference"
+        verdict = direct if direct == overall else "no clear difference"
     if verdict == "worse":
         objection = "On held-out labels it is clearly worse than the active model."
     elif labelled.any():

@@ -127,3 +127,10 @@ def test_the_open_protocol_scores_each_method():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_the_estimator_passes_scikit_learns_checks():
     check_estimator(CFSEM())
+
+
+def test_the_surest_images_keep_an_order_as_stored():
+    rows, truth = clusters([40] * 3, noise=0.3)
+    stored = train(rows, first_labels(truth, 10), NAMES).model.encode(rows).astype(np.float16)
+    assert stored[:40, 0].min() > 0.9
+    assert len(np.unique(stored[:40, 0])) >= 3
