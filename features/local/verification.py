@@ -52,7 +52,8 @@ class Evidence(NamedTuple):
         if agreement.close >= 0.65 and self.cover >= 0.35 and self.tone >= 0.5:
             return self.support >= 6
         is_clear = agreement.middle >= 0.75 and self.tone >= 0.5 and self.cover >= 0.9
-        fits = self.support >= 8 and self.cover >= 0.6 and self.tone >= 0.3 and self.tint < 0.2
+        shading = 0.3 if self.tint < 0.2 else 0.75  # which has to make up for other colours
+        fits = self.support >= 8 and self.cover >= 0.6 and self.tone >= shading
         return fits and agreement.close >= (0.35 if is_clear else 0.45)
 
     def shows_object(self) -> bool:
