@@ -51,7 +51,8 @@ class Pixels:
     @property
     def is_solid(self) -> bool:
         """Whether it shows an object on a backdrop, unlike writing, whose paper shows through."""
-        if self._marks is None or not 0 < (share := area(self.subject)) < 0.95:
+        most = 0.95 if self.border[0] > 250 else 0.7  # a slide's dark edge is no backdrop
+        if self._marks is None or not 0 < (share := area(self.subject)) < most:
             return False
         return cv2.countNonZero(self._marks) > 0.48 * share * self.grey.size
 

@@ -66,10 +66,9 @@ class Evidence(NamedTuple):
             or self.tint > MAX_TINT
         ):
             return False
-        if self.support >= 9:
-            return agreement.loose >= 0.22
-        # Any two balls or plates that fill their pictures have much in common.
-        return self.support >= 5 and agreement.loose >= 0.27 and self.least_cover < 0.55
+        if self.least_cover > 0.55:  # any two balls that fill their pictures have much in common
+            return self.support >= 9 and agreement.loose >= 0.35
+        return self.support >= 5 and agreement.loose >= (0.22 if self.support >= 9 else 0.27)
 
 
 SAME = Match(np.eye(3), WHOLE, WHOLE, False, 0, 1.0)
@@ -94,6 +93,7 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
     if (canvas := Canvas.over(query, image, transform, region, SIDE)) is None:
         return None
     stored, source = canvas.cut(image.grey), canvas.reduced(query.grey)
+    posed = transform
     unframe = np.linalg.inv(canvas.frame)
     details = {1: detail(stored), 2: detail(stored, halve=True)}
     for shrink, reach, least in ROUNDS:
@@ -114,7 +114,10 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
     colours = canvas.cut(image.rgb, 4), canvas.warp(canvas.reduced(query.rgb, 4), transform, 4)
     evidence = Evidence(support, agreement, least, cover, *compare_colours(*colours, usable))
     linear = _linear_part(query, image, transform, region)
-    if evidence.shows_object() and _is_photographed(query, image, linear):
+    if evidence.shows_object() and all(
+        _is_photographed(query, image, each)
+        for each in (linear, _linear_part(query, image, posed, region))
+    ):
         # Flavours are ranked without the blocks on the outline, which hold some of the backdrop.
         inner = usable & canvas.blocks_within(0.85 * region + 0.15 * region.mean(axis=0))
         correlation, tint = agree(compared, inner).mean, compare_colours(*colours, inner)[1]
