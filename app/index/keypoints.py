@@ -20,7 +20,7 @@ from app.store.database import Database, DatabaseError, State, read_state
 from app.store.keypoints import count_awaiting, count_keypoints, read_keypoints, stream_keypoints
 from features.local.geometry import Votes, find_pose, vote
 from features.local.keypoints import Sought, as_sought, unpack_keypoints
-from features.local.postings import Postings, bucket_count, build, merge, nearest
+from features.local.postings import Postings, bucket_count, build, indexed_bytes, merge, nearest
 
 log = logging.getLogger(__name__)
 
@@ -161,7 +161,7 @@ def _is_long(unsaved: int, saved: Segment | None) -> bool:
 
 
 def _parts(connection: Connection, after: int, through: int, count: int) -> Iterator[Postings]:
-    buckets = bucket_count(count)
+    buckets, length = bucket_count(count), indexed_bytes(count)
     yield build({}, buckets)  # in case that all have been deleted since they were counted
     for batch in stream_keypoints(connection, after, through):
-        yield build(batch, buckets)
+        yield build({picture: data[:length] for picture, data in batch.items()}, buckets)

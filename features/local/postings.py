@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 
 from features.jit import Floats, kernel
 from features.local.intrinsics import popcount, prefetch
-from features.local.keypoints import STORED, Sought, unpack_keypoints
+from features.local.keypoints import KEYPOINT, STORED, Sought, unpack_keypoints
 
 Words = NDArray[np.uint64]
 Offsets = NDArray[np.int64]
 
 BUCKET_SIZE = 128
 MAX_BITS = 18
+# Past this many keypoints in all, only each picture's best are indexed, but no fewer than these.
+MAX_POSTINGS, LEAST_INDEXED = 48_000_000, 48
 PROBES = 6
 RADIUS = 16  # bits, of a code's 64
 NEIGHBOURS = 8  # kept for each keypoint, with all that tie with the last
@@ -45,6 +47,11 @@ class Neighbours(NamedTuple):
 
 def bucket_count(pictures: int) -> int:
     return 1 << min((pictures * STORED.points // BUCKET_SIZE).bit_length(), MAX_BITS)
+
+
+def indexed_bytes(pictures: int) -> int:
+    """How much of each picture's stored keypoints an index of so many pictures takes."""
+    return max(MAX_POSTINGS // max(pictures, 1), LEAST_INDEXED) * KEYPOINT.itemsize
 
 
 def build(pictures: Mapping[int, bytes], buckets: int) -> Postings:
