@@ -27,6 +27,7 @@ MIN_PRINT_SCALE, MIN_SPARSE_SCALE = 0.45, 0.24  # what is shrunk further proves 
 # These formats smooth a JPEG's zeros into small values, which look like detail.
 WEB_FORMATS, WEB_MARGIN = ("image/webp", "image/avif"), 0.2
 PALETTE = 256
+RESAVING_ERROR = 0.7  # in grey levels: a JPEG hardly changes when saved again with its own steps
 PROFILE = b"ICC_PROFILE\0"  # begins its segments in a JPEG
 TORN_LINES = 32  # the blocks just before the end of a file that was cut short
 
@@ -114,11 +115,26 @@ def _same_frames(first: File, second: File) -> bool:
 def _same_frame(large: File, small: File, one: Pixels, other: Pixels) -> bool:
     if large.shape == small.shape and one.shape != other.shape:  # pages of several sizes
         return False
+    if one.shape == other.shape and _unexplained(large, small, one, other):
+        return False
     if same_pixels(one, other, small.quantisation):
         return True
     # An enlargement of sharp print is imitated better by enlarging than by shrinking it again.
     enlarged = one.shape != other.shape and made_from(small.copy(), large.copy()) > 0
     return enlarged and same_pixels(other, one, large.quantisation)
+
+
+def _unexplained(first: File, second: File, one: Pixels, other: Pixels) -> bool:
+    """Whether frames of one size differ although their encodings give no cause for it.
+
+    Two exposures from a tripod differ by noise alone, and two masks by one grey level.
+    """
+    if first.traits.lossless and second.traits.lossless:
+        return _has_palette(first) == _has_palette(second) and not np.array_equal(one, other)
+    if first.quantisation and first.quantisation == second.quantisation:
+        greys = (np.asarray(Image.fromarray(each).convert("L"), np.int16) for each in (one, other))
+        return bool(np.abs(np.subtract(*greys)).mean() > RESAVING_ERROR)
+    return False
 
 
 def _has_finer_marks(file: File, kept: File) -> bool:

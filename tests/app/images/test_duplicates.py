@@ -108,7 +108,7 @@ def test_edited_versions_are_listed_apart_and_forms_not_at_all(api, cli):
 def test_small_steps_make_no_chain(api):
     for step in range(6):
         brighter = (np.asarray(photo()) * 0.9 + 1.3 * step).round().astype(np.uint8)
-        api.upload(saved(Image.fromarray(brighter), "PNG"), str(step))
+        api.upload(saved(Image.fromarray(brighter), quality=98 - step), str(step))
     groups = found(api)
     assert groups and all(abs(int(name) - int(group[0])) <= 1 for group in groups for name in group)
 

@@ -63,6 +63,18 @@ def test_dark_frames_and_changed_tones_get_no_benefit_of_the_doubt():
     assert not safe(saved(photo()), saved(ImageEnhance.Brightness(photo()).enhance(1.08)))
 
 
+def test_differences_that_no_encoding_explains_make_another_picture():
+    noise = np.random.default_rng(0).normal(0, 3, (2, 300, 400, 3))
+    exposures = [Image.fromarray(each.clip(0, 255).astype("u1")) for each in noise + photo()]
+    for format in ("PNG", "JPEG"):
+        files = [saved(each, format, quality=92) for each in exposures]
+        assert not safe(*files)
+        assert safe(files[0], saved(opened(files[0]), format, quality=92, optimize=True))
+    mask = np.zeros((300, 400), "u1")
+    mask[50:200, 50:300] = 255
+    assert not safe(*(saved(Image.fromarray(each), "PNG") for each in (mask, mask.clip(1))))
+
+
 def test_a_copy_that_lost_its_colour_profile_is_the_lesser():
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"gXYZ", b"rXYZ").replace(b"?XYZ", b"gXYZ")
@@ -83,7 +95,8 @@ def test_every_page_counts():
 
 def test_a_shared_cover_does_not_decide_which_document_is_kept():
     pages = photo(1), opened(saved(photo(1), quality=50))
-    documents = (saved(photo(), "TIFF", save_all=True, append_images=[each]) for each in pages)
+    options = {"save_all": True, "compression": "jpeg", "quality": 95}
+    documents = (saved(photo(), "TIFF", append_images=[each], **options) for each in pages)
     assert compare(*documents) == (True, 1, ("resaved",))
 
 
