@@ -29,6 +29,14 @@ def duplicates(edited: Edited = False, json: Json = False) -> None:
         return print_json(page)
     if not page.items:
         return say("No edited versions." if edited else "No duplicates.")
+    if described := sum(
+        bool(each.metadata or {*each.labels} - {*group.images[0].labels})
+        for group in page.items
+        for each in group.images
+        if each.keep is False
+    ):
+        advice = "To hand those on, resolve their groups on the page before you delete the files."
+        say(f"Copies with labels or metadata of their own: {described:,}. {advice}", err=True)
     rows = [
         (
             number,

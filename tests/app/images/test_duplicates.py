@@ -140,6 +140,15 @@ def test_resolving_merges_all_and_survives_a_second_click_and_a_second_tab(api):
     assert api.get(f"/images/{keep}/file").content == MASTER
 
 
+@one_backend
+def test_the_command_says_that_a_copy_has_labels_to_hand_on(api, cli):
+    api.upload(MASTER, label="mare")
+    api.upload(HALF, label="mare")
+    assert "hand those on" not in cli("duplicates")
+    api.upload(saved(photo(), quality=50), label="stallion")
+    assert "of their own: 1." in cli("duplicates")
+
+
 def test_two_tabs_at_once_cannot_delete_both(api, start):
     one, other = (api.upload(MASTER, key=key)["id"] for key in "ab")
     found(api)
