@@ -157,7 +157,7 @@ TABLES = {
     "subjects": (subjects, OPEN, 6),
     "rivals": (rivals, OPEN, 6),
     "untaught": (untaught, ("corel1k",), 10),
-    "teach": (teach, ("corel1k", "ucmerced"), 6),
+    "teach": (teach, ("corel1k",), 6),
     "doubts": (doubts, ("corel1k", "ucmerced", "grocery"), 10),
     "keywords": (keywords, ("corel5k",), 1),
 }

@@ -155,7 +155,8 @@ def tuned_svm(rows: Floats, task: Task, seed: int) -> tuple[Floats, Mask]:
     with threadpool_limits(1):
         for scaled in (rows, rows / (rows.std(axis=0) + 1e-6)):
             distances = squared_distances(scaled, scaled[used]) / mean_squared_distance(scaled)
-            for gamma, cost in itertools.product((0.3, 1, 3), (0.03, 0.3, 3)):
+            # Low costs only: the negatives hold members, which a hard margin would push away.
+            for gamma, cost in itertools.product((0.3, 1, 3), (0.02, 0.06, 0.2)):
                 kernel = np.exp(-gamma * distances[used])
                 held_out = np.array([_held_out(kernel, own, cost) for own in wanted])
                 quality = average_precision(ranked_hits(held_out, wanted)).mean()
