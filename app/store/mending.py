@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, select, update
 from app.store.database import State
 from app.store.pictures import PictureFacts
 from app.store.tables import descriptors, guesses, images, models, pictures, predictions
+from app.store.verdicts import verdicts
 
 
 def read_facts(connection: Connection, digests: list[str]) -> dict[str, PictureFacts]:
@@ -25,5 +26,7 @@ def replace_facts(connection: Connection, state: State, facts: Mapping[int, Pict
     for table in (guesses, predictions):
         these = table.c.model_id.in_(affected), table.c.picture_id.in_(ids)
         connection.execute(delete(table).where(*these))
+    compared = verdicts.c.first_id.in_(ids) | verdicts.c.second_id.in_(ids)
+    connection.execute(delete(verdicts).where(compared))
     stamp = {"revision": state.revision, "content_revision": state.revision}
     connection.execute(update(images).where(images.c.picture_id.in_(ids)), stamp)
