@@ -84,7 +84,8 @@ def compare_all(collection: Collection, photos: list[bytes]) -> tuple[Any, dict[
 
 
 def found(collection: Collection, options: dict[str, Any], photo: bytes) -> list[int]:
-    return [each.id for each in search(collection, Query(lambda: photo, **options)).results]
+    query = Query(lambda: photo, match=False, **options)
+    return [each.id for each in search(collection, query).results]
 
 
 def measure(
@@ -124,7 +125,7 @@ def side_by_side(embedded: Collection, postgres: Collection, photos: list[bytes]
             )
         matching = compared[options.get("mode", "auto")][..., ids.searchsorted(among)]
         rows = np.array([final_scores(each) for each in matching])
-        truth = among[np.argpartition(-rows, 19, axis=1)[:, :20]]
+        truth = among[np.argsort(-rows, axis=1)[:, :20]]
         both = [measure(each, options, photos, truth) for each in (postgres, embedded)]
         cells = map(" / ".join, zip(*both, strict=True))
         yield f"| {name} | {len(among):,} | {' | '.join(cells)} |"

@@ -27,7 +27,7 @@ GROWTH = 4
 CANDIDATES_PER_RESULT = 4
 # Best results thin out along a shortlist. With more than this share of them in its second half,
 # others lie beyond its end.
-LATE_SHARE = 0.05
+LATE_SHARE = 0.1
 BLOCK = 2_048  # rows that are scored at once
 
 QUERIES = 48  # of each of the two kinds
@@ -76,11 +76,13 @@ def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]
     depth = 1
     while True:
         recalls = []
-        for query, its_compare, wanted in zip(queries, exact, best, strict=True):
+        for query, its_compare, (by_look, wanted) in zip(queries, exact, best, strict=True):
             meanwhile()
             probe = Probe(query_vector(model, query), model is not None, EVERYTHING, POOL)
-            found = _best(source, probe, its_compare, depth)
-            recalls.append(np.isin(wanted, found.ids).mean() if len(wanted) else 1)
+            found = _best(source, probe, its_compare, depth).ids
+            if model:  # a search adds the nearest by appearance, from an index that is measured too
+                found = np.concatenate([found, by_look])
+            recalls.append(np.isin(wanted, found).mean() if len(wanted) else 1)
         recall = float(np.reshape(recalls, (2, -1)).mean(axis=1).min())
         if recall >= TARGET_RECALL or 2 * POOL * depth >= source.size:
             log.info("The index finds %.3f of the best %d, at depth %d", recall, TOP, depth)
@@ -153,13 +155,13 @@ def _sample_queries(source: Source, model: Model | None) -> list[Points]:
 def _exact_best(
     blocks: Iterable[Located], queries: list[Compare], meanwhile: Callable[[], None]
 ) -> list[Ids]:
-    """Each query's best by its last distance, in one pass that holds only those."""
-    ids: Ids = np.empty((len(queries), 0), np.int64)
-    distances: Vectors = np.empty((len(queries), 0), np.float32)
+    """Each query's best by plain and by stretched distance, in a pass that holds only those."""
+    ids: Ids = np.empty((len(queries), 2, 0), np.int64)
+    distances: Vectors = np.empty((len(queries), 2, 0), np.float32)
     for block in blocks:
         meanwhile()
-        ids = np.hstack([ids, np.tile(block.ids, (len(queries), 1))])
-        distances = np.hstack([distances, [exact(block.points)[-1] for exact in queries]])
-        kept = distances.argsort(axis=1, kind="stable")[:, :TOP]
-        ids, distances = np.take_along_axis(ids, kept, 1), np.take_along_axis(distances, kept, 1)
+        ids = np.dstack([ids, np.tile(block.ids, (len(queries), 2, 1))])
+        distances = np.dstack([distances, [exact(block.points) for exact in queries]])
+        kept = distances.argsort(kind="stable")[..., :TOP]
+        ids, distances = np.take_along_axis(ids, kept, 2), np.take_along_axis(distances, kept, 2)
     return list(ids)

@@ -1,7 +1,7 @@
 """XMP sidecars, which change without their picture: `IMG_1.jpg.xmp`, or else `IMG_1.xmp`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,13 +11,14 @@ from app.store.database import chunks
 from app.store.images import present_rows
 from app.store.said import save_sidecars, sidecar_stamps
 
-ENDINGS = (b".xmp", b".XMP", b".Xmp")
 
+def sync_sidecars(collection: Collection, listing: Listing, rejected: Iterable[bytes]) -> None:
+    """After a scan, read the sidecars that are new or changed, and drop those that are gone.
 
-def sync_sidecars(collection: Collection, listing: Listing) -> None:
-    """After a scan, read the sidecars that are new or changed, and drop those that are gone."""
+    They are among the `rejected` files, which gave no picture.
+    """
     stamps = listing.stamps
-    found = {path[:-4]: path for path in stamps if path.endswith(ENDINGS)}
+    found = {path[:-4]: path for path in rejected if path[-4:].lower() == b".xmp"}
     with collection.database.read() as connection:
         stored = sidecar_stamps(connection)
         wanted = _paired(stamps, found) if found else {}

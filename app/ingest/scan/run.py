@@ -89,7 +89,7 @@ def scan(
     unmounted = check_mounted(changes, outcome)
     removed = remove_missing(collection, changes, outcome) + remove_ignored(collection, changes)
     outcome.counts.update(removed=removed)
-    sync_sidecars(collection, changes.listing)
+    sync_sidecars(collection, changes.listing, changes.rejected | outcome.rejected)
     report = _report(changes, outcome, unmounted)
     if label_folders:
         _label_by_folder(collection, target, report)
