@@ -27,9 +27,17 @@ def surest(cosines: Floats, counts: Sequence[int]) -> list[NDArray[np.intp]]:
     scores = cosines - cosines.mean(axis=0)
     padded = np.column_stack([scores, np.zeros((len(scores), 2), scores.dtype)])
     second, first = np.partition(padded, -2, axis=1)[:, -2:].T
-    best, chosen = scores.argmax(axis=1), []
-    for name, count in enumerate(counts):
-        margin = scores[:, name] - RIVAL_WEIGHT * np.where(best == name, second, first)
+    best = scores.argmax(axis=1)
+    margins = scores - RIVAL_WEIGHT * np.where(
+        best[:, None] == range(len(counts)), second[:, None], first[:, None]
+    )
+    # A name that is no picture's best, beside a near synonym, takes a few from the others.
+    for name in np.flatnonzero(np.bincount(best, minlength=len(counts)) < AT_LEAST):
+        spare = (np.bincount(best, minlength=len(counts))[best] > 2 * AT_LEAST) | (best == name)
+        rows = np.flatnonzero(spare)
+        best[rows[np.argsort(-margins[rows, name], kind="stable")[:AT_LEAST]]] = name
+    chosen = []
+    for name, (margin, count) in enumerate(zip(margins.T, counts, strict=True)):
         own = np.flatnonzero(best == name)
         rows = own[np.argsort(-margin[own], kind="stable")[:count]]
         if len(rows) > AT_LEAST:

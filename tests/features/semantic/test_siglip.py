@@ -46,3 +46,10 @@ def test_a_rare_subject_gets_few_starting_guesses_and_none_is_shared():
     cosines[:, 0] += 0.2  # a name that lies near everything
     rare, common = surest(cosines, [40, 40])
     assert (set(rare), len(common), set(common) < set(range(100, 200))) == (set(range(6)), 40, True)
+
+
+def test_a_name_that_is_never_the_best_still_gets_its_best_fits():
+    cosines = np.zeros((200, 3), np.float32)
+    cosines[:100, 0], cosines[100:, 1], cosines[:3, 2] = 0.1, 0.1, 0.04
+    apple, _, peach = surest(cosines, [40] * 3)
+    assert (set(peach), set(apple) & set(peach)) == ({0, 1, 2}, set())
