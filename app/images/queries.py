@@ -139,7 +139,8 @@ def _image(row: Sequence[Any], root: str) -> Image:
     for _, positive, label in _sorted_lines(stated) if stated else ():
         (labels if positive == "1" else not_labels).append(label)
     likely = _sorted_lines(predicted)[::-1] if predicted else ()
-    guesses = [Prediction(label, float(probability)) for probability, label in likely]
+    # Rounded, since SQLite and PostgreSQL write out different numbers of digits.
+    guesses = [Prediction(label, round(float(probability), 10)) for probability, label in likely]
     first = labels[0] if labels else None, guesses[0] if guesses else None
     flags = review[0] is not None, bool(review[1]), bool(review[2])
     return Image(

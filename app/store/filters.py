@@ -127,10 +127,12 @@ class Filter:
             yield Term(image_id, image_id.in_(decided), negated=not self.decided)
         yield from self._metadata_terms()
         if self.folders:
-            yield Term(image_id, or_(*map(in_folder, self.folders)))
+            titled = self.sources != OWN  # a root's title is part of a path on the server
+            yield Term(image_id, or_(*(in_folder(each, titled=titled) for each in self.folders)))
         if self.taken_from or self.taken_to:
-            span = documents.c.taken.between(self.taken_from or "", f"{self.taken_to or ''}{LAST}")
-            yield Term(documents.c.image_id, span)
+            first, last = self.taken_from or "", f"{self.taken_to or ''}{LAST}"
+            taken = documents.c.taken  # PostgreSQL takes no COLLATE inside BETWEEN
+            yield Term(documents.c.image_id, (taken >= first) & (taken <= last))
         if self.name:
             yield Term(image_id, _named(self.name))
         if self.guessed is not None:

@@ -27,8 +27,10 @@ from app.store.tables import images, present
 from app.store.text import composed, readable
 
 
-def in_folder(folder: str) -> ColumnElement[bool]:
+def in_folder(folder: str, *, titled: bool = True) -> ColumnElement[bool]:
     """The present images whose name, with or without their root's title, begins with `folder`."""
+    if not titled:
+        return _named(folder)
     title, _, rest = folder.partition("/")
     first, last = (
         select(cast(roots.c.path.concat(literal(end, LargeBinary)), LargeBinary))
