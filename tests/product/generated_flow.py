@@ -34,7 +34,10 @@ assert [each.key for each in list_images.sync(**api, where=["price<=20"]).items]
 assert found.image.metadata["price"] == 5
 assert len(similar.sync(found.id, **api, k=3).results) == 3
 encoded = b64encode(paths[1].read_bytes()).decode()
-for body in (models.SearchForm(file=file(paths[1])), models.SearchJson(file_base64=encoded)):
+for body in (
+    models.SearchFilesBody(file=file(paths[1])),
+    models.SearchJsonBody(file_base64=encoded),
+):
     assert search.sync(**api, body=body, k=2).results[0].key == names[1]
 
 job = retrain.sync(**api, body=models.Recipe.from_dict({"method": "dem"}))

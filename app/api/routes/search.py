@@ -82,11 +82,12 @@ def _reference(fields: type[Strict]) -> dict[str, Any]:
     return dict(properties)
 
 
+OPTION_NAMES = set(Options.model_fields)
 OPTIONS = {
     "parameters": [{"name": n, "in": "query", "schema": s} for n, s in _reference(Options).items()]
 }
-FORM = {"title": "SearchForm", "type": "object", "properties": _reference(Subject)}
-JSON = {"title": "SearchJson", "type": "object", "properties": _reference(JsonSearch)}
+FORM = {"type": "object", "properties": _reference(Subject)}
+JSON = {"type": "object", "properties": _reference(JsonSearch)}
 JSON["properties"]["file_base64"].pop("format", None)  # type: ignore[index]
 BODY = {"content": {"multipart/form-data": {"schema": FORM}, "application/json": {"schema": JSON}}}
 router = APIRouter(tags=["search"])
@@ -98,9 +99,13 @@ async def search(request: Request) -> Answer:
     options = _parsed(Options, request.query_params)
     if "json" in request.headers.get("content-type", "").partition(";")[0].lower():
         body = _validated(JsonSearch.model_validate_json, await request.body())
-        if both := body.model_fields_set & options.model_fields_set:
-            raise Invalid(f"{min(both)}: given both in the query and in the body.")
-        body = body.model_copy(update={n: getattr(options, n) for n in options.model_fields_set})
+        # Generated clients send every default, in both places.
+        asked, own = (
+            each.model_dump(include=OPTION_NAMES, exclude_defaults=True) for each in (options, body)
+        )
+        if clash := [name for name in asked if own.get(name, asked[name]) != asked[name]]:
+            raise Invalid(f"{clash[0]}: given both in the query and in the body.")
+        body = body.model_copy(update=asked)
         if "key" in body.model_fields_set and not body.key:
             body.key = [""]  # none of no keys
         picture = body.file_base64
