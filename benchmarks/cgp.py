@@ -27,8 +27,8 @@ class Rate(NamedTuple):
 
 
 def cgp(rows: np.ndarray, classes: np.ndarray, seed: int) -> Rate:
-    """With the costlier fitness: log-loss, and a covariance for each class."""
-    config = coevolution.GPConfig(POPULATION, GENERATIONS, max_size=15, smooth=True, pooling=0.5)
+    """With the paper's fitness: the recognition rate, with a covariance for each class."""
+    config = coevolution.GPConfig(POPULATION, GENERATIONS, max_size=15)
     scored: list[Trees] = []  # so that sizes can be counted after the clock stops
 
     def recording(trees: Trees, sample: Sample, *others: Any) -> np.ndarray:
@@ -37,7 +37,7 @@ def cgp(rows: np.ndarray, classes: np.ndarray, seed: int) -> Rate:
 
     with patch.object(coevolution, "score_trees", recording):
         start = time.process_time()
-        coevolution.coevolve(make_sample(rows, classes, np.ones(ROWS), 0.5), TREES, config, seed)
+        coevolution.coevolve(make_sample(rows, classes), TREES, config, seed)
         spent = time.process_time() - start
     sizes = [subtree_size(tree, ROOT) for trees in scored for tree in trees]
     return Rate(len(sizes) / spent, float(np.mean(sizes)))

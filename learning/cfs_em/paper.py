@@ -60,9 +60,7 @@ def checkpoints(rows: Floats, classes: Integers, config: Config, seed: int) -> I
     for number in range(1, config.rounds + 1):
         if config.trees:
             seen = np.flatnonzero(memberships.any(axis=1))[:_MAX_FITNESS_ROWS]
-            sample = make_sample(
-                features[seen], memberships[seen].argmax(axis=1), np.ones(len(seen)), 0.0
-            )
+            sample = make_sample(features[seen], memberships[seen].argmax(axis=1))
             operators = Operators(coevolve(sample, config.trees, config.gp, seed * 1000 + number))
             stages, points = (scaling, operators), operators.transform(features)
         yield Checkpoint(number, "cgp", classifier())

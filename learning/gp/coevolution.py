@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from learning.gp.fitness import Sample, fix_partners, score_trees
-from learning.gp.trees import ROOT, Columns, Trees, run_all, subtree_size
+from learning.gp.trees import Trees, run_all
 from learning.gp.variation import breed, grow
-from learning.types import Floats
 
 
 @dataclass(frozen=True)
@@ -19,9 +18,6 @@ class GPConfig:
     crossover_rate: float = 0.6
     mutation_rate: float = 0.05
     max_size: int = 10
-    smooth: bool = False  # fitness from log-loss, not from the recognition rate
-    pooling: float = 0.0  # how far class covariances are shrunk to the pooled one
-    parsimony: float = 0.0  # fitness charged for each node
 
 
 def coevolve(sample: Sample, count: int, config: GPConfig, seed: int) -> Trees:
@@ -31,22 +27,17 @@ def coevolve(sample: Sample, count: int, config: GPConfig, seed: int) -> Trees:
     trees = np.zeros((count, config.population, config.max_size), np.int32)
     for tree in trees.reshape(-1, config.max_size):
         grow(state, len(leaves), tree, config.max_size)
-    fitness = _fitness(np.concatenate(trees), leaves[:0], sample, config).reshape(count, -1)
+    alone = fix_partners(sample, leaves[:0])
+    fitness = score_trees(np.concatenate(trees), sample, alone).reshape(count, -1)
     best = trees[np.arange(count), fitness.argmax(axis=1)]
     columns = run_all(best, leaves)
     for i in list(range(count)) * config.generations:
         parents, trees[i] = trees[i].copy(), best[i]  # the elite keeps the first place
         breed(state, len(leaves), parents, fitness[i], *rates, trees[i, 1:])
-        fitness[i] = _fitness(trees[i], np.delete(columns, i, axis=0), sample, config)
+        partners = fix_partners(sample, np.delete(columns, i, axis=0))
+        fitness[i] = score_trees(trees[i], sample, partners)
         best[i] = trees[i, fitness[i].argmax()]
         columns[i] = run_all(best[i : i + 1], leaves)
         if fitness[i].max() >= 1 - 1e-6:
             break
     return np.asarray(best)
-
-
-def _fitness(trees: Trees, partners: Columns, sample: Sample, config: GPConfig) -> Floats:
-    fitness = score_trees(trees, sample, fix_partners(sample, partners), config.smooth)
-    if config.parsimony:
-        fitness -= config.parsimony * np.array([subtree_size(tree, ROOT) for tree in trees])
-    return fitness

@@ -104,56 +104,48 @@ def test_a_tournament_is_the_best_of_five():
     assert np.mean(winners) == pytest.approx(100 * 5 / 6 - 0.5, abs=1)
 
 
-@pytest.mark.parametrize("pooling", [0, 0.5, 1])
 @pytest.mark.parametrize("partners", [0, 3])
-def test_fitness_is_that_of_the_whole_classifier(pooling, partners):
+def test_fitness_is_that_of_the_whole_classifier(partners):
     rows, truth = clusters([30, 50, 41], noise=2)
-    weights = np.random.default_rng(0).uniform(0.5, 1, len(truth))
-    sample, trees = make_sample(rows * 7, truth, weights, pooling), random_trees(30, 7)
+    sample, trees = make_sample(rows * 7, truth), random_trees(30, 7)
     fixed = sample.leaves[10 : 10 + partners]
-    rates = score_trees(trees, sample, fix_partners(sample, fixed), False)
-    smooth = score_trees(trees, sample, fix_partners(sample, fixed), True)
-    for column, rate, merit in zip(run_all(trees, sample.leaves), rates, smooth, strict=True):
+    rates = score_trees(trees, sample, fix_partners(sample, fixed))
+    for column, rate in zip(run_all(trees, sample.leaves), rates, strict=True):
         if column.std() < 1e-4:
             continue
         points = np.vstack([fixed, column]).T
-        gaussians = fit_gaussians(points, np.eye(3)[truth] * weights[:, None], pooling, RIDGE)
-        posteriors = gaussians.posteriors(points)
-        logs = np.log(np.maximum(posteriors[np.arange(len(truth)), truth], np.exp(-5)))
-        assert merit == pytest.approx(np.exp(np.average(logs, weights=weights)), abs=2e-3)
-        assert rate == pytest.approx(
-            np.average(posteriors.argmax(1) == truth, None, weights), abs=0.02
-        )
+        posteriors = fit_gaussians(points, np.eye(3)[truth], 0, RIDGE).posteriors(points)
+        assert rate == pytest.approx(np.mean(posteriors.argmax(1) == truth), abs=0.01)
 
 
 def test_a_constant_is_no_better_than_chance():
-    sample = make_sample(np.ones((40, 1)), np.arange(40) % 4, np.ones(40), 0)
+    sample = make_sample(np.ones((40, 1)), np.arange(40) % 4)
     alone = fix_partners(sample, sample.leaves[:0])
-    fitness = score_trees(np.zeros((1, 1), np.int32), sample, alone, False)
+    fitness = score_trees(np.zeros((1, 1), np.int32), sample, alone)
     assert fitness[0] == pytest.approx(0.25)
 
 
 def test_evolution_finds_a_product_that_no_feature_shows():
     rows = np.random.default_rng(0).normal(size=(400, 6))
     truth = (rows[:, 1] * rows[:, 4] > 0).astype(int)
-    settings = GPConfig(generations=30, mutation_rate=0.5, smooth=True, pooling=1, parsimony=0.002)
-    trees = coevolve(make_sample(rows, truth, np.ones(400), 1), 1, settings, seed=0)
+    settings = GPConfig(generations=30, mutation_rate=0.5)
+    trees = coevolve(make_sample(rows, truth), 1, settings, seed=0)
     values = run_all(trees, np.ascontiguousarray(rows.T, np.float32)).T
-    guesses = fit_gaussians(values, np.eye(2)[truth], 1).posteriors(values).argmax(axis=1)
+    guesses = fit_gaussians(values, np.eye(2)[truth]).posteriors(values).argmax(axis=1)
     assert (guesses == truth).mean() > 0.9
 
 
 def test_evolution_stops_once_every_image_is_recognised(monkeypatch):
     rows, truth = clusters([20, 20], noise=0.01)
     monkeypatch.setattr(coevolution, "breed", breed := Mock(wraps=variation.breed))
-    coevolve(make_sample(rows, truth, np.ones(40), 0), 2, GPConfig(), seed=0)
+    coevolve(make_sample(rows, truth), 2, GPConfig(), seed=0)
     assert breed.call_count == 1
 
 
 def test_the_seed_decides_the_trees():
     rows, truth = clusters([30] * 4, noise=3)
-    sample = make_sample(rows, truth, np.ones(120), 0.5)
-    one, again, other = (coevolve(sample, 3, GPConfig(smooth=True), seed) for seed in (0, 0, 1))
+    sample = make_sample(rows, truth)
+    one, again, other = (coevolve(sample, 3, GPConfig(), seed) for seed in (0, 0, 1))
     assert np.array_equal(one, again)
     assert not np.array_equal(one, other)
     assert all(subtree_size(tree, ROOT) <= 10 for tree in one)
