@@ -94,20 +94,31 @@ class Model:
         return tuple(sorted(set(self.class_ids)))
 
     @cached_property
+    def _competing_columns(self) -> Mask:
+        if isinstance(self.classifier, Detector):
+            return self.classifier.calibration.competing
+        return np.ones((len(self.class_ids),) * 2, bool)
+
+    @cached_property
     def competing(self) -> Mask:
         """(C, C): the classes that exclude each other, and each with itself."""
-        same = np.eye(len(self.classes), dtype=bool)
-        if isinstance(self.classifier, Classifier):
-            return np.ones_like(same)
         merged = np.equal.outer(self.class_ids, self.classes).astype(np.float32)
-        return np.asarray((merged.T @ ~self.classifier.calibration.competing @ merged == 0) | same)
+        same = np.eye(len(self.classes), dtype=bool)
+        return np.asarray((merged.T @ ~self._competing_columns @ merged == 0) | same)
 
     def probabilities(self, posteriors: Floats) -> Floats:
-        """(n, m) -> a column for each of `classes`."""
+        """(n, m) -> a column for each of `classes`.
+
+        Merged classes add up if they excluded each other. Otherwise the likelier counts, for two
+        names of one thing are not twice the evidence.
+        """
         ids = self.class_ids
         if ids == self.classes:
             return posteriors[:, : len(ids)]
-        return np.minimum(posteriors[:, : len(ids)] @ np.equal.outer(ids, self.classes), 1)
+        sums = posteriors[:, : len(ids)] @ (np.equal.outer(ids, ids) & self._competing_columns)
+        order = np.argsort(ids)
+        starts = np.searchsorted(np.take(ids, order), self.classes)
+        return np.minimum(np.maximum.reduceat(sums[:, order], starts, axis=1), 1)
 
     def decide(self, posteriors: Floats) -> Mask:
         """(n, m) -> (n, C): the classes that each image is guessed to be of, if any.

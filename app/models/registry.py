@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
@@ -11,10 +12,10 @@ from app.errors import Conflict
 from app.images.queries import Image, read_images
 from app.progress import Progress, silent
 from app.store import jobs, models
+from app.store.classes import read_classes
 from app.store.database import Connection, Space, State, read_state
 from app.store.guesses import BATCH, count_unencoded, encode_rest
 from app.store.images import AnyRow
-from app.store.labels import read_classes
 
 # Besides the active model, how many of the latest keep their vectors, for an instant rollback.
 KEPT_READY = 2
@@ -179,24 +180,21 @@ def _version(collection: Collection, row: AnyRow, kind: type[V]) -> V:
         for each in fields["operators"]
     ]
     fields["verdict"] = row.report.get("verdict")
-    reports = [
-        _class_report(each, names[each["class"]], columns)
-        for each in row.report.get("per_class", [])
-    ]
-    fields["per_class"] = sorted(
-        {each.label: each for each in reports}.values(), key=lambda each: each.label
-    )
+    reports = defaultdict(list)
+    for each in row.report.get("per_class", []):
+        reports[names[each["class"]]].append(each)
+    fields["per_class"] = [_class_report(label, reports[label]) for label in sorted(reports)]
     fields["active"] = row.id == state.model_id
     fields["created_at"] = datetime.fromtimestamp(row.created_at, UTC)
     return kind(**{name: fields[name] for name in kind.__dataclass_fields__})
 
 
-def _class_report(stored: dict[str, Any], label: str, columns: list[str]) -> ClassReport:
-    """The figures of a class that has since been merged no longer hold."""
-    whole = columns.count(label) == 1
+def _class_report(label: str, parts: list[dict[str, Any]]) -> ClassReport:
+    """Classes that have since been merged add up their counts, and their figures no longer hold."""
     precision, recall = (
-        Estimate(**stored[k]) if stored[k] and whole else None for k in ("precision", "recall")
+        Estimate(**parts[0][key]) if len(parts) == 1 and parts[0][key] else None
+        for key in ("precision", "recall")
     )
-    return ClassReport(
-        label, stored["labels"], stored["guessed"], precision, recall, stored["needs_labels"]
-    )
+    labels, guessed = (sum(each[key] for each in parts) for key in ("labels", "guessed"))
+    needs_labels = any(each["needs_labels"] for each in parts)
+    return ClassReport(label, labels, guessed, precision, recall, needs_labels)

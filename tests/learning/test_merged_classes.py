@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from learning.labels import Labels
 from learning.retrieval.feedback import score_feedback
 from learning.retrieval.ranking import Points, compare, index_vector, query_vector
 from learning.training import train
@@ -21,6 +22,14 @@ def test_a_prediction_sums_the_merged_columns(model):
     guesses, probabilities = model.with_merged({5: 20}).predict(posteriors)
     assert guesses.tolist() == [20, -1]
     assert probabilities == pytest.approx([0.6, 0.7])
+
+
+def test_two_names_of_one_thing_do_not_add_up():
+    stated = np.equal.outer(IDS, [5, 8, 5]).astype(np.int8)
+    model = train(ROWS, Labels((1, 2, 3), stated, np.zeros(len(IDS), bool)), NAMES).model
+    merged, posteriors = model.with_merged({1: 3}), np.float32([[0.3, 0, 0.35]])
+    assert merged.probabilities(posteriors)[0] == pytest.approx([0, 0.35])
+    assert not merged.decide(posteriors).any()
 
 
 def test_ranking_sees_one_class_and_the_index_stays(model):
