@@ -174,7 +174,7 @@ def _discriminant_em(
     from learning.discriminant.dem import DEM, KDEM  # scikit-learn takes a second to import
 
     stages: tuple[Projection, ...] = ()
-    if not kernel and 4 * len(rows) < rows.shape[1]:
+    if not kernel and len(rows) < rows.shape[1]:
         # A few rows span few dimensions, and the cost grows with the cube of those.
         mean = rows.mean(axis=0)
         stages = (

@@ -68,6 +68,10 @@ class Fit(NamedTuple):
     intercepts: Floats  # (C,)
     values: Floats  # (n, C): each row's, without its own memberships
 
+    def around(self, near: Integers) -> Floats:
+        """The mean of each row's neighbours' values, without holding them all at once."""
+        return np.asarray(sum(self.values[rows] for rows in near.T) / near.shape[1])
+
     def blended(self, other: "Fit", share: float) -> "Fit":
         return Fit(*((1 - share) * a + share * b for a, b in zip(self, other, strict=True)))
 
@@ -104,9 +108,7 @@ class Run:
 
     def evidence(self, near: Integers) -> Floats:
         """(n, C), in `units`."""
-        values = (1 - _SMOOTHING) * self.fit.values + _SMOOTHING * self.fit.values[near].mean(
-            axis=1
-        )
+        values = (1 - _SMOOTHING) * self.fit.values + _SMOOTHING * self.fit.around(near)
         return np.asarray(values / units(values))
 
     def rivalry(self) -> Rivalry:
@@ -137,7 +139,7 @@ class Run:
         sharp = clusters.coefficients / np.maximum(units(clusters.values), 1)
         coefficients = np.hstack([self.fit.coefficients, sharp], dtype="f4")
         directions = np.ascontiguousarray(solve_lower(space.root, coefficients, "T"))
-        votes = self.fit.values / (self.fit.values[near].mean(axis=1).std(axis=0) + 1e-3)
+        votes = self.fit.values / (self.fit.around(near).std(axis=0) + 1e-3)
         centres = [-self.fit.intercepts, np.zeros_like(votes[0])]
         blocks = np.zeros((len(space.lifted) - 1, space.lifted.shape[2], votes.shape[1]), "f4")
         for block, view in zip(blocks, space.lifted[1:, :, :-2], strict=True):

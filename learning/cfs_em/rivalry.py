@@ -46,6 +46,14 @@ def fit_blend(logits: Floats, densities: Floats, labels: Labels, tested: Mask) -
     )
 
 
+def _longest_axis(centred: Floats) -> Floats:
+    """From the smaller Gram matrix, or the work for C classes would grow as C to the fourth."""
+    if len(centred) >= centred.shape[1]:
+        return np.asarray(np.linalg.eigh(centred.T @ centred)[1][:, -1])
+    axis = np.linalg.eigh(centred @ centred.T)[1][:, -1] @ centred
+    return np.asarray(axis / (np.linalg.norm(axis) + 1e-12))
+
+
 def _modes(points: Floats, weights: Floats) -> list[Floats]:
     """A class's memberships, divided for as long as its longest axis is bimodal (Otsu, 1979)."""
     members = np.flatnonzero(weights > 0.5)
@@ -53,7 +61,7 @@ def _modes(points: Floats, weights: Floats) -> list[Floats]:
         return [weights]
     centre = points[members].mean(axis=0)
     centred = points[members] - centre
-    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    axis = _longest_axis(centred)
     along = np.sort(centred @ axis)
     sizes = np.arange(_LEAST_TO_SPLIT, len(along) - _LEAST_TO_SPLIT + 1)
     between = along.cumsum()[sizes - 1] ** 2 * len(along) / (sizes * (len(along) - sizes))

@@ -67,3 +67,8 @@ def test_the_kernel_is_a_weighted_sum_of_gaussians():
     assert block_kernel(embedded, as_landmarks(embedded, views.shares, 0.7)) == pytest.approx(
         expected, abs=1e-5
     )
+
+
+def test_two_humps_are_found_among_more_dimensions_than_members():
+    rows, truth = clusters([15] * 3, noise=0.1, width=60)
+    assert len(fit_rivalry(rows, np.eye(2)[truth % 2]).gaussians.means) == 3
