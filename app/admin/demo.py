@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import ExifTags, Image, ImageEnhance, ImageOps
 
 from app.collection import Collection
 from app.errors import Unavailable
@@ -23,6 +23,12 @@ CLASSES = {
     "cat": ("chelsea.png",),
     "coffee": ("coffee.png",),
     "coins": ("coins.png",),
+}
+CAPTIONS = {
+    "chelsea": "A tabby cat",
+    "coffee": "A cup of espresso",
+    "astronaut": "An astronaut in her suit",
+    "hubble_deep_field": "Distant galaxies",
 }
 CROPS_PER_CLASS = 60
 LABELS_PER_CLASS = 10
@@ -51,7 +57,7 @@ def fill_demo(collection: Collection, progress: Progress) -> None:
         photos = [(Path(file).stem, Image.open(folder / file).convert("RGB")) for file in files]
         for number in range(CROPS_PER_CLASS):
             stem, photo = photos[number % len(photos)]
-            file = _crop(photo, random)
+            file = _crop(photo, random, CAPTIONS.get(stem, ""))
             labels = [label] if number < LABELS_PER_CLASS else None
             uploads.append(Upload(f"{stem}/{number + 1}.jpg", file.tell(), file.getvalue, labels))
     random.shuffle(uploads)
@@ -84,7 +90,7 @@ def _edited_copies(folder: Path) -> list[Upload]:
     return uploads
 
 
-def _crop(photo: Image.Image, random: Random) -> io.BytesIO:
+def _crop(photo: Image.Image, random: Random, caption: str = "") -> io.BytesIO:
     """A view of `photo` with its own place, zoom, tilt and light."""
     angle = random.uniform(-0.25, 0.25)
     cos, sin = math.cos(angle), math.sin(angle)
@@ -109,5 +115,7 @@ def _crop(photo: Image.Image, random: Random) -> io.BytesIO:
         view = ImageOps.mirror(view)
     for enhancer in (ImageEnhance.Brightness, ImageEnhance.Color):
         view = enhancer(view).enhance(random.uniform(0.8, 1.2))
-    view.save(file := io.BytesIO(), "JPEG", quality=88)
+    exif = Image.Exif()
+    exif[ExifTags.Base.ImageDescription] = caption
+    view.save(file := io.BytesIO(), "JPEG", quality=88, exif=exif)
     return file
