@@ -14,7 +14,11 @@ export async function refreshStatus() {
   const answer = await get("status");
   if (read < reads.applied) return;
   reads.applied = read;
+  const before = new Map(status.classes.map(({ id, name }) => [id, name]));
   Object.assign(status, answer);
+  // An answer that gave a class's old name would bring that class back.
+  for (const { id, name } of status.classes)
+    if ((before.get(id) ?? name) !== name) emit("renamed", { old: before.get(id), name });
   emit("status");
 }
 

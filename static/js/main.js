@@ -110,6 +110,8 @@ async function start() {
   if (may("visitor")) acceptIncomingFiles();
   if (may("search")) on("signed-out", () => location.reload());
   if (may("read")) await watchJobs();
+  // Another tab may have renamed a class, or changed the model.
+  addEventListener("visibilitychange", () => document.hidden || refreshStatus().catch(() => {}));
   startRouter(render);
 }
 

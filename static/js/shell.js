@@ -55,10 +55,11 @@ export function showBar() {
 /** A job's own view reports on it; elsewhere, a failure or a new model is worth a word. */
 function announceEnd({ kind, error, result }) {
   if (location.hash.startsWith(JOB_PAGES[kind])) return;
-  if (error) toast(`${JOB_TITLES[kind]} failed: ${error}`, { error });
-  else if (result?.activated && !result.model) toast("Search now goes by appearance alone.");
-  else if (result?.activated) toast(`Search now uses version ${result.model}.`);
-  else if (result?.reason) toast(`Version ${result.model} was not activated. ${result.reason}`);
+  const tell = (message) => toast(message, { error, news: true });
+  if (error) tell(`${JOB_TITLES[kind]} failed: ${error}`);
+  else if (result?.activated && !result.model) tell("Search now goes by appearance alone.");
+  else if (result?.activated) tell(`Search now uses version ${result.model}.`);
+  else if (result?.reason) tell(`Version ${result.model} was not activated. ${result.reason}`);
 }
 
 export function markSection(path) {

@@ -171,10 +171,14 @@ def test_the_library_lists_the_unknown(page, trained):
 def test_the_demos_edited_copies_are_offered_first(tab, scratch):
     original = draw("boxes", 5, size=(320, 240))
     grey = saved(Image.open(io.BytesIO(original)).convert("L"), "JPEG")
-    files = [("files", ("original.jpg", original)), ("files", ("try/grey.jpg", grey))]
+    files = [("files", ("rocket.jpg", original)), ("files", ("try/grey.jpg", grey))]
     scratch.api.post("/images", files=files, data={"metadata": ["{}", '{"demo": "match"}']})
     visit(tab, "#/search")
     expect(tab.locator(".examples a")).to_have_text(["grey.jpg"])
+    expect(tab.locator(".toolbar a.chip")).to_have_text(["rocket"])
+    link(tab, "rocket").click()
+    expect(link(tab, "rocket.jpg")).to_be_visible()
+    tab.go_back()
     link(tab, "grey.jpg").click()
     expect(tab.locator(".match-verdict strong")).to_have_text("1 match")
 

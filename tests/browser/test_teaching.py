@@ -187,9 +187,16 @@ def test_the_grid_confirms_the_ticked_and_denies_the_rest(tab, scratch, learned,
     assert len(offered) == 15
     assert len(right & set(offered[:5])) >= 4
 
+    guesses = labels(scratch, "guess")
+    likely = [n for n in offered if not with_model or (guesses[n] or {}).get("label") == stripes]
+    ticked = tab.locator(".candidates label:has(:checked) img")
+    assert ticked.evaluate_all("all => all.map(each => each.alt)") == likely
+    assert (len(likely) < 15) == with_model
+
     button(tab, "Invert").click()
-    for name in right:
-        tab.get_by_alt_text(name).click()
+    expect(ticked).to_have_count(15 - len(likely))
+    for name in offered:
+        tab.get_by_role("checkbox", name=name).set_checked(name in right)
     button(tab, "Confirm").click()
     expect(tab.get_by_role("heading", name="Nothing left to confirm")).to_be_visible()
     assert set(labels(scratch, label=stripes)) == {name_of("stripes", n) for n in range(10)}

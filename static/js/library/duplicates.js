@@ -1,6 +1,7 @@
 // Reviewing groups of duplicates: safe copies, and edited versions.
 
 import { get } from "../api.js";
+import { announceChange } from "../collection.js";
 import { fill, h, refill } from "../dom.js";
 import { on } from "../events.js";
 import { counted } from "../format.js";
@@ -54,11 +55,16 @@ export function mount(root, signal) {
       content,
       h(
         "div.groups",
-        items.map((group) => groupCard(group, keeping)),
+        items.map((group) => groupCard(group, keeping, regroup)),
       ),
       !count && !job && !stale && noDuplicates(query.edited),
       pager("offset", query.offset, PAGE, count),
     );
+  }
+
+  function regroup() {
+    [stale, mayLook] = [true, may("admin")];
+    return announceChange();
   }
 
   browseInViewer(shown, signal);

@@ -34,6 +34,6 @@ async function choose() {
     toast(`Labelled ${counted(previous.length, "image")}.`, { undo });
     await announceChange();
   }
-  const body = shortList(h("ul"), items, row, 14);
+  const body = shortList(h("ul.keywords"), items, row, 14);
   await showDialog({ title: "Labels from keywords", body, accept: "Label", act });
 }

@@ -11,6 +11,7 @@ import { may } from "../session.js";
 import { button, field, iconButton } from "../ui/controls.js";
 import { showDialog } from "../ui/dialog.js";
 import { jobProgress } from "../ui/progress.js";
+import { toast } from "../ui/toast.js";
 import { scanReport } from "./scan-report.js";
 
 const SHOWN_SCANS = 3;
@@ -52,13 +53,15 @@ export function scanCard(signal) {
 }
 
 function scannedFolder({ path, folder, images, label_folders }) {
+  const again = () => startJob("admin/scan", { path, label_folders });
   async function act() {
     await post("admin/forget", { path });
+    // It is listed nowhere from now on.
+    toast(`Forgot ${path}.`, { undo: again });
     await announceChange();
   }
   const body = `Its ${counted(images, "image")} leave the collection, and stay on their disk. The labels are kept for when it is scanned again.`;
   const forget = () => showDialog({ title: `Forget ${path}?`, body, accept: "Forget", act });
-  const again = () => startJob("admin/scan", { path, label_folders });
   return h(
     "li",
     h(

@@ -5,7 +5,7 @@ import { status } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { on } from "../events.js";
 import { counted, fileName } from "../format.js";
-import { route, searchLink } from "../router.js";
+import { link, route, searchLink } from "../router.js";
 import { may } from "../session.js";
 import { fileButton } from "../ui/controls.js";
 import { Gallery } from "../ui/gallery.js";
@@ -19,6 +19,9 @@ import { wordBox } from "./words.js";
 const PICTURE_FILES =
   "image/*,.heic,.heif,.hif,.avif,.tif,.tiff,.jxl,.jp2,.j2k,.jpx,.psd," +
   ".dng,.cr2,.cr3,.crw,.nef,.nrw,.arw,.sr2,.raf,.orf,.rw2,.pef,.srw,.3fr,.iiq";
+
+// From the names and the captions of the demo's pictures.
+const DEMO_WORDS = ["rocket", "tabby cat", "galaxies"];
 
 export function pictureButtons(text, kind) {
   const search = ([file]) => searchByPicture(file);
@@ -80,22 +83,27 @@ function hero() {
   );
 }
 
-/** The demo has edited copies of some of its pictures, to show matching with. */
+/** The demo has edited copies of some of its pictures, to show matching with, and words to try. */
 async function demoQueries(signal) {
   const { items } = await get("images", { where: "demo=match", order: "oldest", limit: 6 }, signal);
+  if (!items.length) return null;
+  async function wordChip(text) {
+    const { total } = await get("images", { q: text, limit: 0 }, signal);
+    return total > 0 && h("a.chip", { href: link("/search", { text }) }, text);
+  }
+  const words = (await Promise.all(DEMO_WORDS.map(wordChip))).filter(Boolean);
   const example = (image) =>
     h("li", h("a", { href: searchLink(image) }, thumbnail(image, ""), fileName(image.name)));
   const teach = "Then teach it: confirm a class's likeliest pictures";
-  return (
-    items.length > 0 && [
-      h(
-        "div.toolbar",
-        h("h2", "Try matching: find what one of these was made from"),
-        may("write") && h("a.nudge", { href: "#/teach/grid" }, icon("spark"), teach),
-      ),
-      h("ul.examples", items.map(example)),
-    ]
-  );
+  return [
+    h("div.toolbar", h("h2", "Try matching: find what one of these was made from")),
+    h("ul.examples", items.map(example)),
+    h(
+      "div.toolbar",
+      words.length > 0 && [h("h2", "Try words from names and captions"), words],
+      may("write") && h("a.nudge", { href: "#/teach/grid" }, icon("spark"), teach),
+    ),
+  ];
 }
 
 function nextStep() {

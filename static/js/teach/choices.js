@@ -11,7 +11,7 @@ const SHOWN = 60;
 const classWithKey = (digit) =>
   status.classes.filter(({ id }) => id % 10 === digit).sort((a, b) => a.id - b.id)[0]?.name;
 
-/** `onChoice(label)` says whether there was a picture to label. `keys` act while the box is empty. */
+/** `keys` act while the box is empty. What is typed stays until `clear()`. */
 export function labelChoices(onChoice, keys, signal) {
   // New classes join at the end, so that no button moves from under the pointer.
   const byAge = () => status.classes.toSorted((a, b) => a.id - b.id);
@@ -40,7 +40,9 @@ export function labelChoices(onChoice, keys, signal) {
     return h("li", h("button.button", attributes, dot(name), h("span.name", name), key));
   }
   function choose(label) {
-    if (!label || !onChoice(label)) return;
+    if (label) onChoice(label);
+  }
+  function clear() {
     input.value = "";
     draw();
   }
@@ -59,7 +61,7 @@ export function labelChoices(onChoice, keys, signal) {
     const digit = altKey && !control && code.match(/^(?:Digit|Numpad)(\d)$/)?.[1];
     const chord = `${control ? "Ctrl+" : ""}${altKey ? "Alt+" : ""}${shiftKey ? "Shift+" : ""}${key}`;
     const action = digit ? () => choose(classWithKey(Number(digit))) : keys[chord];
-    if (action && !input.value) {
+    if (action && !input.value.trim()) {
       event.preventDefault();
       if (!event.repeat) action();
     } else if (!control && (key.length === 1 || ["Dead", "Process", "Enter"].includes(key))) {
@@ -73,5 +75,5 @@ export function labelChoices(onChoice, keys, signal) {
   // On a phone, the keyboard would cover the picture.
   const focus = () =>
     matchMedia("(pointer: coarse)").matches || input.focus({ preventScroll: true });
-  return { elements: [form, list], focus };
+  return { elements: [form, list], focus, clear };
 }

@@ -8,7 +8,7 @@ import { saveWithUndo } from "../labels.js";
 import { amended, go, route } from "../router.js";
 import { button, linkButton } from "../ui/controls.js";
 import { arrowKeys } from "../ui/keys.js";
-import { emptyState, loadingState } from "../ui/states.js";
+import { emptyState, errorState, loadingState } from "../ui/states.js";
 import { thumbnail, viewButton } from "../ui/tile.js";
 import { browseInViewer } from "../ui/viewer.js";
 import { classPicker } from "./classes.js";
@@ -21,6 +21,7 @@ export function mount(root, signal) {
   const picker = classPicker("Class", "class", null, signal);
   const content = h("div.stack");
   const shown = { images: [] };
+  const ticks = new Map(); // by class, then by id, so that an Undo brings them back as they were
   let latest;
 
   // Nothing else reloads the grid, a new model included: the ticks belong to these pictures.
@@ -31,11 +32,13 @@ export function mount(root, signal) {
     const images = await candidates(name, signal);
     if (run !== latest) return;
     shown.images = images;
-    fill(content, images.length ? sheet(name, images, next) : nothingLeft(name));
+    if (!ticks.has(name)) ticks.set(name, new Map());
+    fill(content, images.length ? sheet(name, images, ticks.get(name), next) : nothingLeft(name));
   }
   async function next() {
     if (signal.aborted) return;
-    await load();
+    // The answers are stored by now, so a failure here must not pass for theirs.
+    await load().catch((error) => fill(content, errorState(error, next)));
     scrollTo(0, 0);
     content.querySelector("input")?.focus({ preventScroll: true });
   }
@@ -55,8 +58,10 @@ async function candidates(name, signal) {
   const list = async (query) => (await get("images", query, signal)).items;
   const open = { decided: false };
   const guessed = (await get("guesses", {}, signal)).items;
-  if (guessed.some((each) => each.name === name))
-    return list({ ...open, order: "probability", probability_of: name, limit: SHOWN });
+  if (guessed.some((each) => each.name === name)) {
+    const images = await list({ ...open, order: "probability", probability_of: name, limit: SHOWN });
+    return images.map((image) => ({ ...image, doubted: image.guess?.label !== name }));
+  }
   const form = new FormData();
   for (const [mark, filter] of [
     ["positive", "label"],
@@ -70,14 +75,22 @@ async function candidates(name, signal) {
   return (await post("search", form, { query, signal })).results;
 }
 
-function sheet(name, images, next) {
-  const boxes = images.map(() => h("input", { type: "checkbox", checked: true, tabindex: -1 }));
-  const ticked = () => boxes.filter((box) => box.checked).length;
+function sheet(name, images, ticks, next) {
+  const boxes = images.map(({ id, doubted }) =>
+    h("input", { type: "checkbox", checked: ticks.get(id) ?? !doubted, tabindex: -1 }),
+  );
   const count = h("span.hint", { role: "status" });
-  const recount = () => fill(count, `${ticked()} “${name}”, ${images.length - ticked()} not`);
+  function recount() {
+    const ticked = boxes.filter((box) => box.checked).length;
+    fill(count, `${ticked} “${name}”, ${images.length - ticked} not`);
+  }
+  function onchange() {
+    images.forEach(({ id }, index) => ticks.set(id, boxes[index].checked));
+    recount();
+  }
   function invert() {
     for (const box of boxes) box.checked = !box.checked;
-    recount();
+    onchange();
   }
   async function confirm() {
     const items = images.map(({ id }, index) => ({
@@ -98,11 +111,13 @@ function sheet(name, images, next) {
       h("label", thumbnail(image, image.name || "Unnamed image"), boxes[index]),
       h("div.tile-actions", h("span"), h("span", viewButton(image))),
     );
-  const list = h("ul.candidates", { onchange: recount }, images.map(candidate));
+  const list = h("ul.candidates", { onchange }, images.map(candidate));
   arrowKeys(list)();
   recount();
   return [
     h("h2", "Untick the pictures that are not ", h("strong", name)),
+    images.some(({ doubted }) => doubted) &&
+      h("p.hint", "Those that the model takes for something else start unticked."),
     list,
     // Below the last picture, so that all have been in view before they are confirmed.
     h(

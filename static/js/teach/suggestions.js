@@ -27,8 +27,12 @@ export function mount(root, signal) {
     h("div.row.joined.last"),
     h("div"),
   ];
-  // The focus leaves the button that was used, so that Enter confirms the next guess.
-  const decide = (change) => (choices.focus(), queue.decide(change));
+  function decide(change) {
+    // The focus leaves the button that was used, so that Enter confirms the next guess.
+    choices.focus();
+    // What was typed was meant for the picture that has gone.
+    if (queue.decide(change)) choices.clear();
+  }
   const guess = () => queue.images[0]?.guess?.label;
   const answers = {
     yes: () => guess() && decide({ add_labels: [guess()] }),

@@ -1,8 +1,9 @@
 // A click often brings the next picture under the pointer. The second half of a double click must
-// not act on it, so no button or link ever gets that half, unless it is `.repeatable`.
+// not act on it, so no button, link or tick box ever gets that half, unless it is `.repeatable`.
 
 const TAP_MS = 350;
 const TAP_PX = 24;
+const GUARDED = "a, button:not(.repeatable), label:has([type=checkbox])";
 
 export function ignoreSecondClicks() {
   let last = null;
@@ -15,9 +16,12 @@ export function ignoreSecondClicks() {
 
   function onclick(event) {
     if (!event.detail) return; // a key, or a script
+    // A label passes its click on to its box, which makes two events of one click.
+    if (event.target !== last?.target && event.target === last?.target.closest("label")?.control)
+      return;
     const second = event.detail > 1 || isSecondTap(event);
     last = event;
-    if (!second || !event.target.closest("a, button:not(.repeatable)")) return;
+    if (!second || !event.target.closest(GUARDED)) return;
     event.preventDefault();
     event.stopPropagation();
   }

@@ -4,10 +4,11 @@ import { fill, h } from "../dom.js";
 import { button, iconButton } from "./controls.js";
 
 const region = document.querySelector(".toasts");
-let timer;
+let undoable = null;
 region.showPopover();
 
-export function toast(message, { error, undo } = {}) {
+/** `news` is not the outcome of an action, so it appears beside an Undo and not in its place. */
+export function toast(message, { error, undo, news } = {}) {
   const dismiss = () => element.remove();
   async function takeBack() {
     try {
@@ -28,7 +29,7 @@ export function toast(message, { error, undo } = {}) {
     region.hidePopover();
     region.showPopover();
   }
-  fill(region, element);
-  clearTimeout(timer);
-  if (!undo) timer = setTimeout(dismiss, error ? 12_000 : 4_000);
+  fill(region, element, news && undoable?.isConnected && undoable);
+  if (undo) undoable = element;
+  else setTimeout(dismiss, error ? 12_000 : 4_000);
 }
