@@ -37,7 +37,7 @@ from features.semantic.descriptor import FILES, embed_picture, embed_text
 
 FEATURES = identify("semantic")
 MODEL = FEATURES.partition(":")[2]
-SAMPLE = 500  # pictures of each set that the card's recipe, which is slow, is run on
+SAMPLE = 200  # pictures of each set that the card's recipe, which is slow, is run on
 
 
 @cache

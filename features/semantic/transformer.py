@@ -102,7 +102,7 @@ class _Graph:
         return output
 
     def session(self, output: str, providers: list[str]) -> Any:
-        shape = ["batch", "count", self.width]
+        shape: list[str | int] = ["batch", "count", self.width]
         first, last = (
             helper.make_tensor_value_info(n, TensorProto.FLOAT, shape) for n in ("tokens", output)
         )

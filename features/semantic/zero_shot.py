@@ -32,7 +32,7 @@ def surest(cosines: Floats, counts: Sequence[int]) -> list[NDArray[np.intp]]:
         best[:, None] == range(len(counts)), second[:, None], first[:, None]
     )
     # A name that is no picture's best, beside a near synonym, takes a few from the others.
-    for name in np.flatnonzero(np.bincount(best, minlength=len(counts)) < AT_LEAST):
+    for name in np.flatnonzero(np.bincount(best, minlength=len(counts)) < AT_LEAST).tolist():
         spare = (np.bincount(best, minlength=len(counts))[best] > 2 * AT_LEAST) | (best == name)
         rows = np.flatnonzero(spare)
         best[rows[np.argsort(-margins[rows, name], kind="stable")[:AT_LEAST]]] = name
