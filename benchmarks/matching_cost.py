@@ -51,7 +51,7 @@ def extraction(data: Path):
 
 def stored_bytes(data_dir: Path) -> float:
     with sqlite3.connect(data_dir / "lookalike.db") as database:
-        pages = "SELECT sum(pgsize) FROM dbstat WHERE name LIKE 'keypoints%' AND aggregate"
+        pages = "SELECT sum(pgsize) FROM dbstat WHERE name LIKE 'keypoints%'"
         return database.execute(f"SELECT 1.0 * ({pages}) / count(*) FROM pictures").fetchone()[0]
 
 
