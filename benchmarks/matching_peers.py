@@ -117,12 +117,16 @@ class Sift:
 
     def first(self, data):
         grey, best = _at_area(data, 240), (0, 0)
-        for frames, descriptors in (_root_sift(each, 300) for each in (grey, grey[:, ::-1].copy())):
-            found = self.lists.search(descriptors, 8)[1].ravel()
+        for frames, descriptors in (_root_sift(each, 600) for each in (grey, grey[:, ::-1].copy())):
+            distances, found = self.lists.search(descriptors, 8)
+            weights, found = (distances[:, -1:] - distances).ravel(), found.ravel()
             owners, own = self.owners[found], np.repeat(frames, 8, axis=0)
             turns = np.rint((own[:, 2] - self.frames[found, 2]) / 30) % 12
-            for (owner, _), _ in Counter(zip(owners, turns, strict=True)).most_common(6):
-                if (rows := owners == owner).sum() >= 3:
+            votes = Counter()
+            for owner, turn, weight in zip(owners, turns, weights, strict=True):
+                votes[owner, turn] += weight
+            for owner in {owner for (owner, _), _ in votes.most_common(10)}:
+                if (rows := (owners == owner) & (weights > 0)).sum() >= 3:
                     pair = self.frames[found[rows], :2], own[rows, :2]
                     inliers = cv2.estimateAffine2D(*pair, ransacReprojThreshold=6, maxIters=300)[1]
                     distinct = len(set(found[rows][inliers.ravel() > 0]))
