@@ -26,11 +26,14 @@ class Segment(NamedTuple):
     pictures: int
     postings: Postings
     file: mmap.mmap | None = None
+    header: bytes = b""  # of the file, when it was opened
 
     @property
-    def is_cut_short(self) -> bool:
-        """Reading a mapped file past its end would kill the process."""
-        return self.file is not None and self.file.size() < len(self.file)
+    def is_damaged(self) -> bool:
+        """The size comes first: reading a mapped file past its end would kill the process."""
+        if (file := self.file) is None:
+            return False
+        return file.size() < len(file) or file[: len(self.header)] != self.header
 
 
 def write_postings(path: Path, pictures: int, parts: Sequence[Postings]) -> None:
@@ -67,8 +70,9 @@ def open_postings(path: Path, through: int) -> Segment | None:
     except (OSError, ValueError, IndexError):
         return None
     first = HEADER + int(words[2]) + 1
-    postings = Postings(words[HEADER:first].view(np.int64), *words[first:].reshape(2, -1))
-    return Segment(0, through, int(words[1]), postings, mapped)
+    # The kernels check no bounds, so later damage to the file must not reach the starts.
+    postings = Postings(words[HEADER:first].astype(np.int64), *words[first:].reshape(2, -1))
+    return Segment(0, through, int(words[1]), postings, mapped, words[:HEADER].tobytes())
 
 
 def _checksum(words: Words) -> int:

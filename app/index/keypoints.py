@@ -149,7 +149,7 @@ class KeypointIndex:
 
     @staticmethod
     def _is_damaged(view: KeypointView) -> bool:
-        return any(segment.is_cut_short for segment in view.segments)
+        return any(segment.is_damaged for segment in view.segments)
 
 
 def _unsaved(connection: Connection, state: State, saved: Segment | None) -> int:

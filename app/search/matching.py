@@ -30,6 +30,7 @@ from features.local.verification import SAME, Match, verify, verify_whole
 from features.phash import fingerprint
 
 SHORTLIST = 12  # pictures that are posed at a time
+NEAREST = 4  # look-alikes that are checked for being copies at a time
 MAX_CANDIDATES = 20_000
 FAIR_SUPPORT = 4  # with less, only the best pose is worth verifying
 GOOD_SUPPORT = 6  # with less, a pose is worth verifying only while nothing has matched
@@ -75,8 +76,8 @@ class Matcher:
             return Subject(self._thumbnail(shown), shown.fingerprint, shown.digest)
         raise no_image(image_id)
 
-    def matches(self, subject: Subject, nearest: list[Hit]) -> Iterator[Hit]:
-        """Best first. `nearest` are the first look-alikes, among which a copy would be."""
+    def matches(self, subject: Subject, alike: Iterator[Hit]) -> Iterator[Hit]:
+        """Best first. `alike` are the subject's look-alikes, at whose head its copies would be."""
         same = images_of_file(self.connection, subject.digest) if subject.digest else []
         done = {each.picture_id for each in same}
         for shown in self._allowed(same).values():
@@ -84,9 +85,10 @@ class Matcher:
         if (query := subject.pixels) is None:
             return
         voted = self._voted(sought := seek(query.grey))
-        copies, ceiling, more = self._copies(subject, nearest), 1.0, True
-        while more:
-            shortlist = list(islice(voted, SHORTLIST))
+        ceiling, more_voted, more_alike = 1.0, True, True
+        while more_voted or more_alike:
+            shortlist = list(islice(voted, SHORTLIST)) if more_voted else []
+            copies = self._copies(subject, list(islice(alike, NEAREST))) if more_alike else []
             posed = self._posed(
                 sought, [each for each in shortlist if each[0][0].picture_id not in done]
             )
@@ -95,7 +97,9 @@ class Matcher:
                 ceiling = min(ceiling, LEAST_SCORE + (1 - LEAST_SCORE) * max(match.similarity, 0))
                 overlap = _overlap(match, subject.crop)
                 yield from (Hit(each.image_id, ceiling, overlap) for each in shown)
-            copies, more = [], len(shortlist) == SHORTLIST and len(found) >= SHORTLIST // 3
+            more_voted = len(shortlist) == SHORTLIST and len(found) >= SHORTLIST // 3
+            copied = sum(len(shown) for shown, _ in copies if shown[0].picture_id in done)
+            more_alike = copied >= NEAREST // 2
 
     def _thumbnail(self, shown: Shown) -> Pixels | None:
         """The stored one, or else one that is drawn again."""
@@ -140,7 +144,8 @@ class Matcher:
         return allowed
 
     def _posed(self, sought: Sought, voted: Sequence[tuple[list[Shown], bool]]) -> list[Candidate]:
-        stored = read_keypoints(self.connection, [shown[0].picture_id for shown, _ in voted])
+        ids = [shown[0].picture_id for shown, _ in voted]
+        stored = read_keypoints(self.connection, ids) if ids else {}
         poses = [
             (find_pose(sought, unpack_keypoints(stored[shown[0].picture_id]), mirrored), shown)
             for shown, mirrored in voted

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile, tee
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,7 +29,6 @@ Mode = Literal["auto", "appearance", "match"]
 MAX_K = 1_000
 MAX_OFFSET = 10_000
 MAX_MARKS = 500
-NEAREST = 4  # look-alikes that are checked for being copies
 
 
 @dataclass(frozen=True)
@@ -129,8 +128,12 @@ def search(collection: Collection, query: Query) -> Answer:
         negatives = _marked(connection, space, query.negative)
 
         marked = {*own, *query.positive, *query.negative}
-        hits = ranked(connection, view, model, positives.points, negatives.points, query.filter)
-        hits = (hit for hit in hits if hit.id not in marked)
+
+        def unmarked(toward: Points, away: Points) -> Iterator[Hit]:
+            hits = ranked(connection, view, model, toward, away, query.filter)
+            return (hit for hit in hits if hit.id not in marked)
+
+        hits = unmarked(positives.points, negatives.points)
         matcher = None
         with timed("rank"):
             if query.match and (decoded or own):
@@ -138,9 +141,12 @@ def search(collection: Collection, query: Query) -> Answer:
 
                 matcher = Matcher(collection, connection, view.state, query.filter, marked)
                 subject = matcher.subject(*decoded, query.crop) if decoded else matcher.stored(*own)
-                nearest = list(islice(hits, NEAREST))
-                others = iter(()) if query.mode == "match" else chain(nearest, hits)
-                hits = matches_first(matcher.matches(subject, nearest), others)
+                if liked or query.negative:  # marks would lead away from the picture's copies
+                    alike = unmarked(positives.points.row(0), negatives.points.take(slice(0)))
+                else:
+                    alike, hits = tee(hits)
+                others = iter(()) if query.mode == "match" else hits
+                hits = matches_first(matcher.matches(subject, alike), others)
             page = islice(narrowed(connection, query, hits, [*own, *liked]), query.offset, None)
             results = _results(collection, connection, view, page, query.k)
     names = read_classes(collection.database, view.state).names

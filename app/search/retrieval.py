@@ -72,7 +72,7 @@ def ranked(
         probe = Probe(vectors, model is not None, wanted, pool // len(vectors), exact)
         parts, complete = view.candidates(connection, probe, by_look)
         ids, scores = _scored(model, positives, negatives, parts)
-        fresh = (hit for hit in _best_first(ids, scores) if hit.id not in given)
+        fresh = (hit for hit in best_first(ids, scores) if hit.id not in given)
         for hit in islice(fresh, None if complete else pool // POOL_PER_RESULT - len(given)):
             # What an earlier tier missed comes late, and must not outscore what came before.
             ceiling = min(ceiling, hit.score)
@@ -154,9 +154,9 @@ def _probes(positives: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.array(probes)
 
 
-def _best_first(ids: Ids, scores: NDArray[np.float32]) -> Iterator[Hit]:
+def best_first(ids: Ids, scores: NDArray[np.float32], head: int = FIRST_POOL // 4) -> Iterator[Hit]:
     """Ties go to the older image. Most searches read only the head, so that is sorted first."""
-    head = min(FIRST_POOL // 4, len(ids))
+    head = min(head, len(ids))
     leading = scores >= np.partition(scores, -head)[-head] if head else np.zeros(0, bool)
     for mask in (leading, ~leading):
         order = np.flatnonzero(mask)[np.lexsort((ids[mask], -scores[mask]))]

@@ -1,6 +1,5 @@
 """A search by words: what the pictures show, what their files say, and the taught classes."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -16,7 +15,7 @@ from app.images.meanings import HOW_TO_GET_MORE, Meanings, read_meanings
 from app.images.queries import no_image, read_images
 from app.index.filter_cache import contains
 from app.search.query import Answer, Query, Result, decoded_picture, narrowed, search
-from app.search.retrieval import Hit
+from app.search.retrieval import best_first
 from app.store.classes import read_classes
 from app.store.database import Connection, State, read_state
 from app.store.filters import EVERYTHING, Filter
@@ -68,7 +67,7 @@ def search_with_words(collection: Collection, query: Query) -> Answer:
         if ranks.any():
             scores = (ranks + (scores if not model or examples else 0.01 * scores)) / 3
         kept &= ~np.isin(ids, [query.image or -1, *query.positive, *query.negative])
-        hits = _best_first(ids[kept], scores[kept], query.offset + query.k)
+        hits = best_first(ids[kept], scores[kept], query.offset + query.k)
         own = [query.image] if query.image is not None else []
         hits = narrowed(connection, query, hits, [*own, *query.positive])
         page = {hit.id: hit.score for hit in islice(hits, query.offset, query.offset + query.k)}
@@ -139,13 +138,3 @@ def _class_ranks(
             contains(collection.selections.get(connection, state, Filter(labels=(name,))).ids, ids)
         ] = 1.95
     return ranks, model
-
-
-def _best_first(ids: Ids, scores: NDArray[np.float32], head: int) -> Iterator[Hit]:
-    """Ties go to the older image. Most searches read only the head, so that is sorted first."""
-    leading = (
-        scores >= np.partition(scores, -head)[-head] if len(ids) > head else np.ones(len(ids), bool)
-    )
-    for mask in (leading, ~leading):
-        order = np.flatnonzero(mask)[np.argsort(-scores[mask], kind="stable")]
-        yield from (Hit(int(ids[place]), float(scores[place])) for place in order)

@@ -91,6 +91,27 @@ def test_a_picture_without_keypoints_finds_its_copy(api):
 
 
 @pytest.mark.one_backend
+def test_all_copies_without_keypoints_match_whatever_is_marked(api):
+    sky = ImageOps.colorize(Image.linear_gradient("L"), "#36c", "white")
+    copies = {api.upload(jpeg(sky, 80 + n))["id"] for n in range(11)}
+    liked, query = hold(api, *range(8)), jpeg(sky.reduce(2))
+    assert set(matched(api, query)) == copies
+    for marks in ({"positive": liked[:3]}, {"negative": [min(copies)]}):
+        answer = api.ok("POST", "/search?mode=match", files={"file": query}, data=marks)
+        assert {each["id"] for each in answer["results"]} == copies - {*marks.get("negative", [])}
+
+
+@pytest.mark.one_backend
+def test_an_index_file_that_is_overwritten_in_use_is_written_again(api, monkeypatch):
+    monkeypatch.setattr(indexing, "UNSAVED_LIMIT", 2)
+    ids = hold(api, *range(4))
+    assert matched(api, edited(2)) == [ids[2]]
+    [file] = api.collection.keypoints.folder.glob("*.*")
+    file.write_bytes(bytes(file.stat().st_size))
+    assert matched(api, edited(2)) == [ids[2]]
+
+
+@pytest.mark.one_backend
 def test_lost_thumbnails_are_drawn_again_and_a_silent_store_is_no_verdict(api, monkeypatch):
     ids = hold(api, 0, 1)
     shutil.rmtree(api.collection.settings.data_dir / "thumbnails")
