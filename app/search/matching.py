@@ -4,6 +4,7 @@ Keypoints vote for pictures, the best of these are posed against the query, and 
 are verified by their thumbnails. Like all results, matches are worked out only as they are read.
 """
 
+import logging
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from app.search.retrieval import Hit, Overlap
 from app.store.database import Connection, State
 from app.store.filters import Filter
 from app.store.keypoints import Shown, images_of_file, images_showing, pictures_of, read_keypoints
+from app.store.words import OWN
 from features.image.decode import Box, Picture, PictureError
 from features.local.canvas import Pixels
 from features.local.geometry import Doubles, Pose, find_pose
@@ -28,6 +30,8 @@ from features.local.keypoints import Sought, seek, unpack_keypoints
 from features.local.pairs import LEAST_SUPPORT
 from features.local.verification import SAME, Match, verify, verify_whole
 from features.phash import fingerprint
+
+log = logging.getLogger(__name__)
 
 SHORTLIST = 12  # pictures that are posed at a time
 NEAREST = 4  # look-alikes that are checked for being copies at a time
@@ -118,7 +122,10 @@ class Matcher:
             return None
         except (OSError, Refusal, PictureError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            self.problem = f"A thumbnail cannot be read. {str(cause).rstrip('.')}."
+            log.warning("The thumbnail of image %s cannot be read: %s", shown.image_id, cause)
+            self.problem = "A thumbnail cannot be read."
+            if self.wanted.sources != OWN:  # the cause may name a bucket or a path
+                self.problem += f" {str(cause).rstrip('.')}."
             return None
 
     def _voted(self, sought: Sought) -> Iterator[tuple[list[Shown], bool]]:

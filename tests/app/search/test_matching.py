@@ -10,6 +10,8 @@ from sqlalchemy import delete, insert, select, update
 
 from app.index import keypoints as indexing
 from app.jobs.worker import Upkeep
+from app.search.query import Query, search
+from app.store.filters import PUBLIC
 from app.store.jobs import list_jobs
 from app.store.keypoints import awaiting_keypoints, keypoints
 from app.store.tables import pictures
@@ -123,6 +125,8 @@ def test_lost_thumbnails_are_drawn_again_and_a_silent_store_is_no_verdict(api, m
     monkeypatch.setattr(api.collection.blobs, "get", fail)
     answer = api.search(edited(0))
     assert len(answer["results"]) == 2 and "does not answer" in answer["warning"]
+    public = search(api.collection, Query(lambda: edited(0), filter=PUBLIC))
+    assert public.warning == "Matches may be missing. A thumbnail cannot be read."
     query = {"files": {"file": edited(0)}}
     assert "cannot be told" in api.refusal(503, "POST", "/search?mode=match", **query)
 
