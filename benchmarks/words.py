@@ -30,6 +30,7 @@ from app.search.words import search_with_words
 from app.settings import Settings
 from app.store.database import chunks
 from app.store.filters import EVERYTHING, Filter
+from app.store.pictures import digest_of
 from features.image.decode import decode
 from features.neural.embedder import find_model
 from features.registry import identify, load
@@ -83,11 +84,17 @@ def subjects(data: Path, name: str) -> dict[Path, set[str]]:
     }
 
 
+def key_of(path: Path) -> str:
+    """In digits, since keys are searched too and the path names the class."""
+    return str(int(digest_of(bytes(path))[:15], 16))
+
+
 def collection_of(paths: Sequence[Path], home: Path) -> Collection:
-    """Each image's key is its path."""
     collection = Collection(Settings(data_dir=home, features="semantic"), create=True)
     for batch in chunks(paths, 500):
-        upload(collection, [Upload("x.jpg", 0, path.read_bytes, None, str(path)) for path in batch])
+        upload(
+            collection, [Upload("x.jpg", 0, path.read_bytes, None, key_of(path)) for path in batch]
+        )
     change_features(collection, FEATURES)
     return collection
 
@@ -103,7 +110,7 @@ def search(data: Path, work: Path) -> Iterator[str]:
         for words in sorted(set().union(*(truth[path] for path in paths))):
             results = search_with_words(collection, Query(text=words, k=1_000)).results
             ours = {result.key: result.score for result in results}
-            both = [ours[str(path)] for path in paths], np.load(saved) @ card_text(words)
+            both = [ours[key_of(path)] for path in paths], np.load(saved) @ card_text(words)
             precisions.append(
                 [average_precision_score([words in truth[p] for p in paths], s) for s in both]
             )
@@ -115,9 +122,10 @@ def search(data: Path, work: Path) -> Iterator[str]:
 def names(data: Path, work: Path) -> Iterator[str]:
     """The share that is guessed right, where "no class" is wrong, and by the likeliest class."""
     for name in ("ucmerced", "corel1k", "objects", "grocery"):
-        truth = {str(path): min(words) for path, words in subjects(data, name).items()}
+        named = subjects(data, name)
+        truth = {key_of(path): min(words) for path, words in named.items()}
         collection, classes = (
-            collection_of(list(map(Path, truth)), work / name),
+            collection_of(list(named), work / name),
             sorted(set(truth.values())),
         )
         set_names(collection, classes)
@@ -134,9 +142,7 @@ def names(data: Path, work: Path) -> Iterator[str]:
         likeliest = np.mean(
             [classes[np.argmax([c[key] for c in columns])] == truth[key] for key in truth]
         )
-        embeddings = np.array(
-            [embed_picture(MODEL, decode(Path(key).read_bytes())) for key in truth]
-        )
+        embeddings = np.array([embed_picture(MODEL, decode(path.read_bytes())) for path in named])
         zero_shot = max(
             np.mean(
                 np.array(classes)[(embeddings @ texts.T).argmax(axis=1)] == list(truth.values())
