@@ -14,9 +14,9 @@ from app.images.queries import Image, Prediction, no_image, read_images
 from app.index.live import View
 from app.observability import timed
 from app.search.retrieval import Hit, Overlap, matches_first, one_per_value, ranked, without_values
+from app.store.classes import read_classes
 from app.store.database import Connection, Space
 from app.store.filters import EVERYTHING, Filter
-from app.store.labels import read_classes
 from app.store.models import active_model
 from app.store.pictures import digest_of
 from app.store.vectors import NOTHING, Located, joined, pack, read_points, unpack

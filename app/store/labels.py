@@ -8,7 +8,6 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from app.store.among import AmongIds
 from app.store.classes import ensure_classes
-from app.store.classes import read_classes as read_classes
 from app.store.database import State, chunks
 from app.store.images import update_images
 from app.store.tables import absent, classes, images, labels, reviews
