@@ -1,6 +1,6 @@
 """A person's changes to images: labels, metadata and deletion."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from app.errors import Invalid, TooLarge
 from app.images.queries import no_image
 from app.store.database import Connection, State
 from app.store.images import ERASED, AnyRow, present_rows, update_images
+from app.store.label_history import forget_history, note_removed, read_names
 from app.store.labels import UNDECIDED, Decisions, read_decisions, renew_no_class, write_decisions
 from app.store.metadata import Metadata, check_metadata, index_metadata, merged
 from app.store.pictures import drop_pictures, erase_blobs
@@ -38,9 +39,10 @@ class Previous:
 class ItemStatus:
     id: int | None
     key: str | None
-    status: Literal["updated", "unchanged", "deleted", "not_found", "failed"]
+    status: Literal["updated", "unchanged", "deleted", "not_found", "conflict", "failed"]
     error: str | None = None
     previous: Previous | None = None
+    version: str | None = None  # of what is now said of its labels
 
 
 def patch_image(collection: Collection, image_id: int, patch: Patch) -> None:
@@ -84,6 +86,7 @@ def delete_within(connection: Connection, state: State, rows: Sequence[AnyRow]) 
     update_images(connection, state, {r.id: erased if r.uploaded else gone for r in rows})
     before = read_decisions(connection, [row.id for row in rows])
     write_decisions(connection, state, dict.fromkeys(before, UNDECIDED), before)
+    forget_history(connection, [row.id for row in rows])
     index_metadata(connection, {row.id: None for row in rows if row.metadata})
     return drop_pictures(connection, state, [row.picture_id for row in rows])
 
@@ -131,24 +134,36 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
     before = read_decisions(connection, list({row.id for row in rows.values()}))
     stored = {row.id: row.metadata for row in rows.values()}
     decisions, metadata, outcomes = dict(before), dict(stored), []
+    removed: dict[int, set[str]] = {}
+    if any(patch.get("undo") for patch in patches):
+        today = read_names(connection).today
+        patches = [_renamed(each, today) if each.get("undo") else each for each in patches]
     for reference, patch in zip(references, patches, strict=True):
         if (row := rows.get(reference)) is None:
             outcomes.append(not_found(reference))
             continue
         old = decisions.get(row.id, UNDECIDED), metadata[row.id]
+        if (version := patch.get("if_version")) is not None and version != old[0].version:
+            error = f"The labels of image {row.id} have been changed since."
+            outcomes.append(ItemStatus(row.id, row.key, "conflict", error))
+            continue
         try:
             if patch.get("key") not in (None, row.key):
                 raise Invalid(f"Image {row.id} does not have the key {patch['key']!r}.")
             new = _decided(old[0], patch), _patched_metadata(old[1], patch)
-        except (Invalid, TooLarge) as error:
-            outcomes.append(ItemStatus(row.id, row.key, "failed", str(error)))
+        except (Invalid, TooLarge) as refusal:
+            outcomes.append(ItemStatus(row.id, row.key, "failed", str(refusal)))
             continue
         decisions[row.id], metadata[row.id] = new
+        lost = set(before.get(row.id, UNDECIDED).labels) - set(new[0].labels)
+        if lost and not patch.get("undo"):
+            removed[row.id] = lost
         previous = Previous(list(old[0].labels), list(old[0].not_labels), *old[0][2:])
         # As text, since Python takes True for 1.
         status: Any = "unchanged" if repr(new) == repr(old) else "updated"
-        outcomes.append(ItemStatus(row.id, row.key, status, None, previous))
+        outcomes.append(ItemStatus(row.id, row.key, status, None, previous, new[0].version))
     write_decisions(connection, state, decisions, before)
+    note_removed(connection, removed)
     done = list(zip(outcomes, patches, strict=True))
     again = {o.id: o for o, patch in done if o.id and o.previous and patch.get("no_class")}
     for image_id in renew_no_class(connection, state, list(again)):
@@ -157,6 +172,13 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
     update_images(connection, state, {i: {"metadata": new} for i, new in changed.items()})
     index_metadata(connection, changed, stored)
     return outcomes
+
+
+def _renamed(patch: Patch, today: Callable[[str], str]) -> Patch:
+    """Classes may have been renamed or merged between a change and its undoing."""
+    labels, denied = ([*map(today, patch.get(each) or ())] for each in ("labels", "not_labels"))
+    lists = {"labels": labels, "not_labels": [name for name in denied if name not in labels]}
+    return {name: lists.get(name, value) for name, value in patch.items()}
 
 
 def _patched_metadata(old: Metadata | None, patch: Patch) -> Metadata | None:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
 from app.collection import Collection
-from app.store.database import chunks
+from app.store.database import Connection, chunks
 from app.store.images import present_rows
-from app.store.labels import set_labels, undecided
+from app.store.label_history import read_names, read_removed
+from app.store.labels import UNDECIDED, read_decisions, set_labels
 from app.store.text import MAX_LABEL, clean_label, composed
 
 Folder = tuple[str, ...]  # its parts, from the folder that a person chose
@@ -72,13 +73,26 @@ def folder_labels(folders: Iterable[Folder]) -> dict[Folder, str | None]:
 def give_labels(collection: Collection, wanted: Mapping[int, str], given: Labelled) -> None:
     """Label those of the images about which no person has decided, and note them in `given`."""
     with collection.database.read() as connection:
-        blank = sorted(undecided(connection, list(wanted)))
+        blank = sorted(_due(connection, wanted))
     for ids in chunks(blank):
         with collection.database.write() as (connection, state):
-            still = sorted(undecided(connection, list(present_rows(connection, "id", ids))))
-            set_labels(connection, state, {image_id: [wanted[image_id]] for image_id in still})
-        for image_id in still:
-            given.note(wanted[image_id], image_id)
+            due = _due(connection, {i: wanted[i] for i in present_rows(connection, "id", ids)})
+            set_labels(connection, state, {image_id: [name] for image_id, name in due.items()})
+        for image_id in sorted(due):
+            given.note(due[image_id], image_id)
+
+
+def _due(connection: Connection, wanted: Mapping[int, str]) -> dict[int, str]:
+    """The labels under today's names, less those that a person has overruled or taken off."""
+    decided, names = read_decisions(connection, list(wanted)), read_names(connection)
+    removed = read_removed(
+        connection, blank := [i for i in wanted if not any(decided.get(i, UNDECIDED)[:3])]
+    )
+    return {
+        i: names.today(wanted[i])
+        for i in blank
+        if names.meanings(wanted[i]).isdisjoint(removed.get(i, ()))
+    }
 
 
 def _only_sorting(siblings: Set[str]) -> set[str]:

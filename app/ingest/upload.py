@@ -11,6 +11,7 @@ from app.ingest.folder_labels import Folder, Labelled, folder_labels, give_label
 from app.ingest.pipeline import Transaction, batches, commit, prepare
 from app.ingest.redraw import redraw
 from app.store.images import insert_images, update_images
+from app.store.label_history import note_sent, read_sent
 from app.store.labels import labels_of, set_labels
 from app.store.metadata import Metadata, check_metadata, index_metadata
 from app.store.pictures import digest_of, drop_pictures, erase_blobs
@@ -111,7 +112,8 @@ def _record(write: Transaction, batch: list[tuple[Upload, str]]) -> tuple[list[R
         if picture_id := picture_ids.get(digest):
             first.setdefault(each.key or picture_id, (each, picture_id))
     stored = find_uploads(connection, first)
-    labels = labels_of(connection, [image.id for image in stored.values()])
+    ids = [image.id for image in stored.values()]
+    labels, sent = labels_of(connection, ids), read_sent(connection, ids)
     created = _create(write, {key: each for key, each in first.items() if key not in stored})
     stored |= created
     receipts, replaced, relabelled = [], [], {}
@@ -121,9 +123,10 @@ def _record(write: Transaction, batch: list[tuple[Upload, str]]) -> tuple[list[R
             continue
         image = stored[identity := each.key or picture_ids[digest]]
         receipts.append(receipt := Receipt(image.id, each.name, "exists"))
-        if each.labels and each.labels != labels.get(image.id):
-            receipt.status = "updated"
-            relabelled[image.id] = labels[image.id] = each.labels
+        # The labels of last time are no news, and must not undo what a person has done since.
+        if each.labels and each.labels != sent.get(image.id):
+            receipt.status = "exists" if each.labels == labels.get(image.id) else "updated"
+            relabelled[image.id] = labels[image.id] = sent[image.id] = each.labels
         if created.pop(identity, None):
             receipt.status = "created"
         elif changes := _changes(image, each, picture_ids[digest]):
@@ -134,6 +137,7 @@ def _record(write: Transaction, batch: list[tuple[Upload, str]]) -> tuple[list[R
                 index_metadata(connection, {image.id: each.metadata})
                 stored[identity] = image._replace(metadata=each.metadata)
     set_labels(connection, state, relabelled)
+    note_sent(connection, relabelled)
     return receipts, drop_pictures(connection, state, replaced)
 
 

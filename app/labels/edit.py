@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 
 from app.collection import Collection
-from app.errors import Invalid, NotFound
+from app.errors import Conflict, Invalid, NotFound
 from app.images.edit import require_images
 from app.store import classes
 from app.store.database import Connection
 from app.store.guesses import merge_guesses
-from app.store.labels import count_labels, set_labels
+from app.store.label_history import note_removed
+from app.store.labels import count_labels, labels_of, set_labels
 from app.store.models import model_classes
 from app.store.prompts import read_prompts
 from app.store.text import clean_label, clean_labels
@@ -20,10 +21,12 @@ def label_images(collection: Collection, wanted: Mapping[int, Sequence[str | Non
     cleaned = {image_id: clean_labels(names) for image_id, names in wanted.items()}
     with collection.database.write() as (connection, state):
         require_images(connection, cleaned)
+        had = labels_of(connection, list(cleaned))
+        note_removed(connection, {i: {*names} - {*cleaned[i]} for i, names in had.items()})
         return len(set_labels(connection, state, cleaned))
 
 
-def rename_class(collection: Collection, old: str, new: str) -> int:
+def rename_class(collection: Collection, old: str, new: str, merge: bool = True) -> int:
     """Rename a class, or merge it into the class `new`. Gives the number of images affected."""
     if not (old := clean_label(old) or "") or not (new := clean_label(new) or ""):
         raise Invalid("A label cannot be blank.")
@@ -33,7 +36,9 @@ def rename_class(collection: Collection, old: str, new: str) -> int:
         if (source := ids.get(old)) is None:
             raise NotFound(f"No image has the label {old!r}.")
         in_use = {*counts, *(class_id for class_id, _ in read_prompts(connection))}
-        if (target := ids.get(new)) and target != source and target not in in_use:
+        if (target := ids.get(new)) != source and target in in_use and not merge:
+            raise Conflict(f"There is a class {new!r} already.")
+        if target and target != source and target not in in_use:
             # Nobody means to merge with a class that has no labels, but only lives on in a model.
             merged = classes.read_classes(database, state).merged_into
             known = ({merged.get(i, i) for i in each} for each in model_classes(connection))

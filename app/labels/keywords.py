@@ -7,6 +7,7 @@ from app.collection import Collection
 from app.errors import NotFound
 from app.images.edit import ItemStatus, patch_images
 from app.images.queries import Count, count_by
+from app.store.label_history import read_names, read_removed
 from app.store.labels import UNDECIDED, read_decisions
 from app.store.said import read_keywords
 
@@ -27,21 +28,29 @@ def label_by_keywords(collection: Collection, chosen: Sequence[str] | None) -> l
     with collection.database.read() as connection:
         keywords = read_keywords(connection)
         decisions = read_decisions(connection, list(keywords))
+        removed, names = read_removed(connection, list(keywords)), read_names(connection)
     spelling = _spellings(keywords)
     if chosen is not None:
         if unknown := [name for name in chosen if name.casefold() not in spelling]:
             raise NotFound(f"No file has the keyword {unknown[0]!r}.")
         spelling = {name.casefold(): name for name in chosen}
-    classes = {each.name.casefold(): each.name for each in count_by(collection, "label")}
+    former = {old.casefold(): new for old, new in names.former.items()}
+    in_use = {each.name.casefold(): each.name for each in count_by(collection, "label")}
+    classes = spelling | former | in_use
     patches = []
     for image_id, own in keywords.items():
         decided = decisions.get(image_id, UNDECIDED)
-        settled = {name.casefold() for name in decided.labels + decided.not_labels}
-        new = [key for key in map(str.casefold, own) if key in spelling and key not in settled]
+        settled = {
+            name.casefold()
+            for name in (*decided.labels, *decided.not_labels, *removed.get(image_id, ()))
+        }
+        new = [
+            classes[key]
+            for key in map(str.casefold, own)
+            if key in spelling and settled.isdisjoint((key, former.get(key, key).casefold()))
+        ]
         if new and not decided.no_class:
-            patches.append(
-                {"id": image_id, "add_labels": [classes.get(k, spelling[k]) for k in new]}
-            )
+            patches.append({"id": image_id, "add_labels": new, "if_version": decided.version})
     return patch_images(collection, patches)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
 
 from app.store.database import Database, State, chunks
+from app.store.label_history import note_renaming
 from app.store.tables import classes, collection, labels
 
 
@@ -38,12 +39,14 @@ def ensure_classes(connection: Connection, state: State, names: set[str]) -> dic
 
 
 def rename_class(connection: Connection, state: State, class_id: int, name: str) -> None:
+    note_renaming(connection, class_id, name)
     connection.execute(update(classes).where(classes.c.id == class_id).values(name=name))
     _announce(connection, state)
 
 
 def merge_class(connection: Connection, state: State, source: int, target: int) -> None:
     """An image that is not of the source may be of the target, so that denial does not carry."""
+    note_renaming(connection, source, None)
     own, theirs = (labels.c.class_id == class_id for class_id in (source, target))
     holders = select(labels.c.image_id).correlate(None)
     if connection.scalar(select(exists().where(theirs, labels.c.positive))):

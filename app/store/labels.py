@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from hashlib import blake2s
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
@@ -10,6 +11,8 @@ from app.store.among import AmongIds
 from app.store.classes import ensure_classes
 from app.store.database import State, chunks
 from app.store.images import update_images
+from app.store.label_history import note_removed, read_removed
+from app.store.prompts import read_prompts
 from app.store.tables import absent, classes, images, labels, reviews
 
 
@@ -19,6 +22,11 @@ class Decisions(NamedTuple):
     no_class: bool = False  # of none of the classes that there were when it was said
     confirmed: bool = False  # its labels are right, whatever the model thinks
     skipped: bool = False  # not to be suggested for labelling
+
+    @property
+    def version(self) -> str:
+        """The same for the same decisions."""
+        return blake2s(repr(self[:]).encode(), digest_size=6).hexdigest()
 
     def with_labels(self, names: Iterable[str]) -> "Decisions":
         """A label overrules what was said against it."""
@@ -105,12 +113,6 @@ def set_labels(
     return write_decisions(connection, state, after, before)
 
 
-def undecided(connection: Connection, ids: Sequence[int]) -> list[int]:
-    """Those of the images about whose class nobody has said anything."""
-    decided = read_decisions(connection, ids)
-    return [image_id for image_id in ids if not any(decided.get(image_id, UNDECIDED)[:3])]
-
-
 def merge_decisions(connection: Connection, state: State, into: int, others: Iterable[int]) -> None:
     """Within a write, give an image all that was said of its copies. A label beats a denial."""
     before = read_decisions(connection, ids := [into, *others])
@@ -120,6 +122,7 @@ def merge_decisions(connection: Connection, state: State, into: int, others: Ite
     united = united.with_labels(name for one in each for name in one.labels)
     confirmed = any(one.confirmed and one.labels == united.labels for one in each)
     write_decisions(connection, state, {into: united._replace(confirmed=confirmed)}, before)
+    note_removed(connection, {into: set().union(*read_removed(connection, ids).values())})
 
 
 def count_labels(connection: Connection) -> Counter[int]:
@@ -134,7 +137,8 @@ def read_supervision(connection: Connection) -> Supervision:
     stated = select(*labels.c["positive", "image_id", "class_id"]).order_by(*labels.c[0, 3])
     for positive, *pair in connection.execute(stated.where(labels.c.image_id.not_in(_ABSENT))):
         (found.positives if positive else found.negatives).append((pair[0], pair[1]))
-    taught, denied = sorted({c for _, c in found.positives}), set(found.negatives)
+    named = {class_id for class_id, _ in read_prompts(connection)}
+    taught, denied = sorted({c for _, c in found.positives} | named), set(found.negatives)
     reviewed = select(reviews).where(reviews.c.image_id.not_in(_ABSENT)).order_by(reviews.c[0])
     for image_id, through, confirmed, skipped in connection.execute(reviewed):
         if through is not None and through >= max(taught, default=0):

@@ -30,6 +30,7 @@ def upgrade() -> None:
         connection.execute(sa.text("SELECT name, id FROM classes")).all()
     )
     class_ids |= {old: class_ids[new] for old, new in renamed.items()}
+    _create_history()
     _move_labels()
     _move_guesses({name: class_ids[name] for name in set().union(*known)})
     for model_id, report in reports.items():
@@ -98,6 +99,37 @@ def _create_tables() -> sa.Table:
         sqlite_with_rowid=False,
     )
     return classes
+
+
+def _create_history() -> None:
+    op.create_table(
+        "removed_labels",
+        sa.Column("image_id", ID, nullable=False),
+        sa.Column("class_id", ID, nullable=False),
+        sa.PrimaryKeyConstraint("image_id", "class_id", name="removed_labels_pk"),
+        sa.ForeignKeyConstraint(["image_id"], ["images.id"], name="removed_labels_image_id_fk"),
+        sa.ForeignKeyConstraint(["class_id"], ["classes.id"], name="removed_labels_class_id_fk"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "former_names",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("class_id", ID, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="former_names_pk"),
+        sa.ForeignKeyConstraint(["class_id"], ["classes.id"], name="former_names_class_id_fk"),
+    )
+    op.create_table(
+        "sent_labels",
+        sa.Column("image_id", ID, nullable=False),
+        sa.Column("names", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("image_id", name="sent_labels_pk"),
+        sa.ForeignKeyConstraint(["image_id"], ["images.id"], name="sent_labels_image_id_fk"),
+    )
+    listed = "json_array" if op.get_bind().dialect.name == "sqlite" else "json_build_array"
+    op.execute(
+        f"INSERT INTO sent_labels SELECT id, {listed}(label) FROM images "
+        "WHERE uploaded AND label IS NOT NULL"
+    )
 
 
 def _move_labels() -> None:

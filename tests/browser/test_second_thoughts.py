@@ -89,6 +89,17 @@ def test_the_end_of_a_job_leaves_an_undo_in_place(tab, scratch):
     until(tab, lambda: set(labels(scratch, labelled=True)) == {"known.jpg"})
 
 
+def test_undo_leaves_what_another_tab_has_changed(tab, scratch):
+    add(scratch, ONE_LABEL)
+    visit(tab, "#/teach/grid")
+    button(tab, "Confirm").click()
+    expect(tab.get_by_text("Labelled 3 images")).to_be_visible()
+    scratch.api.patch(f"/images/{labels(scratch, 'id')['1.jpg']}", json={"label": "ship"})
+    button(tab, "Undo").click()
+    expect(tab.get_by_text("Undone, except where 1 image had been changed since.")).to_be_visible()
+    assert labels(scratch) == ONE_LABEL | {"1.jpg": "ship"}
+
+
 def test_a_warning_shows_while_it_holds(tab, scratch):
     warning = "The model cannot be read."
     status = scratch.api.get("/status").json() | {"warning": warning}
@@ -100,13 +111,16 @@ def test_a_warning_shows_while_it_holds(tab, scratch):
     expect(tab.locator("p.warning")).to_be_hidden()
 
 
-def test_one_picture_is_taken_out_of_a_group_and_put_back(tab, scratch):
+def test_one_picture_is_taken_out_of_a_group_and_put_back(fresh_page, scratch):
     picture = Image.open(io.BytesIO(draw("boxes", 77, size=(320, 240))))
     files = []
     for level in (1, 5, 9):
         picture.save(file := io.BytesIO(), "PNG", compress_level=level)
         files.append(("files", (f"{level}.png", file.getvalue() + bytes(level))))
     scratch.api.post("/images", files=files).raise_for_status()
+    scratch.finished(scratch.api.post("/admin/duplicates").json())
+    key = scratch.api.post("/admin/keys", json={"name": "editor", "scope": "write"}).json()
+    sign_in(tab := fresh_page, scratch.url, key["token"])
     visit(tab, "#/library/duplicates")
     copies = tab.locator(".copies li")
     button(copies.filter(has_text="5.png"), "Not one of these").click()

@@ -39,6 +39,7 @@ class Photo:
     shown_version: tuple = (0, 0)
     id: int | None = None
     label: str | None = None
+    taken_off: set = field(default_factory=set)
     uploaded: bool = False
     deleted: bool = False
     erased: bool = False  # whether it must have no thumbnail
@@ -56,6 +57,7 @@ class Owner:
     """Each step acts on the product and on the model. One that does not apply gives False."""
 
     def __init__(self, seed, folder, start, empty_stores):  # noqa: F811
+        self.classes, self.renamed = set(), {}
         self.rng, self.folder, self.numbers = random.Random(seed), folder, count(1000 * seed)
         self.start, self.empty_stores, self.api = start, empty_stores, start()
         self.photos, self.forgotten, self.root = [], set(), folder / "disk/photos"
@@ -138,10 +140,16 @@ class Owner:
                 photo.name, photo.shown_version = photo.file if shown else None, photo.version
                 photo.erased &= not shown
                 if shown and label_folders and photo is not self.anchor:
-                    photo.label = photo.label or photo.file[:3]
+                    self.label_by_folder(photo, photo.file[:3])
         if label_folders and sum(bool(p.name and not p.uploaded) for p in self.photos) == 1:
-            self.anchor.label = self.anchor.label or self.root.name  # a flat folder is one class
+            self.label_by_folder(self.anchor, self.root.name)  # a flat folder is one class
         return True
+
+    def label_by_folder(self, photo, folder):
+        renamed = self.renamed.get(folder, folder)
+        if not photo.label and photo.taken_off.isdisjoint((folder, renamed)):
+            photo.label = folder if folder in self.classes else renamed
+            self.classes.add(photo.label)
 
     def scan_with_labels(self):
         return self.scan(label_folders=True)
@@ -187,12 +195,14 @@ class Owner:
             photo.name = self.place(f"up-{number}.jpg")
         files = {"files": (photo.name, photo.data(photo.version))}
         self.api.ok("POST", "/images", files=files, data={"label_folders": "true"})
-        photo.label = photo.label or photo.name[:3]
+        self.label_by_folder(photo, photo.name[:3])
         return True
 
     def label(self):
         if photo := self.pick(lambda p: p.name):
-            photo.label = self.rng.choice(LABELS)
+            old, photo.label = photo.label, self.rng.choice(LABELS)
+            photo.taken_off |= {old} - {photo.label}
+            self.classes.add(photo.label)
             self.api.ok("PATCH", f"/images/{photo.id}", json={"label": photo.label})
         return photo
 
@@ -202,12 +212,19 @@ class Owner:
             self.api.ok("POST", "/labels/rename", json={"old": old, "new": new})
             for each in self.photos:
                 each.label = new if each.label == old else each.label
+                each.taken_off = {new if name == old else name for name in each.taken_off}
+            if new != old:
+                back = new not in self.classes and self.renamed.get(new) == old
+                self.renamed = {a: new if b == old else b for a, b in self.renamed.items()}
+                self.renamed |= {old: old if back else new}
+                self.classes = self.classes - {old} | {new}
         return photo
 
     def delete(self):
         if photo := self.pick(lambda p: p.name and not self.is_altered(p)):
             self.api.ok("DELETE", f"/images/{photo.id}")
             photo.name, photo.label, photo.deleted, photo.erased = None, None, True, True
+            photo.taken_off = set()
         return photo
 
     def train(self):

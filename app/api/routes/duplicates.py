@@ -54,9 +54,13 @@ def resolve_group(collection: Current, choice: Choice) -> decisions.Resolution:
 @router.post("/duplicates/dismissals", status_code=201)
 def dismiss_duplicates(collection: Current, given: NotDuplicates) -> Dismissal:
     """Say that images are no duplicates. They are not grouped again."""
-    return Dismissal(decisions.dismiss(collection, given.ids, given.others))
+    number = decisions.dismiss(collection, given.ids, given.others)
+    if given.others:  # which may still be a group without these
+        find_duplicates(collection)
+    return Dismissal(number)
 
 
 @router.delete("/duplicates/dismissals/{dismissal_id}", status_code=204)
 def undo_dismissal(collection: Current, dismissal_id: PathId) -> None:
     decisions.undo_dismissal(collection, dismissal_id)
+    find_duplicates(collection)

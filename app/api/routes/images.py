@@ -54,6 +54,10 @@ class Patch(Strict):
 class ItemPatch(Patch):
     id: Id | None = None
     key: str | None = None
+    if_version: str | None = None
+    """The `version` from an earlier answer. An image whose labels have changed since is left."""
+    undo: bool = False
+    """These are its `previous` values: what they replace counts as never given."""
 
     @model_validator(mode="after")
     def _named(self) -> Self:

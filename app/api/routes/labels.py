@@ -69,6 +69,8 @@ class Keywords(Strict):
 class Renaming(Strict):
     old: str
     new: str
+    merge: bool = True
+    """False refuses a name that is in use."""
 
 
 @router.get("/labels")
@@ -94,7 +96,7 @@ def set_labels(collection: Current, body: Labellings) -> Changed:
 @router.post("/labels/rename")
 def rename_label(collection: Current, body: Renaming) -> Changed:
     """Rename a class. If the new name is in use, the two are merged."""
-    return Changed(rename_class(collection, body.old, body.new))
+    return Changed(rename_class(collection, body.old, body.new, body.merge))
 
 
 @router.post(

@@ -50,6 +50,9 @@ class Undo:
     not_labels: list[str]
     no_class: bool
     confirmed: bool
+    skipped: bool
+    if_version: str | None
+    undo: bool = True
 
 
 @dataclass
@@ -101,8 +104,7 @@ def import_labels(
             report.changed -= 1
             report.leave_out(report.unmatched, *claims[outcome.id or 0][:2], outcome.error)
         elif (old := outcome.previous) and len(patches) <= MAX_LISTED:
-            undo = old.labels, old.not_labels, old.no_class, old.confirmed
-            report.previous.append(Undo(outcome.id or 0, *undo))
+            report.previous.append(Undo(outcome.id or 0, **vars(old), if_version=outcome.version))
     report.ambiguous.sort(key=lambda problem: problem.line)
     return report
 

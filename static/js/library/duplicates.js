@@ -1,7 +1,6 @@
 // Reviewing groups of duplicates: safe copies, and edited versions.
 
 import { get } from "../api.js";
-import { announceChange } from "../collection.js";
 import { fill, h, refill } from "../dom.js";
 import { on } from "../events.js";
 import { counted } from "../format.js";
@@ -36,6 +35,8 @@ export function mount(root, signal) {
 
   async function load() {
     const asked = query;
+    // Before the groups, so that the end of a job which a dismissal has queued is not missed.
+    await latestJobs("duplicates", 1, signal);
     const answer = await get("duplicates", asked, signal);
     const { items, total: count, unchecked } = answer;
     // "Not duplicates" makes the answer stale too, but that is not for want of comparing.
@@ -55,16 +56,11 @@ export function mount(root, signal) {
       content,
       h(
         "div.groups",
-        items.map((group) => groupCard(group, keeping, regroup)),
+        items.map((group) => groupCard(group, keeping)),
       ),
       !count && !job && !stale && noDuplicates(query.edited),
       pager("offset", query.offset, PAGE, count),
     );
-  }
-
-  function regroup() {
-    [stale, mayLook] = [true, may("admin")];
-    return announceChange();
   }
 
   browseInViewer(shown, signal);

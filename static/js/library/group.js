@@ -11,8 +11,8 @@ import { thumbnail } from "../ui/tile.js";
 import { toast } from "../ui/toast.js";
 import { openViewer } from "../ui/viewer.js";
 
-/** `keeping` holds the person's ticks, by id. `regroup()` has the groups formed afresh. */
-export function groupCard({ exact, size, reason, images }, keeping, regroup) {
+/** `keeping` holds the person's ticks, by id. */
+export function groupCard({ exact, size, reason, images }, keeping) {
   const isKept = (image) => image.protected || (keeping.get(image.id) ?? image.keep ?? true);
   const action = h("span");
   function drawAction() {
@@ -31,7 +31,7 @@ export function groupCard({ exact, size, reason, images }, keeping, regroup) {
   };
   const takeOut = (image) => {
     const others = images.filter((other) => other !== image);
-    const dismissing = () => dismiss({ ids: [image.id], others: idsOf(others) }, regroup);
+    const dismissing = () => dismiss({ ids: [image.id], others: idsOf(others) });
     return images.length > 2 && button("Not one of these", dismissing, { kind: "quiet" });
   };
   drawAction();
@@ -39,7 +39,7 @@ export function groupCard({ exact, size, reason, images }, keeping, regroup) {
   const copies = images.map((image) =>
     may("write") ? copy(image, keepBox(image), takeOut(image)) : copy(image),
   );
-  const dismissAll = () => dismiss({ ids: idsOf(images) }, regroup);
+  const dismissAll = () => dismiss({ ids: idsOf(images) });
   return h(
     "section.card.stack",
     h("div", h("h2", title), reason && h("p.hint", `Keep the first. ${reason}`)),
@@ -85,10 +85,9 @@ function resolve(kept, others) {
   return showDialog({ title: `Delete ${what}?`, body, accept: "Delete", danger: true, act });
 }
 
-async function dismiss(body, regroup) {
+async function dismiss(body) {
   const { id } = await post("duplicates/dismissals", body);
-  const undo = () => request("DELETE", `duplicates/dismissals/${id}`).then(regroup);
+  const undo = () => request("DELETE", `duplicates/dismissals/${id}`).then(announceChange);
   toast("They will not be listed together again.", { undo });
-  // Until then, taking one out hides all that came after it in its group.
-  await (body.others ? regroup() : announceChange());
+  await announceChange();
 }

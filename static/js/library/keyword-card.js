@@ -4,7 +4,7 @@ import { get, post } from "../api.js";
 import { announceChange } from "../collection.js";
 import { h } from "../dom.js";
 import { counted, number } from "../format.js";
-import { saveLabels, undoItems } from "../labels.js";
+import { undoItems, undoLabels } from "../labels.js";
 import { button, shortList } from "../ui/controls.js";
 import { showDialog } from "../ui/dialog.js";
 import { toast } from "../ui/toast.js";
@@ -30,7 +30,7 @@ async function choose() {
   async function act() {
     if (!chosen.size) return;
     const previous = undoItems((await post("labels/keywords", { keywords: [...chosen] })).items);
-    const undo = previous.length > 0 && (() => saveLabels(previous));
+    const undo = previous.length > 0 && (() => undoLabels(previous));
     toast(`Labelled ${counted(previous.length, "image")}.`, { undo });
     await announceChange();
   }

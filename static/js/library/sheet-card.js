@@ -4,7 +4,7 @@ import { apiUrl, post } from "../api.js";
 import { announceChange } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
-import { saveLabels } from "../labels.js";
+import { undoLabels } from "../labels.js";
 import { button, fileButton, linkButton } from "../ui/controls.js";
 import { toast } from "../ui/toast.js";
 import { failureList, tally } from "./failures.js";
@@ -48,7 +48,7 @@ export function sheetCard() {
         ),
     );
     if (dryRun) return;
-    const undo = () => saveLabels(previous).then(() => fill(report));
+    const undo = () => undoLabels(previous).then((outcome) => (fill(report), outcome));
     toast(`Changed the labels of ${counted(changed, "image")}.`, {
       undo: previous.length > 0 && undo,
     });

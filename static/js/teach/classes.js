@@ -5,7 +5,7 @@ import { announceChange, hueOf, status } from "../collection.js";
 import { fill, h, refill } from "../dom.js";
 import { emit, on } from "../events.js";
 import { counted, number } from "../format.js";
-import { saveLabels } from "../labels.js";
+import { saveLabels, undoLabels } from "../labels.js";
 import { amended, go, link, route } from "../router.js";
 import { field, iconButton, labelInput, meter, select, shortList } from "../ui/controls.js";
 import { showDialog } from "../ui/dialog.js";
@@ -70,7 +70,8 @@ async function askForName(old) {
   async function act() {
     const name = typed();
     if ((merging = isTaken())) return;
-    await rename(old, name);
+    // If another tab has just taken the name, the next try asks about merging.
+    await rename(old, name).catch((error) => announceChange().then(() => Promise.reject(error)));
     toast(`Renamed “${old}” to “${name}”.`, { undo: () => rename(name, old) });
   }
   const body = [field("New name", input), list];
@@ -84,8 +85,8 @@ async function askForName(old) {
   });
 }
 
-async function rename(old, name) {
-  await post("labels/rename", { old, new: name });
+async function rename(old, name, merge = false) {
+  await post("labels/rename", { old, new: name, merge });
   emit("renamed", { old, name });
   await announceChange();
 }
@@ -99,6 +100,9 @@ async function merge(old, name) {
       { id, labels, not_labels, confirmed },
     ]),
   );
-  await rename(old, name);
-  toast(`Merged “${old}” into “${name}”.`, { undo: () => saveLabels([...before.values()]) });
+  await rename(old, name, true);
+  // Empty patches, for the versions. The undoing is no `undo` patch, as it needs the old name back.
+  const merged = await saveLabels([...before.keys()].map((id) => ({ id })));
+  const items = merged.map(({ id, if_version }) => ({ ...before.get(id), if_version }));
+  toast(`Merged “${old}” into “${name}”.`, { undo: () => undoLabels(items) });
 }

@@ -1,7 +1,8 @@
 // The images to label next. Only an answer or an undo changes the first, which is the one in view.
 
 import { get } from "../api.js";
-import { saveLabels } from "../labels.js";
+import { saveLabels, undoLabels } from "../labels.js";
+import { toast } from "../ui/toast.js";
 
 const BATCH = 16;
 const LOW = 7;
@@ -45,8 +46,10 @@ export class Queue {
     this.#onChange();
     try {
       await decision.saving;
-      await saveLabels(decision.previous);
-      this.#takeBack(decision, 0);
+      const refusal = await undoLabels(decision.previous);
+      if (!refusal) return this.#takeBack(decision, 0);
+      this.#drop(decision);
+      toast(refusal);
     } catch (error) {
       if (error.status === 404) this.#drop(decision);
       throw error;

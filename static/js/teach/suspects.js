@@ -5,7 +5,7 @@ import { status } from "../collection.js";
 import { fill, h, refill } from "../dom.js";
 import { on } from "../events.js";
 import { likelihood } from "../format.js";
-import { saveLabels } from "../labels.js";
+import { saveLabels, undoLabels } from "../labels.js";
 import { button, labelChip, linkButton } from "../ui/controls.js";
 import { emptyState, loadingState } from "../ui/states.js";
 import { thumbnail } from "../ui/tile.js";
@@ -43,7 +43,10 @@ function card(image) {
   const actions = h("div.pair", { "aria-live": "polite" });
   const answering = (change, outcome) => async () => {
     const previous = await saveLabels([{ id: image.id, ...change }]);
-    const undo = async () => (await saveLabels(previous), ask());
+    const undo = async () => {
+      const refusal = await undoLabels(previous);
+      return refusal ? refill(actions, h("p.outcome", refusal)) : ask();
+    };
     refill(actions, h("p.outcome", outcome), button("Undo", undo, { kind: "quiet" }));
   };
   const change = { remove_labels: [image.label], add_labels: [label] };

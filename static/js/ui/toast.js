@@ -7,13 +7,16 @@ const region = document.querySelector(".toasts");
 let undoable = null;
 region.showPopover();
 
-/** `news` is not the outcome of an action, so it appears beside an Undo and not in its place. */
+/**
+ * `undo` may resolve to a message of its own. `news` is not the outcome of an action, so it appears
+ * beside an Undo and not in its place.
+ */
 export function toast(message, { error, undo, news } = {}) {
   const dismiss = () => element.remove();
   async function takeBack() {
     try {
-      await undo();
-      toast("Undone.");
+      const outcome = await undo();
+      toast(typeof outcome === "string" ? outcome : "Undone.");
     } catch (failure) {
       toast(`That was not undone. ${failure.message}`, { error: failure, undo });
     }
