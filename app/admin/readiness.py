@@ -8,7 +8,9 @@ from PIL import Image
 
 from app.admin.status import wanted_features
 from app.collection import Collection
+from app.index.word_sets import load_common_words
 from app.search.query import Query, search
+from app.store.database import read_state
 from features.local.geometry import vote
 from features.local.keypoints import extract_keypoints, seek
 from features.local.pairs import match_pictures
@@ -21,6 +23,7 @@ def check_ready(collection: Collection) -> None:
     if wanted := wanted_features(collection):
         load(wanted)
     _try_matching()
+    _load_words(collection)
     _try_search(collection, collection.database.state().space)
 
 
@@ -29,6 +32,12 @@ def _try_search(collection: Collection, space: object) -> None:
     file = io.BytesIO()
     Image.linear_gradient("L").save(file, "JPEG")
     search(collection, Query(picture=file.getvalue, k=1))
+
+
+@cache
+def _load_words(collection: Collection) -> None:
+    with collection.database.read() as connection:
+        load_common_words(connection, read_state(connection))
 
 
 @cache

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, exists
 
+from app.index.word_sets import with_words
 from app.store.among import AmongIds
 from app.store.database import State
 from app.store.filters import EVERYTHING, Filter
@@ -77,10 +78,12 @@ def matching_ids(
     connection: Connection, state: State, wanted: Filter, among: Ids | None = None
 ) -> Ids:
     """The present images that match, of all or of some."""
-    for column, test, joins, negated, whole in wanted.terms(connection, state.model_id):
+    if wanted.words:
+        among = with_words(connection, state, wanted.words, wanted.sources, among)
+    for column, test, joins, negated in wanted.terms(state.model_id):
         if among is None and negated:
             among = select_ids(connection, present)
-        if among is not None and len(among) <= FEW and not whole:
+        if among is not None and len(among) <= FEW:
             # Wrapped, or the planner would start from the test's own index.
             wrapped = test.is_(True)
             passes = exists().where(wrapped, *joins).correlate(images) if joins else wrapped
@@ -119,4 +122,5 @@ def _patched(connection: Connection, state: State, wanted: Filter, old: Selectio
 
 
 def _without(sorted_ids: Ids, ids: Ids) -> Ids:
-    return np.delete(sorted_ids, np.searchsorted(sorted_ids, ids[contains(sorted_ids, ids)]))
+    places = np.searchsorted(sorted_ids, ids[contains(sorted_ids, ids)])
+    return np.delete(sorted_ids, places) if len(places) else sorted_ids

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, and_, or_, select, true
+from sqlalchemy import Column, ColumnElement, and_, or_, select, true
 
 from app.errors import Forbidden, Invalid
 from app.store.comparisons import LAST, RANGES, read_date
@@ -21,8 +20,8 @@ from app.store.tables import (
     predictions,
     reviews,
 )
-from app.store.text import MAX_NAME, checked, clean_label, composed, folded, words_of
-from app.store.words import CAMERA, OWN, SAID, documents, holding, query_words
+from app.store.text import MAX_NAME, checked, clean_label, composed, folded
+from app.store.words import CAMERA, OWN, SAID, documents, query_words
 
 MAX_TERMS = 200
 NO_WORD = "0x"  # digits and letters are never indexed together
@@ -35,7 +34,6 @@ class Term(NamedTuple):
     test: ColumnElement[bool]
     joins: tuple[ColumnElement[bool], ...] = ()
     negated: bool = False
-    whole: bool = False  # its index cannot be asked about single images
 
 
 @dataclass(frozen=True)
@@ -99,11 +97,9 @@ class Filter:
     def __bool__(self) -> bool:
         return self not in (EVERYTHING, PUBLIC)
 
-    def terms(self, connection: Connection, model_id: int | None) -> Iterator[Term]:
-        """The filter's parts, the likely narrowest first and the negated ones last."""
-        yield from sorted(
-            [*self._word_terms(connection), *self._terms(model_id)], key=lambda term: term.negated
-        )
+    def terms(self, model_id: int | None) -> list[Term]:
+        """The filter's parts but its words, the likely narrowest first and the negated last."""
+        return sorted(self._terms(model_id), key=lambda term: term.negated)
 
     def _terms(self, model_id: int | None) -> Iterator[Term]:
         image_id, positive = images.c.id, labels.c.positive
@@ -138,24 +134,6 @@ class Filter:
         if self.guessed is not None:
             yield Term(image_id, true(), guessed, negated=not self.guessed)
         yield Term(image_id, absent, negated=True)
-
-    def _word_terms(self, connection: Connection) -> Iterator[Term]:
-        """Each word stands in the image's document, or in one of its labels."""
-        named = connection.execute(select(*classes.c["id", "name"])) if self.words else ()
-        vocabulary = [(word, class_id) for class_id, name in named for word in words_of(name or "")]
-        dialect, plain = connection.dialect.name, []
-        for word in self.words:
-            if ids := {class_id for each, class_id in vocabulary if fnmatchcase(each, word)}:
-                image_id, test = holding(dialect, [word], self.sources)
-                labelled = select(labels.c.image_id).where(
-                    labels.c.positive, labels.c.class_id.in_(ids)
-                )
-                either = labelled.union_all(select(image_id).where(test)).subquery()
-                yield Term(either.c[0], true(), whole=True)  # type: ignore[arg-type]
-            else:
-                plain.append(word)
-        if plain:
-            yield Term(*holding(dialect, plain, self.sources), whole=True)
 
     def _metadata_terms(self) -> Iterator[Term]:
         """One value of a list has to meet all of a field's bounds."""

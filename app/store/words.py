@@ -178,20 +178,21 @@ def query_words(typed: str) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def holding(dialect: str, words: Iterable[str], sources: str) -> tuple[Any, ColumnElement[bool]]:
-    """A column of image ids, and the test for those with every word in one of the sources."""
-    sqlite = dialect == "sqlite"
-    quoted, star, any_of, all_of = (
-        ('"{}"', "*", " OR ", " AND ") if sqlite else ("'{}'", ":*", "|", "&")
-    )
+def holding(dialect: str, token: str) -> tuple[Any, ColumnElement[bool]]:
+    """A column of image ids, and the test for those with a word, given behind its source."""
     # Words hold only letters and digits, so they need no escaping.
-    spellings = (
-        [quoted.format(s + w.rstrip("*")) + star * ("*" in w) for s in sources] for w in words
-    )
-    query = all_of.join(f"({any_of.join(each)})" for each in spellings)
-    if sqlite:
-        return _fts.c.rowid, _fts.c.documents_fts.op("MATCH", is_comparison=True)(query)
-    return documents.c.image_id, literal_column(VECTOR).bool_op("@@")(literal(query).cast(TSQUERY))
+    word, is_start = token.rstrip("*"), token.endswith("*")
+    if dialect == "sqlite":
+        matches = _fts.c.documents_fts.op("MATCH", is_comparison=True)
+        return _fts.c.rowid, matches(f'"{word}"' + "*" * is_start)
+    query = literal(f"'{word}'" + ":*" * is_start).cast(TSQUERY)
+    return documents.c.image_id, literal_column(VECTOR).bool_op("@@")(query)
+
+
+def read_documents(connection: Connection, ids: Sequence[int]) -> dict[int, list[str]]:
+    """By image, its words, each behind its source."""
+    rows = (row for chunk in chunks(ids) for row in connection.execute(_STORED, {"ids": chunk}))
+    return {image_id: words.split() for image_id, words, _ in rows}
 
 
 def ids_by_date(connection: Connection) -> list[int]:

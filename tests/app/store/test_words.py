@@ -7,7 +7,10 @@ import os
 import pytest
 from PIL.ExifTags import Base
 
+from app.index.word_sets import load_common_words, with_words
 from app.ingest.scan.run import scan
+from app.store.database import read_state
+from app.store.words import SAID
 from tests.drawing import draw
 from tests.features.image.tagging import tagged, xmp
 
@@ -164,3 +167,21 @@ def test_without_the_model_text_finds_what_is_said_and_taught(archive, cli):
     ]
     assert set(found[:5]) == {ids[f"stripes/{n}.jpg"] for n in range(5)}
     assert set(found) >= {ids[f"stripes/{n}.jpg"] for n in range(5, 8)}
+
+
+@pytest.mark.parametrize("patched", [0, 100], ids=["asked again", "patched"])
+def test_the_kept_sets_of_common_words_follow_every_change(archive, monkeypatch, patched):
+    monkeypatch.setattr("app.index.word_sets.COMMON", 1)
+    monkeypatch.setattr("app.index.word_sets.MAX_PATCHED", patched)
+    with archive.collection.database.read() as connection:
+        load_common_words(connection, read_state(connection))
+    with monkeypatch.context() as without_index:
+        without_index.setattr("app.index.word_sets.holding", None)
+        with archive.collection.database.read() as connection:
+            found = with_words(connection, read_state(connection), ["boats"], SAID, None)
+    assert (found.tolist(), names(archive, q="boa*")) == ([1, 3], "ac")
+    archive.upload(tagged(5, xmp=xmp(title="Boats")), "e.jpg")
+    archive.ok("PATCH", "/images/3", json={"metadata": {"colour": "blue"}})
+    archive.ok("DELETE", "/images/1")
+    asked = ("boats jpg", "boa* jpg", "красный jpg", "jpg")
+    assert [names(archive, q=q) for q in asked] == ["ce", "ce", "", "bcde"]
