@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 WIDTH = 768
 NAMES = (*classic.NAMES, *(f"embedding_{index}" for index in range(WIDTH)))
-BLOCKS = {**classic.BLOCKS, "embedding": WIDTH}
+# The learner gives each block an equal say, and the embedding deserves twice that of the look.
+BLOCKS = {"look": len(classic.NAMES), "embedding_a": WIDTH // 2, "embedding_b": WIDTH // 2}
 # Without a model, the subject counts for more than the look.
 CLASSIC_WEIGHT, EMBEDDING_WEIGHT = 0.4, 1.1
 FILES = ["config.json", "preprocessor_config.json", "model.safetensors", "tokenizer.model"]
