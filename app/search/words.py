@@ -94,6 +94,8 @@ def _fit(collection: Collection, meanings: Meanings, rows: Ids, query: Query) ->
     cosines = embeddings.cosines(rows, meanings.of_text(query.text or ""))
     decoded = decoded_picture(collection, query)
     own = [query.image] if query.image is not None and not decoded else []
+    if own and embeddings.rows(np.array(own))[0] < 0:  # the job has not come to it yet
+        decoded = decoded_picture(collection, replace(query, crop=(0, 0, 1, 1)))
     liked, disliked = (
         embeddings.rows(np.array(ids, np.int64))
         for ids in ([*own, *query.positive], query.negative)
