@@ -1,6 +1,7 @@
 """Search by words beside the model card's recipe: python -m benchmarks.words DATA WORK [PART...]
 
-The parts are `search`, `names` and `speed`. Every image is called x.jpg, so no name gives it away.
+The parts are `search`, `names`, `few_names`, `speed` and `common_words`. For the first four every
+image is called x.jpg, so no name gives it away.
 """
 
 import csv
@@ -8,8 +9,9 @@ import io
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,13 @@ import onnxruntime
 import torch
 import transformers
 from PIL import Image
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
 
+from app.admin.readiness import check_ready
 from app.collection import Collection
 from app.images.listing import list_images
 from app.ingest.upload import Upload, upload
-from app.labels.names import set_names
+from app.labels.names import list_names, set_names
 from app.models.reextract import change_features
 from app.models.train import retrain
 from app.search.query import Query
@@ -31,14 +34,16 @@ from app.settings import Settings
 from app.store.database import chunks
 from app.store.filters import EVERYTHING, Filter
 from app.store.pictures import digest_of
+from benchmarks.large import build_collection
 from features.image.decode import decode
 from features.neural.embedder import find_model
 from features.registry import identify, load
 from features.semantic.descriptor import FILES, embed_picture, embed_text
+from features.semantic.zero_shot import name_vector
 
 FEATURES = identify("semantic")
 MODEL = FEATURES.partition(":")[2]
-SAMPLE = 200  # pictures of each set that the card's recipe, which is slow, is run on
+SAMPLE = 200  # pictures of a set that the card's recipe, which is slow, is run on
 
 
 @cache
@@ -102,7 +107,7 @@ def collection_of(paths: Sequence[Path], home: Path) -> Collection:
 def search(data: Path, work: Path) -> Iterator[str]:
     for name in ("ucmerced", "objects", "corel5k"):
         truth = subjects(data, name)
-        paths = list(truth)[:: max(1, len(truth) // SAMPLE)]
+        paths = list(truth)[:: 1 if name == "corel5k" else max(1, len(truth) // SAMPLE)]
         collection = collection_of(paths, work / f"{name}-sample")
         if not (saved := work / f"{name}-card.npy").exists():
             np.save(saved, [card_picture(path.read_bytes()) for path in paths])
@@ -128,7 +133,7 @@ def names(data: Path, work: Path) -> Iterator[str]:
             collection_of(list(named), work / name),
             sorted(set(truth.values())),
         )
-        set_names(collection, classes)
+        set_names(collection, classes, list_names(collection))
         retrain(collection)
         images = list_images(collection, EVERYTHING, len(truth), order="oldest").items
         guessed = np.mean([(each.guess and each.guess.label) == truth[each.key] for each in images])
@@ -151,6 +156,52 @@ def names(data: Path, work: Path) -> Iterator[str]:
             for texts in [np.array([embed_text(MODEL, template.format(c)) for c in classes])]
         )
         yield f"{name}: guessed {guessed:.3f}, likeliest {likeliest:.3f}, zero-shot {zero_shot:.3f}"
+
+
+def few_names(data: Path, work: Path) -> Iterator[str]:
+    """F1 of the guesses for three names, beside the likeliest name above a cut on its cosine.
+
+    The cut is the one that is best over all the sets, which takes their true classes to find.
+    """
+    cuts, figures = np.arange(0.06, 0.15, 0.005), {}
+    for name in ("ucmerced", "corel1k", "objects", "grocery"):
+        named = subjects(data, name)
+        collection, found = collection_of(list(named), work / name), []
+        embeddings = np.array([embed_picture(MODEL, decode(path.read_bytes())) for path in named])
+        for seed in range(100, 104):
+            three = Random(seed).sample(sorted(set().union(*named.values())), 3)
+            set_names(collection, three, list_names(collection))
+            retrain(collection)
+            images = list_images(collection, EVERYTHING, len(named)).items
+            guess = {each.key: each.guess and each.guess.label for each in images}
+            ours = [[guess[key_of(path)] == each for each in three] for path in named]
+            texts = [name_vector(partial(embed_text, MODEL), each) for each in three]
+            cosines = embeddings @ np.transpose(texts)
+            likeliest = cosines == cosines.max(axis=1, keepdims=True)
+            truth = [[each in own for each in three] for own in named.values()]
+            ways = [ours, *(likeliest & (cosines > cut) for cut in cuts)]
+            found.append([f1_score(truth, way, average="macro", zero_division=0) for way in ways])
+        figures[name] = np.mean(found, axis=0)
+    best = 1 + np.mean([*figures.values()], axis=0)[1:].argmax()
+    for name, f1 in figures.items():
+        yield f"{name}: F1 {f1[0]:.3f}, the cut's {f1[best]:.3f}, this set's own {f1[1:].max():.3f}"
+
+
+def common_words(data: Path, work: Path) -> Iterator[str]:
+    """A search among a million images, with each word for the first time."""
+    build_collection(home := work / "1000000", data, 1_000_000, train=False)
+    check_ready(collection := Collection(Settings(data_dir=home)))
+    for words in ("5123", "beach", "7", "jpg", "beach jpg", "51*"):
+        ratios = []
+        for image in (1, 2, 3):
+            times = []
+            for typed in (None, None, words):
+                start = time.process_time()
+                query = Query(image=image, match=False, filter=Filter.parse(q=typed))
+                search_with_words(collection, query)
+                times.append(1000 * (time.process_time() - start))
+            ratios.append(f"{times[2]:.1f} ms against {times[1]:.1f}")
+        yield f"q={words}: first {ratios[0]}, later {ratios[-1]}"
 
 
 def speed(data: Path, work: Path) -> Iterator[str]:
@@ -198,6 +249,6 @@ def _timed(
 
 
 if __name__ == "__main__":
-    for part in sys.argv[3:] or ("search", "names", "speed"):
+    for part in sys.argv[3:] or ("search", "names", "few_names", "speed", "common_words"):
         for line in globals()[part](*(Path(each).resolve() for each in sys.argv[1:3])):
             print(line, flush=True)

@@ -18,7 +18,8 @@ def teach(
     ] = None,
 ) -> None:
     """Train a model from class names, with no labelling. Alone, it lists the names."""
-    from app.labels.names import list_names, set_names
+    from app.labels.names import is_untaught, list_names, set_names
+    from app.models.registry import activate
 
     collection = open_collection()
     if not names and not remove:
@@ -27,4 +28,8 @@ def teach(
         return
     follow_settings(collection)
     set_names(collection, names or (), remove or ())
-    train()
+    if is_untaught(collection):
+        activate(collection, None)
+        say("Nothing is left to learn from, so search goes by appearance alone.")
+    else:
+        train()

@@ -3,25 +3,29 @@
 Those are starting guesses. They are made anew for each training, and never stored as labels.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.collection import Collection
 from app.errors import Conflict, Invalid, NotFound
 from app.images.meanings import read_meanings
+from app.index.embeddings import Embeddings
 from app.store.classes import ensure_classes, find_classes, read_classes
 from app.store.database import read_state
 from app.store.filters import EVERYTHING
-from app.store.labels import read_supervision
+from app.store.labels import Supervision, read_supervision
+from app.store.listings import count_images
 from app.store.prompts import drop_prompts, read_prompts, save_prompts
 from app.store.text import clean_labels
-from features.semantic.zero_shot import name_vector, surest
+from app.store.vectors import Ids
+from features.semantic.zero_shot import name_vector, sort_by_names
+from learning.methods import MAX_CLASSES
+from learning.types import Floats32
 
-GUESSES_PER_CLASS = 40
-GUESSES_PER_LABEL = 2  # that each of a person's labels takes the place of
-MAX_IMAGES = 200_000  # a larger collection is sampled
+SAMPLE, BEST_FITS, MAX_ANSWERS = 5_000, 40, 1_000  # images that are sorted among the names
+MAX_IMAGES = 200_000  # among which the best fits are sought
 
 
 def list_names(collection: Collection) -> list[str]:
@@ -47,8 +51,19 @@ def set_names(collection: Collection, add: Sequence[str], remove: Sequence[str] 
         if unknown := [name for name in remove if ids.get(name) not in named]:
             raise NotFound(f"No class {unknown[0]!r} is taught by name.")
         drop_prompts(connection, ids.values())
-        new = ensure_classes(connection, state, set(add))
-        save_prompts(connection, {class_id: name for name, class_id in new.items()})
+        named -= set(ids.values())
+        # A class that has been renamed or merged keeps the words that it was taught by.
+        wanted = ensure_classes(connection, state, set(add))
+        new = {class_id: name for name, class_id in wanted.items() if class_id not in named}
+        if new and len(named) + len(new) > MAX_CLASSES:
+            raise Invalid(f"At most {MAX_CLASSES} classes can be taught by name.")
+        save_prompts(connection, new)
+
+
+def is_untaught(collection: Collection) -> bool:
+    """Whether no class has a name or two labels to be learned from."""
+    counts = count_images(collection.database, "label").values()
+    return not list_names(collection) and max(counts, default=0) < 2
 
 
 def starting_guesses(collection: Collection) -> list[tuple[int, int]]:
@@ -59,23 +74,39 @@ def starting_guesses(collection: Collection) -> list[tuple[int, int]]:
             return []
         ids = collection.selections.get(connection, state, EVERYTHING).ids
         said = read_supervision(connection)
-    settled = [*(image_id for image_id, _ in said.positives), *said.background]
-    ids = np.setdiff1d(ids[:: len(ids) // MAX_IMAGES + 1], settled)
-    rows = meanings.embeddings.rows(ids)
-    if not len(ids := ids[rows >= 0]):
+    embeddings, class_ids = meanings.embeddings, [class_id for class_id, _ in prompts]
+    vectors = np.array([name_vector(meanings.of_text, text) for _, text in prompts])
+    ids = _candidates(embeddings, ids[embeddings.rows(ids) >= 0], vectors, said)
+    if len(ids) < 2:
         return []
-    vectors = (name_vector(meanings.of_text, text) for _, text in prompts)
-    cosines = np.column_stack([meanings.embeddings.cosines(rows[rows >= 0], v) for v in vectors])
-    denied = defaultdict(list)
-    for image_id, class_id in said.negatives:
-        denied[class_id].append(image_id)
-    for column, (class_id, _) in zip(cosines.T, prompts, strict=True):
-        column[np.isin(ids, denied[class_id])] = column.min()
-    labelled = Counter(class_id for _, class_id in said.positives)
-    counts = [max(0, GUESSES_PER_CLASS - GUESSES_PER_LABEL * labelled[i]) for i, _ in prompts]
-    return [
-        (image_id, class_id)
-        for (class_id, _), chosen in zip(prompts, surest(cosines, counts), strict=True)
-        for image_id in ids[chosen].tolist()
-        if image_id not in denied[class_id]
-    ]
+    stated = _stated(said, ids, class_ids)
+    columns = sort_by_names(embeddings.vectors(embeddings.rows(ids)), vectors, stated)
+    labelled = np.isin(ids, [image_id for image_id, _ in said.positives])
+    pairs = np.column_stack([ids, np.take(class_ids, columns)])[(columns >= 0) & ~labelled]
+    return [(image_id, class_id) for image_id, class_id in pairs.tolist()]
+
+
+def _candidates(embeddings: Embeddings, ids: Ids, vectors: Floats32, said: Supervision) -> Ids:
+    """A sample, with each name's best fits, so that a rare subject is in it, and the answers."""
+    if len(ids) <= SAMPLE:
+        return ids
+    shuffled = np.random.default_rng(0).permutation(ids)
+    answered = [*(image_id for image_id, _ in said.positives + said.negatives), *said.background]
+    chosen = [shuffled[:SAMPLE], shuffled[np.isin(shuffled, answered)][:MAX_ANSWERS]]
+    searched = np.sort(shuffled[:MAX_IMAGES])
+    rows = embeddings.rows(searched)
+    for vector in vectors:
+        best = np.argpartition(-embeddings.cosines(rows, vector), BEST_FITS)[:BEST_FITS]
+        chosen.append(searched[best])
+    return np.unique(np.concatenate(chosen))
+
+
+def _stated(said: Supervision, ids: Ids, class_ids: Sequence[int]) -> NDArray[np.int8]:
+    """(images, names): 1 for a label, and -1 for a denial or another class's label."""
+    stated = np.zeros((len(ids), len(class_ids)), np.int8)
+    stated[np.isin(ids, [*(image_id for image_id, _ in said.positives), *said.background])] = -1
+    for value, pairs in ((-1, said.negatives), (1, said.positives)):
+        images, classes = np.array(pairs, np.int64).reshape(-1, 2).T
+        for column, class_id in zip(stated.T, class_ids, strict=True):
+            column[np.isin(ids, images[classes == class_id])] = value
+    return stated

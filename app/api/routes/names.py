@@ -1,8 +1,9 @@
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
 from app.api.parameters import Current, Items, Strict
 from app.api.routes.images import Names
-from app.labels.names import list_names, set_names
+from app.api.routes.models import deactivate
+from app.labels.names import is_untaught, list_names, set_names
 from app.store.jobs import Job, enqueue
 
 router = APIRouter(tags=["labels"])
@@ -21,8 +22,13 @@ def named_classes(collection: Current) -> Items[str]:
     return Items(list_names(collection))
 
 
-@router.post("/admin/names", status_code=202)
-def teach_by_name(collection: Current, body: Naming) -> Job:
-    """Train a model from class names, with no labelling. Needs the semantic features."""
+@router.post("/admin/names", status_code=202, response_model=Job)
+def teach_by_name(collection: Current, body: Naming) -> Job | Response:
+    """Train a model from class names, with no labelling. Needs the semantic features.
+
+    Once nothing is left to learn from, the model is deactivated, with the answer of that call.
+    """
     set_names(collection, body.names or (), body.remove or ())
+    if is_untaught(collection):
+        return deactivate(collection)
     return enqueue(collection.database, "retrain", method="cfs-em", seed=0)

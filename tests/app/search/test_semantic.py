@@ -9,7 +9,9 @@ from PIL import Image
 
 from app.admin.demo import _crop
 from app.jobs.worker import run_next
+from app.labels.names import starting_guesses
 from app.store.jobs import enqueue
+from app.store.prompts import read_prompts
 from features.registry import identify
 
 pytest.importorskip("onnxruntime", reason="needs the semantic extra")
@@ -37,12 +39,22 @@ def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
     assert (found(image=1), found(text="cat")) == (({"chelsea"}, 0), (set(), 18))
     assert "has to wait" in api.refusal(409, "POST", "/admin/names", json={"names": ["cat"]})
     monkeypatch.setattr("app.ingest.pipeline.BATCH_FILES", 6)
-    seen = []
-    monkeypatch.setattr("app.jobs.worker.Lease.report", lambda *_: seen.append(found(text="cat")))
+    seen, beside = [], []
+
+    def look(*_):
+        # Image 7 is among the second six to be described, and counts as an example before that.
+        seen.append(found(text="cat"))
+        if seen[-1][1] == 12:
+            beside.append(scores(text="cat", image=7) != scores(text="cat", image=13))
+
+    def scores(**body):
+        return [each["score"] for each in api.ok("POST", "/search", json=body)["results"]]
+
+    monkeypatch.setattr("app.jobs.worker.Lease.report", look)
     enqueue(api.collection.database, "features", features=identify("semantic"))
     run_next(api.collection, threading.Event())
     monkeypatch.setattr("app.jobs.worker.Lease.report", lambda *_: None)
-    assert ({"chelsea"}, 12) in seen
+    assert (({"chelsea"}, 12) in seen, set(beside)) == (True, {True})
     assert api.ok("GET", "/status")["features"] == identify("semantic")
 
     for text, subject in {
@@ -86,6 +98,22 @@ def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
         "Chelsea",
         "cup of coffee",
     ]
+
+    # The page sends every name again, of which the renamed one says nothing of cats.
+    api.run_job("/admin/names", names=["Chelsea", "cup of coffee"])
+    with api.collection.database.read() as connection:
+        assert [text for _, text in read_prompts(connection)] == ["cat", "cup of coffee"]
+    many = [f"name {number}" for number in range(499)]
+    assert "At most 500" in api.refusal(422, "POST", "/admin/names", json={"names": many})
+    # "None of these" does not speak of a name that is given later.
+    api.ok("PATCH", "/images/13", json={"no_class": True})
+    api.ok("PATCH", "/images/2", json={"not_labels": ["Chelsea"]})
+    api.run_job("/admin/names", names=["spacecraft"])
+    guessed = dict(starting_guesses(api.collection))
+    assert (guessed[13], 2 in guessed) == (guessed[14], False)
+    last = {"remove": ["Chelsea", "cup of coffee", "spacecraft"]}
+    assert api.post("/admin/names", json=last).status_code == 204
+    assert api.ok("GET", "/status")["model"] is None
 
 
 @pytest.mark.one_backend

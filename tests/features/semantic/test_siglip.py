@@ -7,7 +7,6 @@ from PIL import Image
 from features.neural.embedder import find_model
 from features.registry import identify
 from features.semantic.descriptor import FILES, embed_text
-from features.semantic.zero_shot import surest
 from tests.features.drawing import photographs
 
 pytest.importorskip("onnxruntime", reason="needs the semantic extra")
@@ -37,19 +36,3 @@ def test_embeddings_agree_with_the_model_cards():
     # Without eight bits it is the graph that a GPU runs.
     for eight_bits, least in ((True, 0.98), (False, 0.9999)):
         assert PictureTower(folder, eight_bits).embed(pixels) @ card.image_embeds[0].numpy() > least
-
-
-def test_a_rare_subject_gets_few_starting_guesses_and_none_is_shared():
-    cosines = np.random.default_rng(0).normal(0, 0.01, (500, 2)).astype(np.float32)
-    cosines[:6, 0] += 0.1
-    cosines[100:200, 1] += 0.1
-    cosines[:, 0] += 0.2  # a name that lies near everything
-    rare, common = surest(cosines, [40, 40])
-    assert (set(rare), len(common), set(common) < set(range(100, 200))) == (set(range(6)), 40, True)
-
-
-def test_a_name_that_is_never_the_best_still_gets_its_best_fits():
-    cosines = np.zeros((200, 3), np.float32)
-    cosines[:100, 0], cosines[100:, 1], cosines[:3, 2] = 0.1, 0.1, 0.04
-    apple, _, peach = surest(cosines, [40] * 3)
-    assert (set(peach), set(apple) & set(peach)) == ({0, 1, 2}, set())
