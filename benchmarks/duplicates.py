@@ -1,6 +1,7 @@
 """Duplicates: how many copies are grouped, which is kept, and how long finding them takes.
 
 python -m benchmarks.duplicates copies DATA     copies and edits of photos from DATA's sets
+python -m benchmarks.duplicates notes DATA      copies that alone have a faint note
 python -m benchmarks.duplicates others DATA     the groups among DATA's own files
 python -m benchmarks.duplicates speed COLLECTION RELEASE     beside the source in RELEASE
 """
@@ -16,12 +17,13 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageFont, ImageOps
 
 from app.collection import Collection
 from app.images.duplicates.find import find_duplicates
 from app.images.duplicates.listing import list_duplicates
 from app.settings import Settings
+from features.compare.files import File, compare_files
 
 LOOKALIKE = (sys.executable, "-c", "from app.cli.main import main; main()")
 SETS = ("corel1k", "ucmerced", "grocery", "objects", "corel5k", "products")
@@ -44,6 +46,15 @@ def captioned(picture):
         place, "Summer of 1998", "white", font, "mm", stroke_width=1, stroke_fill="black"
     )
     return picture
+
+
+def noted(picture, chance, levels=30):
+    """With a year in small, faint writing."""
+    place = chance.uniform(0.1, 0.7) * picture.width, chance.uniform(0.1, 0.8) * picture.height
+    font = ImageFont.load_default(max(12, picture.width // 30))
+    ImageDraw.Draw(note := Image.new("RGB", picture.size)).text(place, "1962", (levels,) * 3, font)
+    is_light = picture.convert("L").getpixel((place[0] + 8, place[1] + 6)) > 100
+    return (ImageChops.subtract if is_light else ImageChops.add)(picture, note)
 
 
 COPIES = {
@@ -78,11 +89,26 @@ def timed_find(collection):
         print(f"{run}: {found}, {time.process_time() - start:.1f} s of CPU")
 
 
-def copies(data, per_set="25", seed="7"):
-    chance = random.Random(seed)
-    masters = [
+def sample(data, per_set, chance):
+    return [
         p for s in SETS for p in chance.sample(sorted(Path(data, s).rglob("*.jpg")), int(per_set))
     ]
+
+
+def notes(data, per_set="25", seed="7"):
+    masters, missed = sample(data, per_set, chance := random.Random(seed)), Counter()
+    for master in masters:
+        file = File(master.read_bytes(), 10**8)
+        picture = noted(Image.fromarray(file.pixels), chance)
+        for name, make in COPIES.items():
+            found = compare_files(file, File(make(picture), 10**8))
+            missed[name] += bool(found and found.safe and found.better >= 0)
+    for name, count in missed.items():
+        print(f"{name}: {count} of {len(masters)} advised for deletion")
+
+
+def copies(data, per_set="25", seed="7"):
+    masters = sample(data, per_set, random.Random(seed))
     with TemporaryDirectory() as scratch:
         for number, master in enumerate(masters):
             (folder := Path(scratch, "photos", str(number))).mkdir(parents=True)
@@ -138,4 +164,4 @@ def speed(collection, release):
 
 
 if __name__ == "__main__":
-    {"copies": copies, "others": others, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"copies": copies, "notes": notes, "others": others, "speed": speed}[sys.argv[1]](*sys.argv[2:])

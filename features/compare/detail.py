@@ -47,9 +47,9 @@ def more_detailed(first: Image.Image, second: Image.Image, margin: float = SLIGH
         return -more_detailed(second, first, margin)
     if min(second.size) < BLOCK:
         return int(first.size != second.size)
-    box = _busiest(second)
+    box = busiest(second)
     large, small = (
-        coefficients_of(blocks_of(_window(each, second.size, box, Image.Resampling.LANCZOS)))[:, 1:]
+        coefficients_of(blocks_of(window(each, second.size, box, Image.Resampling.LANCZOS)))[:, 1:]
         for each in (first, second)
     )
     sizes = np.abs(large), np.abs(small)
@@ -70,10 +70,10 @@ def _misfit(copy: Copy, source: Image.Image) -> float:
         grey, source = quantisation.as_stored(grey), quantisation.as_stored(source)
     elif grey.size == source.size:
         return np.inf
-    box = _busiest(grey)
+    box = busiest(grey)
     blocks = blocks_of(grey.crop(box))
     filters = FILTERS[:1] if grey.size == source.size else FILTERS
-    errors = [blocks_of(_window(source, grey.size, box, each)) - blocks for each in filters]
+    errors = [blocks_of(window(source, grey.size, box, each)) - blocks for each in filters]
     if not quantisation:
         error = min(float(np.sqrt(np.square(each).mean())) for each in errors)
         return max(error / ROUNDING - 1, 0)
@@ -93,7 +93,7 @@ def _misfit(copy: Copy, source: Image.Image) -> float:
     return float(outside[best] / OUTSIDE_TOLERANCE + bunching[best] / SPREAD_TOLERANCE)
 
 
-def _busiest(grey: Image.Image) -> tuple[int, int, int, int]:
+def busiest(grey: Image.Image) -> tuple[int, int, int, int]:
     """The window with the most edges, on the grid of blocks."""
     width, height = min(grey.width, WINDOW), min(grey.height, WINDOW)
     small = np.asarray(grey.reduce(BLOCK), np.float32)
@@ -104,7 +104,7 @@ def _busiest(grey: Image.Image) -> tuple[int, int, int, int]:
     return left, top, left + width, top + height
 
 
-def _window(
+def window(
     source: Image.Image, size: tuple[int, int], box: Box, resample: Image.Resampling
 ) -> Image.Image:
     """The part `box` of `source`, as it is when the whole is resized to `size`."""
@@ -116,7 +116,7 @@ def _window(
 
 def _looks_enlarged(grey: Image.Image, scale: float) -> bool:
     """Whether the spectrum falls away beyond what a picture `scale` times as wide can hold."""
-    pixels = np.asarray(grey.crop(_busiest(grey)), np.float32)
+    pixels = np.asarray(grey.crop(busiest(grey)), np.float32)
     height, width = pixels.shape[0] // 2 * 2, pixels.shape[1] // 2 * 2
     power = np.square(cv2.dct(np.ascontiguousarray(pixels[:height, :width])))
     frequency = np.maximum(np.arange(height)[:, None] / height, np.arange(width) / width) / scale

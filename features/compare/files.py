@@ -10,6 +10,7 @@ from PIL import Image
 
 from features.compare.detail import Copy, made_from, more_detailed
 from features.compare.jpeg import read_quantisation
+from features.compare.marks import has_faint_marks
 from features.compare.pixels import (
     Pixels,
     is_print,
@@ -79,7 +80,7 @@ def compare_files(first: File, second: File) -> Verdict | None:
     if lost := (only_second * (better >= 0) or only_first * (better <= 0)):
         return Verdict(False, better, lost)
     kept, other = (first, second) if better >= 0 else (second, first)
-    if _has_finer_marks(other, kept):
+    if _has_own_marks(other, kept):
         return Verdict(False, 0, ("changed",))
     return Verdict(True, better, (_how_it_differs(other, kept),))
 
@@ -137,9 +138,14 @@ def _unexplained(first: File, second: File, one: Pixels, other: Pixels) -> bool:
     return False
 
 
-def _has_finer_marks(file: File, kept: File) -> bool:
-    """Whether an enlargement has additions that are too fine to show at the size of the other."""
-    if file.pixels.size <= kept.pixels.size or file.traits.damaged or kept.traits.damaged:
+def _has_own_marks(file: File, kept: File) -> bool:
+    """Whether it has additions that are faint, or too fine to show at the size of the other."""
+    if file.traits.damaged or kept.traits.damaged or _equal(file, kept):
+        return False
+    steps = file.quantisation if file.pixels.shape[:2] == file.shape else None
+    if has_faint_marks(file.pixels, kept.pixels, steps):
+        return True
+    if file.pixels.size <= kept.pixels.size:
         return False
     # It may have been enlarged from a poorer copy, for which it stands in when it is shrunk again.
     shrunk = Image.fromarray(file.pixels).resize(kept.pixels.shape[1::-1], Image.Resampling.LANCZOS)

@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 import tifffile
-from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageEnhance, PngImagePlugin
+from PIL import ExifTags, Image, ImageChops, ImageCms, ImageDraw, ImageEnhance, PngImagePlugin
 
 from features.compare.files import File, compare_files
 from tests.features.compare.drawing import form, opened, photo, saved, scaled
@@ -123,6 +123,22 @@ def test_a_note_on_an_enlargement_is_not_lost():
     for x in range(800, 812, 2):  # which blur into the face's own colour when shrunk
         pen.line((x, 620, x, 632), (255, 205, 170) if x % 4 else (195, 145, 110))
     assert not safe(master, saved(large, quality=92))
+
+
+@pytest.mark.parametrize("turn", [1, 6])
+@pytest.mark.parametrize(("scale", "quality"), [(0.5, 75), (1, 60), (2, 60)])
+def test_a_faint_note_that_only_the_copy_has_is_not_lost(scale, quality, turn):
+    def copy(picture):
+        (exif := Image.Exif())[ExifTags.Base.Orientation] = turn
+        stored = scaled(picture, scale).rotate(90 * (turn == 6), expand=True)
+        return saved(stored, quality=quality, exif=exif)
+
+    master = saved(photo(), quality=92)
+    ImageDraw.Draw(note := Image.new("RGB", (400, 300))).text(
+        (60, 200), "1962", (30, 30, 30), font_size=13
+    )
+    assert safe(master, copy(opened(master)))
+    assert not safe(master, copy(ImageChops.subtract(opened(master), note)))
 
 
 def test_a_white_fill_is_no_hole():
