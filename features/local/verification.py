@@ -124,7 +124,7 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
     elif evidence.shows_copy():
         # A caption across an object on white would pass for other writing.
         is_captioned = agreement.close < 0.75 and image.is_solid
-        if not is_captioned and differ_in_print(query, image, transform):
+        if differ_in_print(query, image, transform, is_captioned):
             return None
         correlation, tint = agreement.mean, evidence.tint
     else:

@@ -73,6 +73,18 @@ def test_forms_that_differ_in_a_few_words_do_not_match():
     assert match(form(1), form(0)) is None
 
 
+@pytest.mark.parametrize(("fill", "ink"), [("white", "black"), ("navy", "white")])
+def test_logos_that_differ_in_a_letter_do_not_match(fill, ink):
+    def logo(text):
+        pen = ImageDraw.Draw(picture := Image.new("RGB", (400, 400), "white"))
+        pen.ellipse((20, 20, 380, 380), fill, "black", 14)
+        pen.text((200, 200), text, ink, ImageFont.load_default(110), "mm")
+        return picture
+
+    assert match(logo("ABE").reduce(2).rotate(10, fillcolor="white"), logo("ABE"))
+    assert not any(match(logo(text), logo("ABE")) for text in ("ACE", "AXE", "ABS"))
+
+
 def test_colour_decides_between_flavours():
     shots = [studio_shot(ink) for ink in ("#701010", "#704010", "#105020", "#102070")]
     for right, shot in enumerate(shots):
