@@ -135,9 +135,9 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
     stored = {row.id: row.metadata for row in rows.values()}
     decisions, metadata, outcomes = dict(before), dict(stored), []
     removed: dict[int, set[str]] = {}
-    if any(patch.get("undo") for patch in patches):
+    if any(map(_follows_renames, patches)):
         today = read_names(connection).today
-        patches = [_renamed(each, today) if each.get("undo") else each for each in patches]
+        patches = [_renamed(each, today) if _follows_renames(each) else each for each in patches]
     for reference, patch in zip(references, patches, strict=True):
         if (row := rows.get(reference)) is None:
             outcomes.append(not_found(reference))
@@ -174,11 +174,16 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
     return outcomes
 
 
+def _follows_renames(patch: Patch) -> bool:
+    return bool(patch.get("undo") or patch.get("follow_renames"))
+
+
 def _renamed(patch: Patch, today: Callable[[str], str]) -> Patch:
-    """Classes may have been renamed or merged between a change and its undoing."""
-    labels, denied = ([*map(today, patch.get(each) or ())] for each in ("labels", "not_labels"))
-    lists = {"labels": labels, "not_labels": [name for name in denied if name not in labels]}
-    return {name: lists.get(name, value) for name, value in patch.items()}
+    """Classes may have been renamed or merged since the sender read their names."""
+    lists = {field: [*map(today, patch[field])] for field in LISTS if patch.get(field)}
+    if "not_labels" in lists:
+        lists["not_labels"] = [n for n in lists["not_labels"] if n not in lists.get("labels", ())]
+    return {**patch, **lists}
 
 
 def _patched_metadata(old: Metadata | None, patch: Patch) -> Metadata | None:

@@ -100,6 +100,17 @@ def test_undo_leaves_what_another_tab_has_changed(tab, scratch):
     assert labels(scratch) == ONE_LABEL | {"1.jpg": "ship"}
 
 
+def test_an_answer_goes_to_the_class_that_another_tab_has_merged_it_into(tab, scratch):
+    add(scratch, ONE_LABEL | {"ship.jpg": "ship"})
+    visit(tab, "#/teach/grid?class=boat")
+    expect(tab.get_by_text("“boat”, ")).to_be_visible()
+    scratch.api.post("/labels/rename", json={"old": "boat", "new": "ship"}).raise_for_status()
+    button(tab, "Confirm").click()
+    expect(tab.get_by_text("and marked")).to_be_visible()
+    assert set(labels(scratch, labelled=True).values()) == {"ship"}
+    assert labels(scratch)["0.jpg"] == "ship"
+
+
 def test_a_warning_shows_while_it_holds(tab, scratch):
     warning = "The model cannot be read."
     status = scratch.api.get("/status").json() | {"warning": warning}

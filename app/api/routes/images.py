@@ -56,6 +56,8 @@ class ItemPatch(Patch):
     key: str | None = None
     if_version: str | None = None
     """The `version` from an earlier answer. An image whose labels have changed since is left."""
+    follow_renames: bool = False
+    """In the lists, a class's former name means that class, and makes no new one."""
     undo: bool = False
     """These are its `previous` values: what they replace counts as never given."""
 

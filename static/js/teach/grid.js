@@ -96,6 +96,7 @@ function sheet(name, images, ticks, next) {
     const items = images.map(({ id }, index) => ({
       id,
       [boxes[index].checked ? "add_labels" : "add_not_labels"]: [name],
+      follow_renames: true,
     }));
     const members = new Set(items.filter((item) => item.add_labels).map(({ id }) => id));
     function report(_, saved) {

@@ -35,8 +35,8 @@ export function mount(root, signal) {
   }
   const guess = () => queue.images[0]?.guess?.label;
   const answers = {
-    yes: () => guess() && decide({ add_labels: [guess()] }),
-    no: () => guess() && decide({ add_not_labels: [guess()] }),
+    yes: () => guess() && decide({ add_labels: [guess()], follow_renames: true }),
+    no: () => guess() && decide({ add_not_labels: [guess()], follow_renames: true }),
     none: () => decide({ no_class: true }),
     skip: () => decide({ skipped: true }),
   };
@@ -49,7 +49,9 @@ export function mount(root, signal) {
     ArrowRight: answers.skip,
     ...undoKeys,
   };
-  const choices = labelChoices((label) => decide({ add_labels: [label] }), keys, signal);
+  const isClass = (label) => status.classes.some(({ name }) => name === label);
+  const give = (label) => decide({ add_labels: [label], follow_renames: isClass(label) });
+  const choices = labelChoices(give, keys, signal);
   const seeking = classPicker("Look for", "seek", "Whatever teaches the most", signal);
   const lesson = h(
     "div.card.lesson",

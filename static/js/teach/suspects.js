@@ -49,7 +49,7 @@ function card(image) {
     };
     refill(actions, h("p.outcome", outcome), button("Undo", undo, { kind: "quiet" }));
   };
-  const change = { remove_labels: [image.label], add_labels: [label] };
+  const change = { remove_labels: [image.label], add_labels: [label], follow_renames: true };
   const ask = () =>
     refill(
       actions,
