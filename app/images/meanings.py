@@ -23,13 +23,18 @@ class Meanings(NamedTuple):
         return embed_text(self.model, text)
 
 
-def read_meanings(collection: Collection, connection: Connection, state: State) -> Meanings | None:
-    """With `semantic` features, or while the collection is on its way to them."""
+def read_meanings(
+    collection: Collection, connection: Connection, state: State, *, coming: bool = False
+) -> Meanings | None:
+    """With `semantic` features, or while the collection is on its way to them.
+
+    With `coming`, by the model that the settings name, even if another is still in use.
+    """
     features, settings = state.features, collection.settings
-    if not features.startswith("semantic-"):
-        if settings.features != "semantic":
-            return None
+    if settings.features == "semantic" and (coming or not features.startswith("semantic-")):
         features = identify("semantic", settings.neural_model)
+    if not features.startswith("semantic-"):
+        return None
     from features.semantic.descriptor import NAMES, WIDTH
 
     columns = range(len(NAMES) - WIDTH, len(NAMES))

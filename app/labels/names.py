@@ -21,7 +21,7 @@ from app.store.prompts import drop_prompts, read_prompts, save_prompts
 from app.store.text import clean_labels
 from app.store.vectors import Ids
 from features.semantic.zero_shot import name_vector, sort_by_names
-from learning.methods import MAX_CLASSES
+from learning.methods import MAX_CLASSES, TooFewLabels
 from learning.types import Floats32
 
 SAMPLE, BEST_FITS, MAX_ANSWERS = 5_000, 40, 1_000  # images that are sorted among the names
@@ -70,9 +70,15 @@ def starting_guesses(collection: Collection) -> list[tuple[int, int]]:
     """(image id, class id) for the classes taught by name, where no person has said otherwise."""
     with collection.database.read() as connection:
         state, prompts = read_state(connection), read_prompts(connection)
-        if not prompts or not (meanings := read_meanings(collection, connection, state)):
+        if not prompts:
             return []
         ids = collection.selections.get(connection, state, EVERYTHING).ids
+        # On the way to other weights, those in use may be gone.
+        meanings = read_meanings(collection, connection, state, coming=True)
+        if meanings and (meanings.embeddings.rows(ids) < 0).any():
+            meanings = read_meanings(collection, connection, state)
+        if not meanings:
+            return []
         said = read_supervision(connection)
     embeddings, class_ids = meanings.embeddings, [class_id for class_id, _ in prompts]
     vectors = np.array([name_vector(meanings.of_text, text) for _, text in prompts])
@@ -83,6 +89,8 @@ def starting_guesses(collection: Collection) -> list[tuple[int, int]]:
     columns = sort_by_names(embeddings.vectors(embeddings.rows(ids)), vectors, stated)
     labelled = np.isin(ids, [image_id for image_id, _ in said.positives])
     pairs = np.column_stack([ids, np.take(class_ids, columns)])[(columns >= 0) & ~labelled]
+    if len(pairs) < 2 and not said.positives:
+        raise TooFewLabels("Too few pictures fit these names: try other words, or give labels.")
     return [(image_id, class_id) for image_id, class_id in pairs.tolist()]
 
 

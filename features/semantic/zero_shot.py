@@ -21,7 +21,8 @@ _BALANCE = 0.6  # how far the classes are pulled towards equal sizes
 # A picture's height for a name runs from 0 for the typical picture to 1 for its best ones.
 _TYPICAL, _BEST = 0.4, 5  # a quantile, and a count
 _LOOKS_SHARE, _CUT, _SLOPE = 0.6, 0.6, 12
-_CLEAR_FIT = 0.11  # a name whose best cosines are lower may be of no picture at all
+# A name whose best cosines lie below the first may be of no picture, and below the second it is.
+_CLEAR_FIT, _LEAST_FIT = 0.11, 0.08
 
 
 def name_vector(embed: Callable[[str], Floats], name: str) -> Floats:
@@ -63,8 +64,9 @@ def sort_by_names(pictures: Floats, names: Floats, stated: NDArray[np.int8]) -> 
         own = (heights * sureness * ~barred)[np.arange(len(best)), best]
         # Where nearly all pictures have a name, a middling one surely has.
         present = expit(_SLOPE * (own - _CUT * (1 - np.mean(own > 0.5) ** 8)))
-    best[present <= 0.5] = -1
-    return _with_every_name(best, np.where(stated < 0, -np.inf, cosines))
+    cosines[stated < 0] = -1
+    shown = (cosines > _LEAST_FIT).any(axis=0) | (stated > 0).any(axis=0)
+    return _with_every_name(np.where((present > 0.5) & shown[best], best, -1), cosines)
 
 
 def _whitened(pictures: Floats) -> Floats:
@@ -117,7 +119,7 @@ def _with_every_name(best: NDArray[np.intp], cosines: Floats) -> NDArray[np.intp
     """A name with too few pictures to learn from takes its best fits, that others can spare."""
     for name in range(cosines.shape[1]):
         for row in np.argsort(-cosines[:, name], kind="stable"):
-            if (best == name).sum() >= AT_LEAST or cosines[row, name] == -np.inf:
+            if (best == name).sum() >= AT_LEAST or cosines[row, name] <= _LEAST_FIT:
                 break
             if best[row] < 0 or (best == best[row]).sum() > AT_LEAST:
                 best[row] = name

@@ -1,6 +1,7 @@
 """Words, through the real model: turning it on, searching, and teaching by name."""
 
 import io
+import shutil
 import threading
 from random import Random
 
@@ -10,9 +11,12 @@ from PIL import Image
 from app.admin.demo import _crop
 from app.jobs.worker import run_next
 from app.labels.names import starting_guesses
+from app.models.reextract import change_features
 from app.store.jobs import enqueue
 from app.store.prompts import read_prompts
+from features.neural.embedder import find_model
 from features.registry import identify
+from features.semantic import descriptor
 
 pytest.importorskip("onnxruntime", reason="needs the semantic extra")
 data = pytest.importorskip("skimage.data", reason="needs the demo extra")
@@ -114,6 +118,26 @@ def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
     last = {"remove": ["Chelsea", "cup of coffee", "spacecraft"]}
     assert api.post("/admin/names", json=last).status_code == 204
     assert api.ok("GET", "/status")["model"] is None
+    assert "Too few pictures fit" in api.run_job("/admin/names", names=["penguin"])["error"]
+
+
+@pytest.mark.one_backend
+def test_named_classes_survive_a_move_of_the_weights(start, tmp_path):
+    weights = find_model(identify("semantic").partition(":")[2], descriptor.FILES)
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        for file in descriptor.FILES:
+            (tmp_path / name / file).symlink_to(weights / file)
+    api = start(features="semantic", neural_model=tmp_path / "first")
+    for picture in views("chelsea", 3) + views("rocket", 3):
+        api.upload(picture, "x.jpg")
+    change_features(api.collection, api.ok("GET", "/status")["wanted_features"])
+    assert api.run_job("/admin/names", names=["cat", "rocket"])["result"]["activated"]
+    shutil.rmtree(tmp_path / "first")
+    descriptor._tower.cache_clear()  # as a restart does
+    api = start(features="semantic", neural_model=tmp_path / "second")
+    assert change_features(api.collection, api.ok("GET", "/status")["wanted_features"]).model
+    assert [each["count"] for each in api.ok("GET", "/guesses")["items"]] == [3, 3]
 
 
 @pytest.mark.one_backend

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from features.semantic.zero_shot import AT_LEAST, sort_by_names
+from features.semantic.zero_shot import sort_by_names
 
 WIDTH = 96
 
@@ -35,11 +35,11 @@ def test_pictures_of_no_name_are_left_out_and_a_rare_subject_is_found():
     assert (sort(pictures, names[:2]) == np.where(subjects < 2, subjects, -1)).mean() > 0.995
 
 
-def test_a_name_that_no_picture_shows_gets_only_enough_to_train():
+def test_a_name_that_no_picture_shows_gets_none():
     pictures, subjects, names = collection([50] * 6, noise=0.015)
     found = sort(pictures[subjects > 0], names[:2])
-    assert (found == 0).sum() == AT_LEAST
-    assert (found == 1).sum() >= 50 - AT_LEAST
+    assert 0 not in found
+    assert (found == 1).sum() == 50
 
 
 def test_a_few_denials_rule_out_the_subject_that_a_name_was_mistaken_for():
