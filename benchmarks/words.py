@@ -21,7 +21,6 @@ import transformers
 from PIL import Image
 from sklearn.metrics import average_precision_score, f1_score
 
-from app.admin.readiness import check_ready
 from app.collection import Collection
 from app.images.listing import list_images
 from app.ingest.upload import Upload, upload
@@ -35,11 +34,13 @@ from app.store.database import chunks
 from app.store.filters import EVERYTHING, Filter
 from app.store.pictures import digest_of
 from benchmarks.large import build_collection
+from benchmarks.measuring import settings_of
 from features.image.decode import decode
 from features.neural.embedder import find_model
 from features.registry import identify, load
 from features.semantic.descriptor import FILES, embed_picture, embed_text
 from features.semantic.zero_shot import name_vector
+from tests.running import Server
 
 FEATURES = identify("semantic")
 MODEL = FEATURES.partition(":")[2]
@@ -188,20 +189,20 @@ def few_names(data: Path, work: Path) -> Iterator[str]:
 
 
 def common_words(data: Path, work: Path) -> Iterator[str]:
-    """A search among a million images, with each word for the first time."""
+    """A search over HTTP among a million images, when each word is asked for the first time."""
     build_collection(home := work / "1000000", data, 1_000_000, train=False)
-    check_ready(collection := Collection(Settings(data_dir=home)))
-    for words in ("5123", "beach", "7", "jpg", "beach jpg", "51*"):
-        ratios = []
-        for image in (1, 2, 3):
-            times = []
-            for typed in (None, None, words):
-                start = time.process_time()
-                query = Query(image=image, match=False, filter=Filter.parse(q=typed))
-                search_with_words(collection, query)
-                times.append(1000 * (time.process_time() - start))
-            ratios.append(f"{times[2]:.1f} ms against {times[1]:.1f}")
-        yield f"q={words}: first {ratios[0]}, later {ratios[-1]}"
+    with Server(settings_of(home), "--no-worker") as server:
+
+        def milliseconds(image: int, **filters: str) -> float:
+            given = {"image": image, "match": False, **filters}
+            answer = server.api.post("/search", json=given).raise_for_status()
+            return 1000 * answer.elapsed.total_seconds()
+
+        milliseconds(1, q="nothing")
+        for words in ("5123", "beach", "7", "jpg", "beach jpg", "51*"):
+            plain = np.median([milliseconds(image) for image in range(1, 22)])
+            first, *later = (milliseconds(image, q=words) for image in range(1, 22))
+            yield f"{words}: {first:.1f} ms, later {np.median(later):.1f}, no words {plain:.1f}"
 
 
 def speed(data: Path, work: Path) -> Iterator[str]:
