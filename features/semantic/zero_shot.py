@@ -65,7 +65,7 @@ def sort_by_names(pictures: Floats, names: Floats, stated: NDArray[np.int8]) -> 
         # Where nearly all pictures have a name, a middling one surely has.
         present = expit(_SLOPE * (own - _CUT * (1 - np.mean(own > 0.5) ** 8)))
     cosines[stated < 0] = -1
-    shown = (cosines > _LEAST_FIT).any(axis=0) | (stated > 0).any(axis=0)
+    shown = np.asarray(((cosines > _LEAST_FIT) | (stated > 0)).any(axis=0))
     return _with_every_name(np.where((present > 0.5) & shown[best], best, -1), cosines)
 
 
