@@ -37,9 +37,10 @@ def with_words(
     named = connection.execute(select(*classes.c["id", "name"]))
     vocabulary = [(word, class_id) for class_id, name in named for word in words_of(name or "")]
     for word in words:
-        having = 0
-        for token in (source + word for source in sources):
-            having |= sets[token] if token in sets else common.look_up(connection, state, token)
+        tokens = [source + word for source in sources]
+        having = common.look_up(connection, state, [t for t in tokens if t not in sets])
+        for token in tokens:
+            having |= sets.get(token, 0)
         if class_ids := {class_id for each, class_id in vocabulary if fnmatchcase(each, word)}:
             labelled = labels.c.positive, labels.c.class_id.in_(class_ids)
             having |= _bits(select_ids(connection, *labelled, column=labels.c.image_id))
@@ -59,7 +60,7 @@ def load_common_words(connection: Connection, state: State) -> None:
     sets = common.up_to_date(connection, state)
     for token, count in reversed(counts.most_common(KEPT)):
         if count > 1 and count * last >= COMMON * len(sample) and token not in sets:
-            common.look_up(connection, state, token)
+            common.look_up(connection, state, [token])
 
 
 @dataclass
@@ -78,12 +79,18 @@ class _Common:
             self.revision = max(self.revision, state.revision)
             return self.sets
 
-    def look_up(self, connection: Connection, state: State, token: str) -> int:
-        column, test = holding(connection.dialect.name, token)
+    def look_up(self, connection: Connection, state: State, tokens: list[str]) -> int:
+        """The images with any of the tokens. If those are many, the common tokens are kept."""
+        if not tokens:
+            return 0
+        column, test = holding(connection.dialect.name, tokens)
         found = _bits(ids := select_ids(connection, test, column=column))
-        if len(ids) >= COMMON:
+        if len(ids) >= COMMON and len(tokens) > 1:
+            for token in tokens:
+                self.look_up(connection, state, [token])
+        elif len(ids) >= COMMON:
             with self.lock:
-                self.sets = dict([*self.sets.items(), (token, found)][-KEPT:])
+                self.sets = dict([*self.sets.items(), (tokens[0], found)][-KEPT:])
                 self.revision = min(self.revision, state.revision)
         return found
 

@@ -178,15 +178,15 @@ def query_words(typed: str) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def holding(dialect: str, token: str) -> tuple[Any, ColumnElement[bool]]:
-    """A column of image ids, and the test for those with a word, given behind its source."""
+def holding(dialect: str, tokens: Sequence[str]) -> tuple[Any, ColumnElement[bool]]:
+    """A column of image ids, and the test for those with any of these words behind its source."""
+    sqlite = dialect == "sqlite"
+    quoted, star, any_of = ('"{}"', "*", " OR ") if sqlite else ("'{}'", ":*", "|")
     # Words hold only letters and digits, so they need no escaping.
-    word, is_start = token.rstrip("*"), token.endswith("*")
-    if dialect == "sqlite":
-        matches = _fts.c.documents_fts.op("MATCH", is_comparison=True)
-        return _fts.c.rowid, matches(f'"{word}"' + "*" * is_start)
-    query = literal(f"'{word}'" + ":*" * is_start).cast(TSQUERY)
-    return documents.c.image_id, literal_column(VECTOR).bool_op("@@")(query)
+    query = any_of.join(quoted.format(t.rstrip("*")) + star * ("*" in t) for t in tokens)
+    if sqlite:
+        return _fts.c.rowid, _fts.c.documents_fts.op("MATCH", is_comparison=True)(query)
+    return documents.c.image_id, literal_column(VECTOR).bool_op("@@")(literal(query).cast(TSQUERY))
 
 
 def read_documents(connection: Connection, ids: Sequence[int]) -> dict[int, list[str]]:
