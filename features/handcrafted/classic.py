@@ -1,8 +1,8 @@
-"""The default feature set, `classic-2`: colour, texture, layout, the centre and shape."""
+"""The default feature set, `classic-2`: colour, texture, grain, layout, the centre and shape."""
 
 import numpy as np
 
-from features.handcrafted import autocorrelation, color, feature_maps, ltp, shape
+from features.handcrafted import autocorrelation, color, feature_maps, grain, shape
 from features.handcrafted.derivatives import GRID
 from features.handcrafted.feature_maps import blur
 from features.handcrafted.planes import make_planes
@@ -24,20 +24,20 @@ def _covariances(
 # Each block's parts, with their names and weights, in the order of `describe`. The weights serve
 # the search by appearance; a learner weighs the blocks anew.
 _PARTS = {
-    "colour": [(color.BORDER_NAMES, 0.54), (color.CORRELOGRAM_NAMES, 0.15)],
+    "colour": [(color.BORDER_NAMES, 0.42), (color.CORRELOGRAM_NAMES, 0.16)],
     "texture": [
-        (ltp.NAMES, 0.34),
-        (autocorrelation.NAMES, 0.3),
-        *_covariances(_IN_BANDS, "fine_", 0.068, 0.085),
-        *_covariances(_IN_BANDS, "coarse_", 0.068, 0.085),
+        (autocorrelation.NAMES, 0.32),
+        *_covariances(_IN_BANDS, "fine_", 0.072, 0.09),
+        *_covariances(_IN_BANDS, "coarse_", 0.072, 0.09),
     ],
+    "grain": [(grain.GREY_NAMES, 0.6), (grain.COLOUR_NAMES, 0.4)],
     "layout": [
-        ((*feature_maps.COLOR, *feature_maps.CONTRAST), 0.078),
-        (feature_maps.STRUCTURE, 0.115),
-        *_covariances(list(range(len(feature_maps.NAMES))), "", 0.077, 0.085),
+        ((*feature_maps.COLOR, *feature_maps.CONTRAST), 0.11),
+        (feature_maps.STRUCTURE, 0.12),
+        *_covariances(list(range(len(feature_maps.NAMES))), "", 0.082, 0.09),
     ],
-    "centre": _covariances(_IN_CENTRE, "centre_", 0.05, 0.05),
-    "shape": [(shape.NAMES, 0.06), *zip(shape.CONTOUR_NAMES, (0.043, 0.043), strict=True)],
+    "centre": _covariances(_IN_CENTRE, "centre_", 0.053, 0.053),
+    "shape": [(shape.NAMES, 0.018)],
 }
 NAMES = tuple(name for parts in _PARTS.values() for part, _ in parts for name in part)
 BLOCKS = {block: sum(len(part) for part, _ in parts) for block, parts in _PARTS.items()}
@@ -54,14 +54,13 @@ def describe(square: Bytes) -> Floats:
     means, *layout = log_covariance(maps)
     parts = (
         color.autocorrelogram(planes.hsv).ravel(),
-        ltp.histograms(planes),
         autocorrelation.correlations(edges, sharp[0] - blurred[0]),
         *log_covariance(sharp - soft, 0.003)[1:],
         *log_covariance(soft - blurred, 0.005)[1:],
+        *grain.histograms(planes),
         means[: -len(feature_maps.POSITION)],
         *layout,
         *log_covariance(maps[_IN_CENTRE, _CENTRE, _CENTRE])[1:],
-        shape.outline(edges),
-        *shape.contours(edges),
+        shape.contours(edges),
     )
     return np.asarray(np.concatenate(parts, dtype=np.float32) * _WEIGHTS)

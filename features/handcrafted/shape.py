@@ -1,38 +1,47 @@
-"""Shape: where the edges are, and which way they run.
+"""Shape: which pieces of contour the picture has, and roughly where.
 
-These are oriented gradients (Dalal and Triggs, 2005), with a cell's histogram given by its first
-harmonics (Liu et al., 2014), which the pooled derivatives hold already.
+A piece is 3 x 3 cells of oriented gradients (Dalal and Triggs, 2005), with a cell's histogram given
+by its first harmonics (Liu et al., 2014). It is coded by a dictionary of lines, curves and corners,
+as a macrofeature (Boureau et al., 2010). `benchmarks.shape_dictionary` learned that from drawings.
 """
 
-import numpy as np
+from pathlib import Path
 
-from features.handcrafted import derivatives, region_covariance
+import numpy as np
+from scipy.fft import dct
+
+from features.handcrafted import derivatives
 from features.handcrafted.derivatives import GRID
 from features.handcrafted.feature_maps import blur
+from features.handcrafted.patches import cut_patches, thresholds
 from features.jit import Floats
 
-_CELLS = 5
-_HARMONICS = ("edges", "upright", "slanting", "square", "skew")
+DICTIONARY = Path(__file__).with_name("shape.npy")
+_PLACES = GRID // 2 - 2  # of a piece, along a side
+# By spatial frequency, down and across, how many of the codes' principal components are kept.
+_KEPT = np.array([[48, 24, 24], [24, 12, 12], [24, 12, 12]])
 NAMES = tuple(
-    f"{name}_row{row}_column{column}"
-    for name in _HARMONICS
-    for row in range(_CELLS)
-    for column in range(_CELLS)
-)
-CONTOUR_NAMES = region_covariance.names(
-    [f"{name}{place}" for place in ("", "_below", "_beside") for name in _HARMONICS[1:]], "contour_"
+    f"contour{index}_down{down}_across{across}"
+    for (down, across), kept in np.ndenumerate(_KEPT)
+    for index in range(kept)
 )
 
 
-def _tents(cells: int) -> Floats:
-    """(cells, GRID): overlapping windows, so that a small shift changes little."""
-    width = GRID / cells
+def _tents(cells: int, length: int) -> Floats:
+    """(cells, length): overlapping windows, so that a small shift changes little."""
+    width = length / cells
     centres = (np.arange(cells) + 0.5) * width - 0.5
-    weights = np.maximum(1 - np.abs(np.arange(GRID) - centres[:, None]) / width, 0)
+    weights = np.maximum(1 - np.abs(np.arange(length) - centres[:, None]) / width, 0)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-_COARSE, _FINE = _tents(_CELLS), _tents(GRID // 2)
+_CELLS, _REGIONS = _tents(GRID // 2, GRID), np.kron(*[_tents(3, _PLACES)] * 2).T.copy()
+_COSINES = np.kron(*[dct(np.eye(3, dtype=np.float32), norm="ortho", axis=0)] * 2)
+_WANTED = np.arange(_KEPT.max()) < _KEPT.reshape(-1, 1)
+# A row for each word of the dictionary: its filter, its offset and its part in the components.
+_FILTERS, _OFFSETS, _COMPONENTS = (
+    np.ascontiguousarray(part, np.float32) for part in np.hsplit(np.load(DICTIONARY), [45, 46])
+)
 
 
 def edge_maps(pooled: Floats) -> Floats:
@@ -41,14 +50,19 @@ def edge_maps(pooled: Floats) -> Floats:
     return np.asarray(edges / (blur(edges[0], 2) + 2))
 
 
-def outline(edges: Floats) -> Floats:
+def pieces(edges: Floats) -> Floats:
+    """(45, places)."""
+    cells = _CELLS @ edges @ _CELLS.T
+    return cut_patches(cells / np.sqrt(cells[0] + np.float32(0.05)), 3, 1, False, 1.0)
+
+
+def pool_codes(responses: Floats) -> Floats:
+    """(words, places) -> (regions, words)."""
+    excess = responses - thresholds(responses)
+    return np.asarray(np.sqrt(np.maximum(excess, 0, out=excess) @ _REGIONS).T)
+
+
+def contours(edges: Floats) -> Floats:
     """The numbers of `NAMES`."""
-    cells = _COARSE @ edges @ _COARSE.T
-    return np.asarray(cells / np.sqrt(cells[0] + 0.05)).ravel()
-
-
-def contours(edges: Floats) -> tuple[Floats, Floats]:
-    """How edges go on from one place to the next, wherever they are: straight, curved or not."""
-    maps = _FINE @ edges[1:] @ _FINE.T
-    shifted = np.concatenate([maps[:, :-1, :-1], maps[:, 1:, :-1], maps[:, :-1, 1:]])
-    return region_covariance.log_covariance(shifted, 0.003)[1:]
+    codes = pool_codes(_FILTERS @ pieces(edges) - _OFFSETS)
+    return np.asarray((_COSINES @ codes @ _COMPONENTS)[_WANTED])

@@ -28,7 +28,7 @@ def different_bits(one, other):
 def test_identities_and_sizes():
     assert registry.identify("neural", "owner/model") == "neural-1:owner/model"
     assert registry.identify("classic") == registry.latest("classic-1") == "classic-2"
-    for name, size in (("paper-1", 40), ("classic-1", 436), ("classic-2", 799)):
+    for name, size in (("paper-1", 40), ("classic-1", 436), ("classic-2", 856)):
         features = registry.load(name)
         assert features is registry.load(name)
         assert len(set(features.names)) == sum(features.blocks.values()) == size

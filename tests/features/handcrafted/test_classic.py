@@ -1,7 +1,9 @@
 """What `classic` adds, on drawings of known answer and against slow, plain oracles."""
 
+import cv2
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, ndimage
 
 from features.handcrafted import (
@@ -10,7 +12,9 @@ from features.handcrafted import (
     color,
     derivatives,
     feature_maps,
+    grain,
     ltp,
+    patches,
     region_covariance,
 )
 from features.handcrafted.planes import BORDER, make_planes
@@ -127,12 +131,44 @@ def test_structure_features_say_what_their_names_say():
             assert lines[name] > 2 * abs(clutter[name])
 
 
-def test_shape_says_where_edges_are_and_which_way_they_run():
-    square = flat(90)
-    square[26:102, 26:102] = 200
-    found = named(square)
-    assert found["upright_row2_column0"] > 0 > found["upright_row0_column2"]
-    assert found["edges_row2_column1"] > 5 * found["edges_row2_column2"]
+def test_shape_knows_an_outline_in_any_colour_and_a_little_shifted():
+    def of(draw, ground, ink, shift=0):
+        square = flat(ground)
+        draw(square, shift, ink)
+        return classic.describe(square)[-classic.BLOCKS["shape"] :]
+
+    def disc(square, shift, ink):
+        cv2.circle(square, (64 + shift, 64), 40, ink, -1)
+
+    def box(square, shift, ink):
+        cv2.rectangle(square, (26 + shift, 26), (102 + shift, 102), ink, -1)
+
+    for own, other in ((disc, box), (box, disc)):
+        first = of(own, 90, (200, 200, 200))
+        alike = np.linalg.norm(first - of(own, (220, 220, 90), (20, 30, 160), shift=4))
+        assert alike < 0.6 * np.linalg.norm(first - of(other, 90, (200, 200, 200)))
+
+
+@pytest.mark.parametrize("angle", [0, 45, 90, 135])
+def test_grain_names_the_direction_and_fineness_of_stripes(angle):
+    coarse, fine = named(stripes(angle, 0.12)), named(stripes(angle, 0.42))
+    for found in (coarse, fine):
+        strongest = max(grain.GREY_NAMES, key=found.get).split("_")
+        assert abs((int(strongest[-1]) - angle + 90) % 180 - 90) < 25
+    assert coarse[f"coarse_edge_{angle}"] > fine[f"coarse_edge_{angle}"]
+    assert coarse[f"fine_light_line_{angle}"] < fine[f"fine_light_line_{angle}"]
+
+
+@pytest.mark.parametrize("centre", [True, False])
+def test_patches_and_their_code_match_plain_numpy(centre):
+    maps = np.random.default_rng(0).normal(size=(3, 20, 20)).astype(np.float32)
+    windows = sliding_window_view(maps, (4, 4), (1, 2))[:, ::3, ::3].reshape(3, -1, 16)
+    windows = (windows - centre * windows.mean(axis=2, keepdims=True)).transpose(0, 2, 1)
+    expected = windows.reshape(48, -1) / np.sqrt((windows**2).sum(axis=(0, 1)) + 2)
+    found = patches.cut_patches(maps, 4, 3, centre, 2.0)
+    assert found == pytest.approx(expected, abs=1e-5)
+    excess = np.array([found, -found]) - 1.2 * np.sqrt((found**2).mean(axis=0))
+    assert pytest.approx(excess.clip(0).mean(axis=2), abs=1e-5) == patches.signed_means(found).T
 
 
 def test_autocorrelations_ignore_a_turn_but_tell_stripes_from_clutter():
