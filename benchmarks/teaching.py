@@ -37,7 +37,7 @@ def stated(trained: Trained, figures: np.ndarray) -> tuple[float, float]:
     found = [
         (abs(said["value"] - true), said["low"] - 0.005 <= true <= said["high"] + 0.005)
         for each in trained.report["per_class"]
-        if (said := each["precision"])
+        if (said := each["precision"]) and each["guessed"]
         for true in [figures[1, each["class"]]]
     ]
     return tuple(np.mean(found, axis=0)) if found else (np.nan, np.nan)
@@ -89,34 +89,39 @@ def answers(members: np.ndarray, asked: np.ndarray) -> Labels:
     return Labels(tuple(taught.tolist()), said, np.zeros(len(said), bool))
 
 
-def teach(case: Case, seed: int) -> Figures:
-    """From no labels, truthful answers to the suggestions, with a training after 20, 30 and 40"""
-    rng = np.random.default_rng(seed)
-    kept = rng.permutation(len(case.rows))[:900]  # suggestions take no seed
-    wanted = [case.labels.index(name) for name in ("horses", "buses") if name in case.labels]
-    chosen = case.truth[wanted] if wanted else rng.choice(case.truth.max() + 1, 2, replace=False)
-    rows, members = case.rows[kept], np.equal.outer(case.truth[kept], chosen)
-    asked, active, verdicts, errors = np.empty(0, np.intp), None, [], []
-    while len(asked) < 40:
-        labels = answers(members, asked := answer_a_page(rows, members, asked))
-        if len(asked) < 20 or labels.positive.sum(axis=0).max(initial=0) < 2:
+def lessons(case: Case, rows: np.ndarray, members: np.ndarray, asked: np.ndarray) -> Figures:
+    """Answer four pages of suggestions truthfully, and train in between."""
+    active, verdicts, errors, first = None, [], [], len(asked)
+    for page in range(5):
+        asked = answer_a_page(rows, members, asked) if page else asked
+        labels = answers(members, asked)
+        if (page == 1 and not first) or labels.positive.sum(axis=0).max(initial=0) < 2:
             continue
-        trained = fit(case, rows, labels, seed=seed, active=active and active.model)
+        trained = fit(case, rows, labels, active=active and active.model)
         task = Task(np.where(np.isin(np.arange(len(rows)), asked), 0, -1), members)
-        figures = judged(trained, rows, task)
-        errors.append(stated(trained, figures))
+        errors.append(stated(trained, figures := judged(trained, rows, task)))
         if active:
             gain = figures[3].mean() - judged(active, rows, task)[3].mean()
             way = {"better": 1, "worse": -1}.get(trained.report["verdict"], 0)
             verdicts.append((way * gain < 0, way != 0))
         active = trained
     yield "after 40: AP / precision / recall / F1", figures.mean(axis=1) if active else [0] * 4
-    yield "answers that were of a subject", [members[asked].any(axis=1).mean()]
-    yield (
-        "verdicts: the wrong way / not 'no clear difference'",
-        np.mean(verdicts or [[0, 0]], axis=0),
-    )
+    yield "answers that were of a subject", [members[asked[first:]].any(axis=1).mean()]
+    yield "verdicts: the wrong way / either way", np.mean(verdicts or [[0, 0]], axis=0)
     yield "stated precision: error / within its interval", np.nanmean(errors or [[np.nan] * 2], 0)
+
+
+def teach(case: Case, seed: int) -> Figures:
+    """Horses and buses, from no labels"""
+    kept = np.random.default_rng(seed).permutation(len(case.rows))[:900]  # suggestions take no seed
+    wanted = case.truth[[case.labels.index(name) for name in ("horses", "buses")]]
+    return lessons(case, case.rows[kept], np.equal.outer(case.truth[kept], wanted), kept[:0])
+
+
+def improve(case: Case, seed: int) -> Figures:
+    """3 subjects, from 5 labels each"""
+    task = make_task(case.truth, 5, seed)
+    return lessons(case, case.rows, task.members, np.flatnonzero(task.classes >= 0))
 
 
 def doubts(case: Case, seed: int) -> Figures:
@@ -158,6 +163,7 @@ TABLES = {
     "rivals": (rivals, OPEN, 6),
     "untaught": (untaught, ("corel1k",), 10),
     "teach": (teach, ("corel1k",), 6),
+    "improve": (improve, OPEN, 4),
     "doubts": (doubts, ("corel1k", "ucmerced", "grocery"), 10),
     "keywords": (keywords, ("corel5k",), 1),
 }

@@ -8,12 +8,13 @@ from learning.core.gaussians import Gaussians, softmax
 from learning.core.kernels import block_kernel, largest
 from learning.core.odds import presence, shares
 from learning.gp.trees import Trees, run_all
-from learning.stages import KernelDiscriminant, Scaling, Views, familiar
+from learning.stages import KernelDiscriminant, Scaling, Views, familiar, familiarity
 from learning.types import Floats, Integers, Mask
 
 NEIGHBOURS = 8
 LEAVES = ("all", "neighbours")  # and then one for each block, if there are several
-_COMMON = 0.7  # of the blocks' mean is taken from each, since `all` holds it already
+_COMMON = 0.7
+_LEVELLING = 0.8
 _CLUSTER_SHARPNESS = 5
 _DOUBT = 0.04
 
@@ -52,25 +53,45 @@ class Calibration:
     known_share: float  # of the collection, which is of some class
     slopes: Floats  # (C,): with the intercepts, from evidence to log-odds against the background
     intercepts: Floats
+    gains: Floats  # (2, C): see `presence`
     blend: Floats  # (2,): the factors on the formulas' log-odds and on the Gaussians'
     competing: Mask  # (C, C)
 
-    def probabilities(
-        self, values: Floats, leaves: Floats, densities: Floats, caution: float = 0.0
-    ) -> Floats:
-        """(n, C), from the formulas' values. `caution` is taken from the log-odds of any class."""
-        logits = standing_out(values, leaves, self.known_share) * self.slopes + self.intercepts
+    def probabilities(self, values: Floats, whole: Floats, densities: Floats) -> Floats:
+        """(n, C), from the formulas' values, `all` and the Gaussians' densities."""
+        logits = standing_out(values, whole, self.known_share) * self.slopes + self.intercepts
         which = self.blend[0] * (values * self.slopes + self.intercepts) + self.blend[1] * densities
-        # Where nearly all images have a class, a middling one surely has.
-        present = presence(logits - caution, self.competing, 1 + 2 * self.known_share**4)
-        return present * shares(which, self.competing)
+        return presence(logits, self.competing, self.gains) * shares(which, self.competing)
 
 
-def standing_out(values: Floats, leaves: Floats, known_share: float) -> Floats:
+def standing_out(values: Floats, whole: Floats, known_share: float) -> Floats:
     """The evidence against the background. A formula parts a class from the rest of the collection,
     so where that is mostly other classes, `all` tells better what is of none.
     """
-    return np.asarray((1 - known_share) * values + known_share * leaves[0])
+    return np.asarray((1 - known_share) * values + known_share * whole)
+
+
+@dataclass(frozen=True)
+class Levelling:
+    """Evens out how far images' kernel values stray from the usual ones.
+
+    Otherwise those that stray most would rank high for every class, and EM would drift to them.
+    """
+
+    usual: Floats  # (M,)
+    spread: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "Levelling":
+        usual = values.mean(axis=0)
+        return cls(usual, float((values[:1000] - usual).std(axis=1).mean()) + 1e-6)
+
+    def apply(self, values: Floats) -> Floats:
+        """(n, M), in place."""
+        values -= self.usual
+        squares = np.einsum("nm,nm->n", values, values) / values.shape[1] - values.mean(axis=1) ** 2
+        values *= np.maximum(squares / self.spread**2, 0.05)[:, None] ** (-_LEVELLING / 2)
+        return np.add(values, self.usual, out=values)
 
 
 @dataclass(frozen=True)
@@ -78,6 +99,7 @@ class Evidence:
     """For each class, the leaves of its formula, as standard scores over the collection."""
 
     discriminant: KernelDiscriminant  # columns: `all` (C), then background clusters (K)
+    levelling: Levelling
     block_directions: Floats  # (blocks, k + 2, C), each in its own view
     training_values: Floats  # (n, C): `all`, of each of `Neighbours.vectors`
     centres: Floats  # (leaves, C)
@@ -85,20 +107,34 @@ class Evidence:
     def inspect(self, features: Floats, near: Integers) -> tuple[Floats, Floats, Floats]:
         """Leaves (leaves, n, C), cluster scores (n, K), and each row's familiarity (n,)."""
         lifted = self.discriminant.views.embed(features)
-        return self.weigh(lifted, block_kernel(lifted, self.discriminant.landmarks), near)
+        known = familiarity(values := block_kernel(lifted, self.discriminant.landmarks))
+        return *self.weigh(lifted, self.levelling.apply(values), near), known
 
-    def weigh(
-        self, lifted: Floats, values: Floats, near: Integers
-    ) -> tuple[Floats, Floats, Floats]:
+    def weigh(self, lifted: Floats, values: Floats, near: Integers) -> tuple[Floats, Floats]:
         count = self.centres.shape[1]
         whole, clusters = np.split(values @ self.discriminant.directions, [count], axis=1)
         votes = self.training_values[near].mean(axis=1, dtype=np.float32)
-        leaves = (
-            np.array([whole, votes, *lifted[1:] @ self.block_directions]) - self.centres[:, None]
-        )
-        blocks = leaves[len(LEAVES) :]
-        blocks -= _COMMON * blocks.sum(axis=0) / max(len(blocks), 1)
-        return leaves, clusters, np.log(values.max(axis=1) + 1e-30)
+        leaves = np.array([whole, votes, *lifted[1:] @ self.block_directions])
+        leaves -= self.centres[:, None]
+        leaves[len(LEAVES) :] = contrasts(leaves[len(LEAVES) :])
+        return leaves, clusters
+
+
+def contrasts(blocks: Floats) -> Floats:
+    """Each block's evidence (blocks, ...), less most of their mean, which `all` holds already."""
+    return np.asarray(blocks - _COMMON * blocks.sum(axis=0) / max(len(blocks), 1))
+
+
+@dataclass(frozen=True)
+class Formulas:
+    """Each class's tree, with what gives its values the mean and spread of the plain formula's."""
+
+    trees: Trees  # (C, width)
+    gains: Floats  # (C,)
+    shifts: Floats
+
+    def values(self, leaves: Floats) -> Floats:
+        return np.asarray(combine(self.trees, leaves) * self.gains + self.shifts)
 
 
 def combine(trees: Trees, leaves: Floats) -> Floats:
@@ -116,7 +152,7 @@ class Detector:
     scaling: Scaling
     neighbours: Neighbours
     evidence: Evidence
-    trees: Trees  # (C, width)
+    formulas: Formulas
     rivalry: Rivalry
     calibration: Calibration
     novelty_threshold: float
@@ -127,15 +163,15 @@ class Detector:
 
     def synthesize(self, rows: Floats) -> Floats:
         leaves, clusters, _ = self.inspect(rows)
-        logits = combine(self.trees, leaves) * self.calibration.slopes
+        logits = self.formulas.values(leaves) * self.calibration.slopes
         return np.hstack([logits, _CLUSTER_SHARPNESS * clusters])
 
     def posteriors(self, rows: Floats) -> Floats:
         """The classes, then the clusters, which share what the classes leave."""
-        leaves, clusters, familiarity = self.inspect(rows)
+        leaves, clusters, known = self.inspect(rows)
         densities = self.rivalry.densities(leaves[0])
-        values = combine(self.trees, leaves)
-        classes = self.calibration.probabilities(values, leaves, densities)
+        values = self.formulas.values(leaves)
+        classes = self.calibration.probabilities(values, leaves[0], densities)
         # A thin background is mostly doubtful members, which should not attract each other.
         weight = min(2 * (1 - self.calibration.known_share), 1)
         left = weight * np.maximum(1 - classes.sum(axis=1, keepdims=True), 0)
@@ -144,7 +180,7 @@ class Detector:
             1 + np.maximum(values * self.calibration.slopes, 0) / 10
         )
         both = np.hstack([classes, left * softmax(_CLUSTER_SHARPNESS * clusters)])
-        return np.asarray(both * familiar(familiarity, self.novelty_threshold)[:, None])
+        return np.asarray(both * familiar(known, self.novelty_threshold)[:, None])
 
     def novelty(self, rows: Floats) -> Floats:
         return 1 - familiar(self.inspect(rows)[2], self.novelty_threshold)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from learning.types import UNLABELLED, Integers, Mask
+from learning.types import UNLABELLED, Floats, Integers, Mask
 
 _SLIPS = 0.02  # of a class's images may carry an excluded label by mistake
 _TELLING = 3  # images that two classes would share by chance, of which none is evidence
@@ -42,6 +42,15 @@ class Labels:
     def answered(self) -> Mask:
         """(n,): the rows about which anything was said."""
         return np.asarray(self.stated.any(axis=1))
+
+    @cached_property
+    def asked(self) -> Floats:
+        """(C,): about what share of a class's labels answered questions, as its denials did."""
+        denials, labels = (
+            (self.stated < 0).sum(axis=0),
+            self.positive[~self.provisional].sum(axis=0),
+        )
+        return np.asarray(np.minimum(denials / (labels + 1e-6), 1), np.float32)
 
     @cached_property
     def rarest(self) -> Integers:

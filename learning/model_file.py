@@ -9,7 +9,15 @@ import numpy as np
 
 from learning.core.gaussians import Gaussians
 from learning.core.kernels import Kernel
-from learning.detector import Calibration, Detector, Evidence, Neighbours, Rivalry
+from learning.detector import (
+    Calibration,
+    Detector,
+    Evidence,
+    Formulas,
+    Levelling,
+    Neighbours,
+    Rivalry,
+)
 from learning.discriminant.projection import Basis, Projection
 from learning.model import Classifier, HeldOut, Model
 from learning.model_header import FORMAT, UnreadableModel, open_model_file
@@ -29,11 +37,16 @@ _PARTS: dict[str, tuple[Any, str]] = {
     ),
     "detector": (
         Detector,
-        "scaling neighbours evidence trees:cw rivalry calibration novelty_threshold",
+        "scaling neighbours evidence formulas rivalry calibration novelty_threshold",
     ),
-    "calibration": (Calibration, "known_share slopes:c intercepts:c blend:b competing:cc"),
+    "calibration": (Calibration, "known_share slopes:c intercepts:c gains:gc blend:b competing:cc"),
     "neighbours": (Neighbours, "view vectors:nk"),
-    "evidence": (Evidence, "discriminant block_directions:bkc training_values:nc centres:lc"),
+    "evidence": (
+        Evidence,
+        "discriminant levelling block_directions:bkc training_values:nc centres:lc",
+    ),
+    "formulas": (Formulas, "trees:cw gains:c shifts:c"),
+    "levelling": (Levelling, "usual:m spread"),
     "rivalry": (Rivalry, "gaussians starts:c"),
     "gaussians": (Gaussians, "weights:k means:kd whiteners:sdd"),
     "scaling": (Scaling, "centre:d gain:d arcsinh"),

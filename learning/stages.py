@@ -74,9 +74,14 @@ class KernelDiscriminant:
         return self.inspect(rows)[0]
 
     def inspect(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Also how familiar each row is: the log of its kernel value with the nearest landmark."""
+        """Also how familiar each row is."""
         values = block_kernel(self.views.embed(rows), self.landmarks)
-        return values @ self.directions, np.log(values.max(axis=1) + 1e-30)
+        return values @ self.directions, familiarity(values)
+
+
+def familiarity(values: Floats) -> Floats:
+    """The log of each row's kernel value (n, M) with its nearest landmark."""
+    return np.asarray(np.log(values.max(axis=1) + 1e-30))
 
 
 def familiar(familiarity: Floats, threshold: float) -> Floats:

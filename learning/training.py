@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from learning.cfs_em.open_set import OpenConfig, Problem, fit_detector
+from learning.cfs_em.open_set import OpenConfig, fit_detector
 from learning.cfs_em.paper import CONFIGS, Checkpoint, Config, checkpoints
+from learning.cfs_em.problem import Problem
 from learning.core.folds import class_ranks
 from learning.detector import LEAVES, Detector
 from learning.discriminant.projection import Projection
@@ -42,11 +43,14 @@ def silent(share: float, message: str) -> None:
 
 
 def sample_rows(class_ids: Integers, seed: int) -> Integers:
-    """The rows to train on, ascending: classes in proportion, but at least ten rows of each."""
+    """The rows to train on, ascending: only the largest classes are cut, to ten at the least."""
     class_ids = np.asarray(class_ids, np.intp)
-    ranks, sizes = class_ranks(class_ids, np.random.default_rng(seed).random(len(class_ids)))
+    ranks, _ = class_ranks(class_ids, np.random.default_rng(seed).random(len(class_ids)))
     labelled = class_ids != UNLABELLED
-    quotas = np.maximum(MAX_LABELLED * sizes / max(labelled.sum(), 1), 10)
+    counts = np.sort(np.unique(class_ids[labelled], return_counts=True)[1])
+    # If each class from one on were cut to the same size, that size would be:
+    caps = (MAX_LABELLED - counts.cumsum() + counts) / np.arange(len(counts), 0, -1)
+    quotas = max(int(caps.max(initial=0)), 10)
     return np.flatnonzero(ranks < np.where(labelled, quotas, MAX_UNLABELLED))
 
 
@@ -138,7 +142,7 @@ def fit(
             detector, stages = fit_detector(
                 rows, blocks, problem, settings, seed, pool.map, progress
             )
-            return Validated(detector, stages["cgp"], _rounds(stages, problem))
+            return Validated(detector, stages["metric"], _rounds(stages, problem))
         if method in ("dem", "kdem"):
             learner, count = partial(_discriminant_em, kernel=method == "kdem", seed=seed), 1
         else:
@@ -151,7 +155,7 @@ def _rounds(stages: Mapping[str, Floats], problem: Problem) -> list[dict[str, An
     """The share of held-out labels that each stage takes for their image's likeliest class."""
     tested = np.flatnonzero(problem.tested & problem.labels.positive.any(axis=1))
     return [
-        {"round": 1 + (stage == "cgp"), "stage": stage, "chosen": stage == "cgp"}
+        {"round": 1 + (stage == "metric"), "stage": stage, "chosen": stage == "metric"}
         | {"accuracy": float(problem.labels.positive[tested, found[tested].argmax(axis=1)].mean())}
         for stage, found in stages.items()
         if len(tested)
@@ -162,7 +166,7 @@ def _operators(
     model: Model, names: Sequence[str], blocks: Mapping[str, int]
 ) -> list[dict[str, Any]]:
     if isinstance(part := model.classifier, Detector):
-        pairs = zip(model.class_ids, part.trees, strict=True)
+        pairs = zip(model.class_ids, part.formulas.trees, strict=True)
         return [{"class": i} | describe(tree, [*LEAVES, *blocks]) for i, tree in pairs]
     operators = [stage for stage in part.stages if isinstance(stage, Operators)]
     return [describe(tree, names) for stage in operators for tree in stage.trees]

@@ -62,8 +62,7 @@ def fit_cuts(evidence: Floats, labels: Labels, tested: Mask, weights: Floats) ->
     evidence, stated, weights = evidence[used], labels.stated[used], weights[used, None]
     positive, denied = (stated > 0).astype(np.float32), (stated < 0).astype(np.float32)
     silent = weights * (stated == 0)
-    # Denials come from questions, whose other answers are the labels: they count as answers too.
-    asked = np.minimum(denied.sum(axis=0) / (positive.sum(axis=0) + 1e-6), 1)
+    asked = labels.asked  # a question's answers were not chosen for being clear
     yes, at = positive.sum(axis=0), np.nonzero(positive)
     spreads = np.r_[_LOG_SLOPE[1], _CUT[1], np.full(count, _OWN_CUT)]
     centres = np.r_[_LOG_SLOPE[0], _CUT[0], np.zeros(count)]

@@ -42,19 +42,12 @@ class Metric:
         sample = (sample - self.centre) * self.gains
         self.total = sample.T @ sample / len(sample)
         # Neighbours give a metric, which gives better neighbours.
-        self.noise = _gap_scatter(sample, sample, 2)
-        self.noise = _gap_scatter(sample, _unit(self.views(whole=True), self.features[:_SAMPLE]), 3)
+        self.noise = _gap_scatter(sample, nearest_neighbours(sample, 2))
+        near = _nearest_others(_unit(self.views(whole=True), self.features), 3, 2 * _SAMPLE)
+        self.noise = _gap_scatter((self.features - self.centre) * self.gains, near.T)
         view = self.views(whole=True)
         self.neighbours = Neighbours(view, _unit(view, self.features))
-
-    def nearest_others(self) -> Integers:
-        """(n, NEIGHBOURS)."""
-        vectors, found = self.neighbours.vectors, []
-        for start in range(0, len(vectors), 64):
-            values = vectors[start : start + 64] @ vectors.T
-            np.fill_diagonal(values[:, start:], -np.inf)
-            found.append(largest(values, min(NEIGHBOURS, max(len(vectors) - 1, 1))))
-        return np.concatenate(found)
+        self.near = _nearest_others(self.neighbours.vectors, NEIGHBOURS, len(rows))
 
     def views(self, memberships: Floats | None = None, whole: bool = False) -> Views:
         """Given memberships (n, groups), also by what varies within groups. Rows of 0 are out."""
@@ -88,10 +81,20 @@ def _unit(view: Views, features: Floats) -> Floats:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12))
 
 
-def _gap_scatter(rows: Floats, places: Floats, count: int) -> Floats:
-    """The scatter, of trace 1, of the differences between rows whose `places` are nearest."""
-    gaps = np.vstack([rows[:0], *(rows - rows[near] for near in nearest_neighbours(places, count))])
-    return _unit_trace(gaps.T @ gaps)
+def _nearest_others(vectors: Floats, count: int, first: int) -> Integers:
+    """(first, count): those of the first unit vectors."""
+    found = []
+    for start in range(0, min(len(vectors), first), 64):
+        values = vectors[start : start + 64] @ vectors.T
+        np.fill_diagonal(values[:, start:], -np.inf)
+        found.append(largest(values, min(count, max(len(vectors) - 1, 1))))
+    return np.concatenate(found)
+
+
+def _gap_scatter(rows: Floats, near: Integers) -> Floats:
+    """The scatter, of trace 1, of the differences between the first rows and those `near` each."""
+    gaps = (rows[: len(others)] - rows[others] for others in near)
+    return _unit_trace(sum((gap.T @ gap for gap in gaps), np.zeros((rows.shape[1],) * 2, "f4")))
 
 
 def _unit_trace(scatter: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """From log-odds to probabilities, where only some classes exclude each other."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import expit
 
@@ -21,10 +23,13 @@ def rivals(values: Floats, competing: Mask) -> Floats:
     return np.asarray(values @ competing.astype(values.dtype))
 
 
-def presence(logits: Floats, competing: Mask, sharpness: float = 1.0) -> Floats:
-    """The probability of each class or one of its competitors, as against the background."""
-    odds = rivals(np.exp(np.clip(logits, -_LIMIT, _LIMIT)), competing)
-    return np.asarray(expit(sharpness * np.log(odds)))
+def presence(logits: Floats, competing: Mask, gains: Iterable[Floats | float] = (1, 1)) -> Floats:
+    """The probability of each class or one of its competitors, as against the background.
+
+    `gains` multiply its log-odds where they are negative, and where they are positive.
+    """
+    logs = np.log(rivals(np.exp(np.clip(logits, -_LIMIT, _LIMIT)), competing))
+    return np.asarray(expit(logs * np.where(logs < 0, *gains)), np.float32)
 
 
 def shares(logits: Floats, competing: Mask) -> Floats:

@@ -7,6 +7,8 @@ from scipy.linalg import cholesky, solve_triangular
 
 from learning.types import Floats, Integers
 
+NYSTROEM_RIDGE = 2e-3
+
 
 class Ridge:
     """Factors features (n, k) with a weight for each row once, and then serves any targets."""
@@ -38,7 +40,7 @@ def nystroem(values: Floats, landmarks: Integers) -> tuple[Floats, Floats]:
 
     `values` (n, M) are kernel values against the rows numbered in `landmarks`.
     """
-    root = lower_root(values[landmarks], 2e-3)
+    root = lower_root(values[landmarks], NYSTROEM_RIDGE)
     return solve_lower(root, values.T).T, root
 
 

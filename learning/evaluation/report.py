@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from learning.cfs_em.open_set import Problem
+from learning.cfs_em.problem import Problem
 from learning.evaluation.metrics import average_precision, ranked_hits, shortfall, wilson_interval
 from learning.evaluation.splitting import checksums
 from learning.labels import Labels
@@ -18,7 +18,9 @@ _MARGIN = 0.03  # of mAP or of the Brier score: a smaller difference never count
 _STANDARD_ERRORS = 2.5
 _LEAST_LABELS = 3  # pictures, below which a class gets no figures
 _ENOUGH = 0.6  # more labels are asked for while precision or recall may be below this
-_MOST_WORTH = 10  # in trials, of an estimate of precision among background
+_LITTLE = (0.15, 0.5)  # shares of background that count as none, and in full
+_STEEPER, _LOWER, _ASKED_LOWER = 1.8, 1.15, 0.3  # fitted to simulated teaching runs
+_MOST_WORTH = 5  # in trials, of an estimate of precision among background
 
 
 class _Answers(NamedTuple):
@@ -108,24 +110,21 @@ def _precision(
     problem: Problem, column: int, found: Floats, called: Mask, background: float, pictures: int
 ) -> dict[str, float] | None:
     """Of the guesses for the undecided images or, if there are few, for the held-out ones."""
-    stated, known = problem.labels.stated[:, column], problem.labels.known[:, column]
-    answered, members = called & known & problem.tested, (stated > 0) & problem.tested
+    labels, known = problem.labels, problem.labels.known[:, column]
+    answered, members = called & known & problem.tested, labels.positive[:, column]
     count = len(np.unique(problem.groups[answered]))
     seen = float(members[answered].sum() / max(answered.sum(), 1))
     if (called & ~known).sum() < max(0.1 * answered.sum(), 1):
         return wilson_interval(seen, count) if count else None
-    # Labels cannot show how many of the best guesses are wrong, and the probabilities assume that
-    # none is. That flatters a class among background, the more so the worse its labels are found.
-    mean, doubt = (
-        min(float(found[called & ~known].mean()), 0.999),
-        background * (1 - float(found[members].mean())),
-    )
-    estimate = float(expit(logit(mean) + 0.2 - background - 3 * doubt))
-    worth = min(pictures, _MOST_WORTH / (background + 1e-6)) * (1 - 0.8 * doubt)
-    # Denials come from questions about likely members, whose answers do show it.
-    asked = count * min(np.count_nonzero(stated < 0) / members.sum(), 1)
-    weight = asked / (asked + worth / 2)
-    interval = wilson_interval((1 - weight) * estimate + weight * seen, worth + asked)
+    if background < _LITTLE[0] and members[known].all():
+        return None  # it claims nearly everything, and no answer could have shown that wrong
+    # Among background, labels cannot show how many guesses are wrong. It is more than the
+    # probabilities say, and the more so the fewer of the guesses are sure.
+    mean = min(float(found[called & ~known].mean()), 0.999)
+    among = expit(_STEEPER * logit(mean) - _LOWER - _ASKED_LOWER * labels.asked[column])
+    doubt = np.interp(background, _LITTLE, (0, 1))
+    estimate = float(doubt * among + (1 - doubt) * (mean + (seen if count else mean)) / 2)
+    interval = wilson_interval(estimate, min(pictures, _MOST_WORTH / (doubt + 1e-6)))
     return interval | {"high": 1.0} if interval["high"] > 0.95 else interval
 
 

@@ -35,7 +35,7 @@ _MOST_SEEKING = 0.65  # of a page; the rest explores
 _PLAUSIBLE = 0.5  # of the best votes for a class
 _WORTH_ASKING = 0.25
 _BREADTH = 20  # candidates for each question: the surest alone would teach little
-_SUSPECT_ODDS = 12  # by which another class must be likelier
+_SUSPECTS_LANDMARKS = 200
 
 
 class Suspect(NamedTuple):
@@ -133,7 +133,7 @@ def suspects(answered: Floats, labels: Labels, pool: Floats) -> list[Suspect]:
     if len(labels.class_ids) < 2 or not len(judged):
         return []
     rows, size = np.vstack([pool, answered]), len(pool)
-    landmarks = np.concatenate([size + _landmarks(classes), spaced(size, _POOL_LANDMARKS)])
+    landmarks = np.concatenate([size + _landmarks(classes), spaced(size, _SUSPECTS_LANDMARKS)])
     features = nystroem(
         _FittedKernel(rows, classes[:0])(np.arange(len(rows)), landmarks), landmarks
     )[0]
@@ -148,7 +148,9 @@ def suspects(answered: Floats, labels: Labels, pool: Floats) -> list[Suspect]:
     probabilities = softmax(votes * calibrate_logits(votes[some], given[some]))
     rivals = probabilities * (labels.competing[given] & (labels.stated[judged] == 0))
     odds = rivals.max(axis=1) / (probabilities[np.arange(len(given)), given] + 1e-30)
-    worst = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > _SUSPECT_ODDS)]
+    # The more classes there are, the likelier one of them is to win by chance.
+    least = max(1.25 * len(labels.class_ids) ** 0.8, 6)
+    worst = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > least)]
     return [
         Suspect(int(judged[row]), labels.class_ids[rivals[row].argmax()], float(rivals[row].max()))
         for row in worst

@@ -1,5 +1,7 @@
 """A few subjects among background, several labels an image, and the truth of the report."""
 
+import re
+
 import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import check_estimator
@@ -30,6 +32,50 @@ def test_any_share_of_background_is_left_unknown(taught, others):
     found = model.predict(model.encode(new))[0]
     assert (found == new_truth)[new_truth < taught].mean() >= 0.85
     assert (found[new_truth >= taught] >= 0).sum() <= 3
+
+
+@pytest.mark.parametrize(("size", "others", "labelled"), [(8, 4, 4), (9, 1, 6)])
+def test_one_class_does_not_claim_a_tiny_collection(size, others, labelled):
+    rows, truth = clusters([size] * (1 + others))
+    found = guesses(train(rows, first_labels(truth, labelled, 1), NAMES).model, rows)[:, 0]
+    assert found[truth == 0].mean() >= 0.75
+    assert found[truth > 0].mean() <= 0.15
+
+
+def test_among_look_alikes_probabilities_and_the_stated_precision_are_about_true():
+    said, observed, likely = [], [], []
+    for seed in range(3):
+        rows, truth = clusters([50] * 20, noise=1.4, seed=seed)
+        trained = train(rows, labels := first_labels(truth, 10, 3), NAMES, seed=seed)
+        found = trained.model.encode(rows[labels < 0])
+        for each, called in zip(
+            trained.report["per_class"], trained.model.decide(found).T, strict=True
+        ):
+            said.append(each["precision"]["value"])
+            observed.append((truth[labels < 0][called] == each["class"]).mean())
+            likely.append(found[called, each["class"]].mean())
+    assert np.mean(observed) < 0.95, "too easy to tell"
+    assert np.mean(said) == pytest.approx(np.mean(observed), abs=0.12)
+    assert np.mean(likely) == pytest.approx(np.mean(observed), abs=0.15)
+
+
+def test_a_class_that_hardly_stands_out_claims_little_and_promises_little():
+    rows, truth = clusters([50] * 20, noise=2.2)
+    for seed in range(3):
+        labels = np.where(np.isin(np.arange(1000), np.arange(10) + 50 * seed), 0, -1)
+        (report,) = train(rows, labels, NAMES).report["per_class"]
+        assert report["guessed"] < 2 * np.count_nonzero(truth == seed)
+        assert report["needs_labels"]
+
+
+def test_no_precision_is_stated_for_a_lone_class_that_claims_everything():
+    rows, truth = clusters([60])
+    (report,) = train(rows, first_labels(truth, 10), NAMES).report["per_class"]
+    assert (report["guessed"] > 40, report["precision"], report["needs_labels"]) == (
+        True,
+        None,
+        True,
+    )
 
 
 def test_denials_teach():
@@ -63,9 +109,8 @@ def test_formulas_pick_the_block_that_tells():
     given = np.hstack([noise, rows]), first_labels(truth, 10, 2), NAMES * 2
     blocks = {"colour": 12, "texture": 12, "shape": 24}
     formulas = [each["formula"] for each in train(*given, blocks=blocks).report["operators"]]
-    assert all(
-        text.count("shape") > text.count("colour") + text.count("texture") for text in formulas
-    )
+    for text in formulas:  # the heaviest term comes first
+        assert re.match(r"\(*all \+ \(neighbours \* 0.4\)\) \+ \(shape \* (0.[7-9]|1)", text)
     plain = train(*given, blocks=blocks, method=OpenConfig(evolve=False)).report["operators"]
     assert plain[0]["formula"] == "all + (neighbours * 0.4)"
 
@@ -130,7 +175,7 @@ def test_the_estimator_passes_scikit_learns_checks():
 
 
 def test_the_surest_images_keep_an_order_as_stored():
-    rows, truth = clusters([40] * 3, noise=0.3)
+    rows, truth = clusters([40] * 3, noise=0.6)
     stored = train(rows, first_labels(truth, 10), NAMES).model.encode(rows).astype(np.float16)
     assert stored[:40, 0].min() > 0.9
     assert len(np.unique(stored[:40, 0])) >= 3

@@ -156,13 +156,13 @@ def test_constant_features_and_wrong_labels():
 def test_very_many_labels_are_sampled_but_no_class_is_lost(monkeypatch):
     monkeypatch.setattr(training, "MAX_LABELLED", 200)
     monkeypatch.setattr(training, "MAX_UNLABELLED", 50)
-    rows, truth = clusters([3000, 3000, 3])
+    rows, truth = clusters([3000, 3000, 30, 3])
     labels = first_labels(truth, 2000)
     used = sample_rows(labels, seed=0)
-    assert np.bincount(labels[used] + 1).tolist() == [50, 100, 100, 3]
+    assert np.bincount(labels[used] + 1).tolist() == [50, 83, 83, 30, 3]
     result = train(rows[used], labels[used], NAMES)
-    assert (result.report["labelled"], result.report["unlabelled"]) == (203, 50)
-    assert (predicted(result.model, rows[-3:]) == 2).all()
+    assert (result.report["labelled"], result.report["unlabelled"]) == (199, 50)
+    assert (predicted(result.model, rows[-3:]) == 3).all()
 
 
 def test_a_clearly_worse_model_meets_an_objection(trained):

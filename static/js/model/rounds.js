@@ -9,6 +9,7 @@ const STAGES = {
   labels: "The labels alone",
   cgp: "CGP: operators evolve",
   em: "EM: unlabelled images join in",
+  metric: "EM again, in a metric learned from the guesses",
 };
 
 export function roundsChart(rounds) {
@@ -19,7 +20,7 @@ export function roundsChart(rounds) {
   const x = (index) => PLOT.left + ((index + 0.5) / rounds.length) * (PLOT.right - PLOT.left);
   const y = (value) => PLOT.bottom - ((value - low) / (high - low)) * (PLOT.bottom - PLOT.top);
   const describe = ({ round, stage, accuracy }) =>
-    `round ${round}, ${stage === "labels" ? stage : stage.toUpperCase()}: ${percent(accuracy)}`;
+    `round ${round}, ${stage.length > 3 ? stage : stage.toUpperCase()}: ${percent(accuracy)}`;
 
   const gridLine = (value) => [
     svg("line.rule", { x1: PLOT.left, x2: PLOT.right, y1: y(value), y2: y(value) }),
