@@ -60,7 +60,10 @@ def _tempered(calibration: Calibration, logits: Floats, problem: Problem) -> Cal
 
     So the cut moves toward the end of the background's tail, and the odds above it grow slower.
     """
-    raises = np.array([_reach(column) for column in logits[:5000].T])
+    members = problem.labels.positive & problem.tested[:, None]
+    raises = np.array(
+        [_reach(x[:5000], x[own]) for x, own in zip(logits.T, members.T, strict=True)]
+    )
     # What lies below a class's cut may be the other classes, if there are any.
     known = calibration.known_share * (len(raises) > 1)
     doubt = np.interp(known, (0.3, 0.8), (1, 0)) * problem.tested.any()
@@ -69,8 +72,8 @@ def _tempered(calibration: Calibration, logits: Floats, problem: Problem) -> Cal
     return replace(calibration, intercepts=intercepts.astype("f4"), gains=gains.astype("f4"))
 
 
-def _reach(logits: Floats) -> float:
-    """By how much to raise one class's cut."""
+def _reach(logits: Floats, labelled: Floats) -> float:
+    """By how much to raise one class's cut, given its held-out labels' log-odds too."""
     cut = 0.0
     # Labels that hardly stand out lower the cut into the bulk, which shows whole only step by step.
     for step in range(4):
@@ -79,7 +82,9 @@ def _reach(logits: Floats) -> float:
         lower, middle, upper = np.quantile(low, (0.16, 0.5, 0.84))
         toward = 0 if step else _TOWARD_TAIL * (middle + _TAIL * (upper - middle))
         cut = max(cut, toward, middle + _BULK * (middle - lower))
-    return float(cut)
+    # If they rank no higher than any image, the class is most of the collection.
+    rank = np.searchsorted(np.sort(logits), labelled).mean() / len(logits) if len(labelled) else 1
+    return float(cut * np.interp(rank, (0.55, 0.7), (0, 1)))
 
 
 def novelty_threshold(familiarity: Floats) -> float:
