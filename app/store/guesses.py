@@ -11,7 +11,7 @@ from app.progress import Progress, silent
 from app.store.among import AmongIds
 from app.store.database import Database, State
 from app.store.models import load_model, ready_spaces
-from app.store.tables import descriptors, guesses, images, models, predictions
+from app.store.tables import descriptors, images, models, posteriors, predictions
 from app.store.vectors import Ids, pack, unpack
 from learning.model import Model
 from learning.types import Floats32
@@ -44,7 +44,7 @@ def encode_in_batches(database: Database, model_id: int, progress: Progress = si
     # PostgreSQL would take a new model's rows for a single one, and plan joins that never end.
     if done and not database.embedded:
         with database.engine.begin() as connection:
-            connection.execute(text("ANALYZE guesses, predictions"))
+            connection.execute(text("ANALYZE posteriors, predictions"))
 
 
 def merge_guesses(
@@ -58,8 +58,8 @@ def merge_guesses(
             if {source, target} <= set(model.classes):
                 model = model.with_merged({source: target})
                 connection.execute(delete(predictions).where(own))
-                for ids, posteriors in _stored(connection, model_id):
-                    _predict(connection, model, model_id, ids, posteriors)
+                for ids, encoded in _stored(connection, model_id):
+                    _predict(connection, model, model_id, ids, encoded)
         both = select(predictions.c.picture_id).where(own, predictions.c.class_id == target)
         moving = own & (predictions.c.class_id == source)
         twice = predictions.c.picture_id.in_(both.correlate(None))
@@ -71,9 +71,9 @@ def read_posteriors(
     connection: Connection, model_id: int | None, ids: Ids
 ) -> Iterator[tuple[Ids, Floats32]]:
     """Of these images, in batches."""
-    own = and_(guesses.c.model_id == model_id, guesses.c.picture_id == images.c.picture_id)
+    own = and_(posteriors.c.model_id == model_id, posteriors.c.picture_id == images.c.picture_id)
     # An outer join, so that the planner has to start from the ids.
-    query = select(images.c.id, guesses.c.posteriors).outerjoin_from(images, guesses, own)
+    query = select(images.c.id, posteriors.c.vector).outerjoin_from(images, posteriors, own)
     query = query.where(AmongIds(images.c.id))
     for start in range(0, len(ids), BATCH):
         read = connection.execute(query, {"ids": ids[start : start + BATCH].tolist()}).all()
@@ -83,21 +83,21 @@ def read_posteriors(
 
 
 def _stored(connection: Connection, model_id: int | None) -> Iterator[tuple[Ids, Floats32]]:
-    page = select(*guesses.c["picture_id", "posteriors"]).where(guesses.c.model_id == model_id)
-    page, last = page.order_by(guesses.c.picture_id).limit(BATCH), 0
-    while rows := connection.execute(page.where(guesses.c.picture_id > last)).all():
+    page = select(*posteriors.c["picture_id", "vector"]).where(posteriors.c.model_id == model_id)
+    page, last = page.order_by(posteriors.c.picture_id).limit(BATCH), 0
+    while rows := connection.execute(page.where(posteriors.c.picture_id > last)).all():
         last = rows[-1].picture_id
-        yield np.array([row.picture_id for row in rows]), unpack([row.posteriors for row in rows])
+        yield np.array([row.picture_id for row in rows]), unpack([row.vector for row in rows])
 
 
 def _predict(
-    connection: Connection, model: Model, model_id: int | None, ids: Ids, posteriors: Floats32
+    connection: Connection, model: Model, model_id: int | None, ids: Ids, encoded: Floats32
 ) -> None:
-    rows, columns = np.nonzero(model.decide(posteriors))
+    rows, columns = np.nonzero(model.decide(encoded))
     parts = (
         ids[rows],
         np.take(model.classes, columns),
-        model.probabilities(posteriors)[rows, columns],
+        model.probabilities(encoded)[rows, columns],
     )
     if found := [
         {"model_id": model_id, "picture_id": i, "class_id": class_id, "probability": min(p, 1.0)}
@@ -121,13 +121,13 @@ def _encode_next(database: Database, connection: Connection, state: State, model
         return 0
     ids, picture_ids, vectors = zip(*rows, strict=True)
     model = load_model(database, state, model_id)
-    posteriors = model.encode(unpack(vectors))
-    packed = zip(picture_ids, pack(posteriors), strict=True)
+    encoded = model.encode(unpack(vectors))
+    packed = zip(picture_ids, pack(encoded), strict=True)
     connection.execute(
-        insert(guesses),
-        [{"model_id": model_id, "picture_id": i, "posteriors": p} for i, p in packed],
+        insert(posteriors),
+        [{"model_id": model_id, "picture_id": i, "vector": p} for i, p in packed],
     )
-    _predict(connection, model, model_id, np.array(picture_ids), posteriors)
+    _predict(connection, model, model_id, np.array(picture_ids), encoded)
     connection.execute(
         update(models).where(models.c.id == model_id).values(encoded_through=ids[-1])
     )

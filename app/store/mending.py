@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from app.store.database import State
 from app.store.pictures import PictureFacts
-from app.store.tables import descriptors, guesses, images, models, pictures, predictions
+from app.store.tables import descriptors, images, models, pictures, posteriors, predictions
 from app.store.verdicts import verdicts
 
 
@@ -23,7 +23,7 @@ def replace_facts(connection: Connection, state: State, facts: Mapping[int, Pict
     ids, own = list(facts), descriptors.c.features == state.features
     connection.execute(delete(descriptors).where(own, descriptors.c.picture_id.in_(ids)))
     affected = select(models.c.id).where(models.c.features == state.features)
-    for table in (guesses, predictions):
+    for table in (posteriors, predictions):
         these = table.c.model_id.in_(affected), table.c.picture_id.in_(ids)
         connection.execute(delete(table).where(*these))
     compared = verdicts.c.first_id.in_(ids) | verdicts.c.second_id.in_(ids)

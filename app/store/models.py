@@ -11,7 +11,7 @@ from app.errors import Conflict, NotFound
 from app.store.classes import read_classes
 from app.store.database import Database, Space, State
 from app.store.images import AnyRow
-from app.store.tables import collection, descriptors, guesses, models, predictions
+from app.store.tables import collection, descriptors, models, posteriors, predictions
 from learning.model_header import UnreadableModel, check_model_file
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def ready_spaces(connection: Connection) -> list[Space]:
 
 
 def drop_guesses(connection: Connection, model_ids: Sequence[int | None]) -> None:
-    for table in (guesses, predictions):
+    for table in (posteriors, predictions):
         connection.execute(delete(table).where(table.c.model_id.in_(model_ids)))
     connection.execute(update(models).where(models.c.id.in_(model_ids)).values(encoded_through=0))
 

@@ -15,7 +15,15 @@ from app.store.blob_leases import lease_blobs, note_purge
 from app.store.blobs import KINDS, Blobs, Kind
 from app.store.database import Database, State, chunks
 from app.store.loose_blobs import clear_loose, due_blobs, insert_loose
-from app.store.tables import Presence, descriptors, guesses, images, models, pictures, predictions
+from app.store.tables import (
+    Presence,
+    descriptors,
+    images,
+    models,
+    pictures,
+    posteriors,
+    predictions,
+)
 from app.store.words import embedded
 
 log = logging.getLogger(__name__)
@@ -80,7 +88,7 @@ def drop_pictures(connection: Connection, state: State, ids: Iterable[int | None
         removal = delete(pictures).where(these, ~_SHOWN).returning(pictures.c.id)
         gone = connection.scalars(removal).all()
         # Naming the models lets the primary key find the rows.
-        for table in (guesses, predictions):
+        for table in (posteriors, predictions):
             any_model = table.c.model_id.in_(select(models.c.id))
             connection.execute(delete(table).where(any_model, table.c.picture_id.in_(gone)))
         # A deleted file is known again without its captions and places.

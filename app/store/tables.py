@@ -165,19 +165,19 @@ models = numbered(
     Column("features", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("used_revision", BigInteger, nullable=False),  # when it was last active, or about to be
-    Column("encoded_through", BigInteger, nullable=False),  # the last descriptor in `guesses`
+    Column("encoded_through", BigInteger, nullable=False),  # the last descriptor in `posteriors`
     Column("objection", Text),
     Column("report", JSON, nullable=False),
     Column("layout", JSON, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
 
-guesses = Table(
-    "guesses",
+posteriors = Table(
+    "posteriors",
     schema,
     Column("model_id", Id, primary_key=True),
     Column("picture_id", Id, primary_key=True),
-    Column("posteriors", LargeBinary, nullable=False),  # little-endian float16
+    Column("vector", LargeBinary, nullable=False),  # little-endian float16
     sqlite_with_rowid=False,
 )
 

@@ -21,7 +21,7 @@ from sqlalchemy import (
 
 from app.store.among import AmongIds
 from app.store.database import Database, Space, chunks
-from app.store.tables import descriptors, guesses, images, present
+from app.store.tables import descriptors, images, posteriors, present
 from learning.retrieval.ranking import Points
 
 Ids = NDArray[np.int64]
@@ -121,11 +121,11 @@ def _located(space: Space, rows: Sequence[Row[int, bytes, bytes]]) -> Located:
     rows = [r for r in rows if r[1] is not None and (space.model_id is None or r[2] is not None)]
     if not rows:
         return NOTHING
-    ids, vectors, posteriors = zip(*rows, strict=True)
+    ids, vectors, encoded = zip(*rows, strict=True)
     empty = np.empty((len(rows), 0), np.float32)
     return Located(
         np.array(ids),
-        Points(unpack(vectors), empty if space.model_id is None else unpack(posteriors)),
+        Points(unpack(vectors), empty if space.model_id is None else unpack(encoded)),
     )
 
 
@@ -140,7 +140,7 @@ _BY_ID = (
     select(
         images.c.id,
         _of_picture(descriptors.c.vector, descriptors.c.features == bindparam("features")),
-        _of_picture(guesses.c.posteriors, guesses.c.model_id == bindparam("model")),
+        _of_picture(posteriors.c.vector, posteriors.c.model_id == bindparam("model")),
     )
     .where(present.is_(True), AmongIds(images.c.id))
     .order_by(images.c.id)

@@ -167,7 +167,10 @@ def _move_guesses(class_ids: dict[str, int]) -> None:
     op.drop_index("guesses_label_ix")
     op.drop_column("guesses", "label")
     op.drop_column("guesses", "probability")
-    op.execute("ALTER TABLE guesses RENAME COLUMN code TO posteriors")
+    op.execute("ALTER TABLE guesses RENAME COLUMN code TO vector")
+    op.rename_table("guesses", "posteriors")
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute("ALTER TABLE posteriors RENAME CONSTRAINT guesses_pk TO posteriors_pk")
 
 
 def _by_id(report: dict[str, Any], class_ids: dict[str, int]) -> dict[str, Any]:

@@ -119,9 +119,9 @@ def test_a_dropped_table_is_built_again(indexed, cli):
 def test_points_are_read_by_key_for_a_model_that_the_statistics_lack(indexed):
     with indexed.collection.database.write() as (connection, state):
         run = connection.exec_driver_sql
-        run("INSERT INTO guesses SELECT 1, n, '' FROM generate_series(1, 4000) n")
+        run("INSERT INTO posteriors SELECT 1, n, '' FROM generate_series(1, 4000) n")
         run("ANALYZE")
-        run("INSERT INTO guesses SELECT 2, picture_id, posteriors FROM guesses")
+        run("INSERT INTO posteriors SELECT 2, picture_id, vector FROM posteriors")
         bound = {"features": state.features, "model": 2, "ids": list(range(1, 25))}
         plan = run(f"EXPLAIN {_BY_ID.compile(connection)}", bound).scalars().all()
     [lookup] = [line for line in plan if "model_id" in line]
