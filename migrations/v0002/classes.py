@@ -164,13 +164,16 @@ def _move_guesses(class_ids: dict[str, int]) -> None:
     op.create_index(
         "predictions_class_id_ix", "predictions", ["model_id", "class_id", "picture_id"]
     )
-    op.drop_index("guesses_label_ix")
-    op.drop_column("guesses", "label")
-    op.drop_column("guesses", "probability")
-    op.execute("ALTER TABLE guesses RENAME COLUMN code TO vector")
-    op.rename_table("guesses", "posteriors")
-    if op.get_bind().dialect.name == "postgresql":
-        op.execute("ALTER TABLE posteriors RENAME CONSTRAINT guesses_pk TO posteriors_pk")
+    op.create_table(
+        "posteriors",
+        sa.Column("model_id", ID, nullable=False),
+        sa.Column("picture_id", ID, nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("model_id", "picture_id", name="posteriors_pk"),
+        sqlite_with_rowid=False,
+    )
+    op.execute("INSERT INTO posteriors SELECT model_id, picture_id, code FROM guesses")
+    op.drop_table("guesses")
 
 
 def _by_id(report: dict[str, Any], class_ids: dict[str, int]) -> dict[str, Any]:
