@@ -82,9 +82,12 @@ def _reach(logits: Floats, labelled: Floats) -> float:
         lower, middle, upper = np.quantile(low, (0.16, 0.5, 0.84))
         toward = 0 if step else _TOWARD_TAIL * (middle + _TAIL * (upper - middle))
         cut = max(cut, toward, middle + _BULK * (middle - lower))
-    # If they rank no higher than any image, the class is most of the collection.
+    # If it claims nearly all, or its labels rank like any image, it is most of the collection.
     rank = np.searchsorted(np.sort(logits), labelled).mean() / len(logits) if len(labelled) else 1
-    return float(cut * np.interp(rank, (0.55, 0.7), (0, 1)))
+    rarity = min(
+        np.interp(rank, (0.55, 0.7), (0, 1)), np.interp(np.mean(logits > 0), (0.6, 0.8), (1, 0))
+    )
+    return float(cut * rarity)
 
 
 def novelty_threshold(familiarity: Floats) -> float:

@@ -170,6 +170,11 @@ class Run:
         values = standing_out(self.formulas()[1], self.fit.values, known_share)
         return np.asarray(values / units(values))
 
+    def unit(self, known_share: float) -> Floats:
+        """(C,). Each run has its own, so that a cut from the folds suits the final model."""
+        values = standing_out(self.formulas()[1], self.fit.values, known_share)
+        return np.asarray(units(values), np.float32)
+
     def rivalry(self) -> Rivalry:
         return fit_rivalry(self.fit.values[self.used], self.memberships[self.used])
 

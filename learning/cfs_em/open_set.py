@@ -4,7 +4,7 @@ The folds run side by side, because each E-step is calibrated on the labels that
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,7 @@ def fit_detector(
     progress(0.15, "Evolving operators")
     guesses, trees, stages = _first_round(metric, problem, config, seed, each, progress)
     memberships = np.asarray(np.mean(guesses, axis=0))
+    known = problem.known_share(memberships)
     clusters = cluster_background(metric.neighbours.vectors, memberships, seed)
 
     def second_round(memberships: Floats, trees: Trees, used: Mask) -> tuple[Evidence, ev.Run]:
@@ -76,8 +77,14 @@ def fit_detector(
         evidence, run = second_round(guesses[fold], trees[fold], folds != fold)
         held, space = np.maximum(folds, 0) == fold, run.space
         leaves, _ = evidence.weigh(space.lifted[:, held], space.values[held], metric.near[held])
-        values = run.formulas()[0].values(leaves)
-        return held, values, leaves[0], run.rivalry().densities(leaves[0]), space.familiarity[held]
+        values, unit = run.formulas()[0].values(leaves), run.unit(known)
+        return (
+            held,
+            values / unit,
+            leaves[0] / unit,
+            run.rivalry().densities(leaves[0]),
+            space.familiarity[held],
+        )
 
     values, whole, densities = np.empty((3, *labels.stated.shape), np.float32)
     familiarity = np.empty(len(rows), np.float32)
@@ -93,6 +100,7 @@ def fit_detector(
     present = np.clip(rivals(found, labels.competing), 1e-6, 1 - 1e-6)
     memberships = problem.clamp(found / present * expit(_SHARPENING * logit(present)))
     evidence, run = second_round(memberships, trees[-1], np.ones(len(rows), bool))
+    calibration = replace(calibration, slopes=calibration.slopes / run.unit(known))
     parts = metric.scaling, metric.neighbours, evidence, run.formulas()[0], run.rivalry()
     return Fitted(Detector(*parts, calibration, threshold), stages)
 

@@ -116,8 +116,8 @@ def _precision(
     seen = float(members[answered].sum() / max(answered.sum(), 1))
     if (called & ~known).sum() < max(0.1 * answered.sum(), 1):
         return wilson_interval(seen, count) if count else None
-    if background < _LITTLE[0] and members[known].all():
-        return None  # it claims nearly everything, and no answer could have shown that wrong
+    if background < _LITTLE[1] and members[known].all():
+        return None  # it claims most images, and no answer could have shown that wrong
     # Among background, labels cannot show how many guesses are wrong. It is more than the
     # probabilities say, and the more so the fewer of the guesses are sure.
     mean = min(float(found[called & ~known].mean()), 0.999)
