@@ -23,7 +23,10 @@ for subject in dict.fromkeys([*FIRST_IN_HELP, *subjects]):
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # imports and scans make many objects and hardly any garbage
+    # Imports and scans make many objects and hardly any garbage. The first search for it can wait
+    # until the imports are over.
+    gc.set_threshold(500_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     configure_logging("WARNING")
     try:
         status = cli(sys.argv[1:] or ["--help"], standalone_mode=False)

@@ -5,8 +5,8 @@ harmonic that cancels a turn of the picture (Liu et al., 2014).
 """
 
 import numpy as np
+from numpy.fft import fft2, ifftshift
 from numpy.typing import NDArray
-from scipy.fft import fft2, ifftshift
 
 from features.handcrafted.derivatives import GRID
 from features.jit import Floats

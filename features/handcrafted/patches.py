@@ -43,7 +43,9 @@ def thresholds(responses: Floats) -> Floats:
     for values in responses:
         for place in range(len(values)):
             squares[place] += values[place] * values[place]
-    return np.asarray(_THRESHOLD * np.sqrt(squares / np.float32(len(responses))))
+    for place in range(len(squares)):
+        squares[place] = _THRESHOLD * np.sqrt(squares[place] / np.float32(len(responses)))
+    return squares
 
 
 @kernel

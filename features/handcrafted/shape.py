@@ -8,7 +8,6 @@ as a macrofeature (Boureau et al., 2010). `benchmarks.shape_dictionary` learned 
 from pathlib import Path
 
 import numpy as np
-from scipy.fft import dct
 
 from features.handcrafted import derivatives
 from features.handcrafted.derivatives import GRID
@@ -36,7 +35,10 @@ def _tents(cells: int, length: int) -> Floats:
 
 
 _CELLS, _REGIONS = _tents(GRID // 2, GRID), np.kron(*[_tents(3, _PLACES)] * 2).T.copy()
-_COSINES = np.kron(*[dct(np.eye(3, dtype=np.float32), norm="ortho", axis=0)] * 2)
+_DCT = np.cos(np.pi / 3 * np.outer(range(3), (0.5, 1.5, 2.5))) * np.sqrt(
+    [[1 / 3], [2 / 3], [2 / 3]]
+)
+_COSINES = np.kron(_DCT, _DCT).astype(np.float32)
 _WANTED = np.arange(_KEPT.max()) < _KEPT.reshape(-1, 1)
 # A row for each word of the dictionary: its filter, its offset and its part in the components.
 _FILTERS, _OFFSETS, _COMPONENTS = (
