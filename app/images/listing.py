@@ -15,6 +15,7 @@ from app.index.filter_cache import changed_since, contains
 from app.store.classes import find_classes
 from app.store.database import Connection, Database, State, read_state
 from app.store.filters import Filter
+from app.store.guess_counts import count_guesses
 from app.store.guesses import read_posteriors
 from app.store.models import load_model
 from app.store.text import clean_labels
@@ -91,10 +92,8 @@ def select_in_order(
 
 def count_unknown(collection: Collection) -> int | None:
     """How many images the active model takes for no class."""
-    with collection.database.read() as connection:
-        if (state := read_state(connection)).model_id is None:
-            return None
-        return len(collection.selections.get(connection, state, Filter(guessed=False)).ids)
+    database = collection.database
+    return None if database.state().model_id is None else count_guesses(database)[None]
 
 
 @lru_cache(maxsize=1)

@@ -9,7 +9,7 @@ from app.collection import Collection
 from app.errors import NotFound
 from app.images.addresses import thumbnail_query
 from app.store.classes import read_classes
-from app.store.database import Connection, State, read_state
+from app.store.database import Connection, Database, State, read_state
 from app.store.folders import folder_counts
 from app.store.listings import Facet, count_images, image_rows, read_sources
 from app.store.prompts import read_prompts
@@ -99,14 +99,14 @@ def get_image(collection: Collection, image_id: int) -> ImageDetail:
     raise no_image(image_id)
 
 
-def count_by(collection: Collection, facet: Facet) -> list[Count]:
-    counts = count_images(collection.database, facet)
+def count_by(collection: Collection, facet: Facet | Literal["guess"]) -> list[Count]:
+    counts = _counts(collection.database, facet)
     return [Count(name, counts[name]) for name in sorted(counts, key=str.casefold)]
 
 
 def list_classes(collection: Collection, facet: Literal["label", "guess"]) -> list[ClassCount]:
     """A class that is taught by name is listed even with no label."""
-    counts = count_images(collection.database, facet)
+    counts = _counts(collection.database, facet)
     with collection.database.read() as connection:
         named = {class_id for class_id, _ in read_prompts(connection)} if facet == "label" else ()
         classes = read_classes(collection.database, read_state(connection))
@@ -129,6 +129,16 @@ def list_folders(collection: Collection, parent: str) -> list[Count]:
 
 def no_image(image_id: int) -> NotFound:
     return NotFound(f"There is no image with the id {image_id}.")
+
+
+def _counts(database: Database, facet: Facet | Literal["guess"]) -> dict[str, int]:
+    if facet != "guess":
+        return count_images(database, facet)
+    from app.store.guess_counts import count_guesses  # slow to import
+
+    counts = count_guesses(database)
+    names = read_classes(database, database.state()).names
+    return {names[class_id]: count for class_id, count in counts.items() if class_id is not None}
 
 
 def _image(row: Sequence[Any], root: str) -> Image:

@@ -9,14 +9,12 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Integer,
-    Select,
     Text,
     and_,
     bindparam,
     cast,
     exists,
     func,
-    literal_column,
     select,
 )
 
@@ -37,7 +35,7 @@ from app.store.tables import (
 )
 from app.store.text import readable
 
-Facet = Literal["label", "guess", "folder", "labelled"]
+Facet = Literal["label", "folder", "labelled"]
 
 
 class Source(NamedTuple):
@@ -80,13 +78,9 @@ def count_images(database: Database, facet: Facet | None) -> dict[str, int]:
     """How many images have each value or, with no facet, there are. Sub-folders count apart."""
     with database.read() as connection:
         state = read_state(connection)
-        # Labelling changes no prediction, and counting those is the slowest.
-        last_change = connection.scalar(_LAST_CONTENT if facet in (None, "guess") else _LAST_CHANGE)
-        as_of = state._replace(revision=last_change or 0, purged_revision=0, duplicates_revision=0)
-        counts = _counts(database, facet, as_of)
-        if facet == "guess":
-            counts = counts - _by_name(database, connection, _DENIED, state.model_id)
-    return counts
+        last_change = connection.scalar(_LAST_CHANGE if facet else LAST_CONTENT)
+    as_of = state._replace(revision=last_change or 0, purged_revision=0, duplicates_revision=0)
+    return _counts(database, facet, as_of)
 
 
 @lru_cache(maxsize=8)
@@ -100,25 +94,10 @@ def _counts(database: Database, facet: Facet | None, state: State) -> Counter[st
             return Counter({"": connection.execute(_LABELLED).scalar_one()})
         if facet == "folder":
             return Counter(dict(connection.execute(_FOLDERS).all()))
-        return _by_name(
-            database, connection, _PREDICTED if facet == "guess" else None, state.model_id
-        )
-
-
-def _by_name(
-    database: Database, connection: Connection, query: Select[int, int] | None, model_id: int | None
-) -> Counter[str]:
-    by_class = (
-        count_labels(connection)
-        if query is None
-        else dict(connection.execute(query, {"model": model_id}).all())
-    )
-    # Read afterwards, so that it has any class that was made meanwhile.
-    names = read_classes(database, read_state(connection)).names
-    counts: Counter[str] = Counter()
-    for class_id, count in by_class.items():
-        counts[names[class_id]] += count
-    return +counts
+        by_class = count_labels(connection)
+        # Read afterwards, so that it has any class that was made meanwhile.
+        names = read_classes(database, read_state(connection)).names
+    return Counter({names[class_id]: count for class_id, count in by_class.items()})
 
 
 def _lines(*fields: ColumnElement[Any]) -> ColumnElement[str]:
@@ -140,24 +119,11 @@ not_denied = and_(
     .correlate(images, predictions),
 )
 _LAST_CHANGE = select(func.max(images.c.revision))
-_LAST_CONTENT = select(func.max(images.c.content_revision))
+LAST_CONTENT = select(func.max(images.c.content_revision))
 _OWN = predictions.c.picture_id == images.c.picture_id, predictions.c.model_id == bindparam("model")
 _FOLDERS = select(images.c.folder, func.count()).where(present).group_by(images.c.folder)
 _LABELLED = select(func.count(labels.c.image_id.distinct())).where(
     labels.c.positive, labels.c.image_id.not_in(select(images.c.id).where(absent))
-)
-_PREDICTED = (
-    select(predictions.c.class_id, func.count())
-    .where(present.is_(True), *_OWN)
-    .group_by(predictions.c.class_id)
-)
-_DENYING = select(labels.c.image_id).where(~labels.c.positive).union(select(reviews.c.image_id))
-# The sum keeps the planner from starting at the predictions, which are many.
-_DENIED = (
-    select(predictions.c.class_id + 0, func.count())
-    .where(images.c.id.in_(_DENYING), present.is_(True), ~not_denied)
-    .where(predictions.c.picture_id == images.c.picture_id + 0, _OWN[1])
-    .group_by(literal_column("1"))
 )
 _LABELS = select(_lines(labels.c.position, cast(labels.c.positive, Integer), classes.c.name)).where(
     labels.c.image_id == images.c.id, labels.c.class_id == classes.c.id

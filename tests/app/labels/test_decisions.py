@@ -3,7 +3,7 @@
 import pytest
 
 from app.store.labels import merge_decisions, read_supervision
-from tests.drawing import draw
+from tests.drawing import KINDS, draw
 
 FIELDS = ("labels", "not_labels", "no_class", "confirmed", "skipped")
 
@@ -133,3 +133,17 @@ def test_a_rename_never_merges_with_a_class_that_only_a_model_knows(api):
     api.ok("POST", "/labels/rename", json={"old": "boxes", "new": "dots"})
     assert set(api.images(guess="dots")) == boxes
     assert api.images(guess="dots (former)")
+
+
+def test_guesses_are_counted_by_image_and_not_by_picture(api):
+    ids = api.fill(per_kind=10, labelled=6)
+    api.run_job("/admin/retrain", method="dem")
+    for key in ("a", "b", "replaced"):
+        api.upload(draw("dots", 50), key, key=key)
+    api.upload(draw("boxes", 51), "replaced", key="replaced")
+    api.upload(draw("stripes", 52), "replaced", key="replaced")
+    api.ok("DELETE", f"/images/{max(ids.values())}")
+    counts = api.ok("GET", "/guesses")
+    assert counts["unknown"] == len(api.images(guessed=False))
+    listed = {each["name"]: each["count"] for each in counts["items"]}
+    assert listed == {kind: len(api.images(guess=kind)) for kind in KINDS}
