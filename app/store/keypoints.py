@@ -18,10 +18,8 @@ from sqlalchemy import (
 )
 
 from app.store.among import AmongIds
-from app.store.backfill import Lack
 from app.store.database import State
 from app.store.tables import Id, images, pictures, present, schema
-from app.store.vectors import select_ids
 
 BATCH = 20_000
 
@@ -40,7 +38,7 @@ keypoints = Table(
 )
 awaiting_keypoints = Table("awaiting_keypoints", schema, _picture_id())
 
-AWAITS_KEYPOINTS: Lack = images.c.picture_id.in_(select(awaiting_keypoints.c.picture_id))
+AWAITS_KEYPOINTS = images.c.picture_id.in_(select(awaiting_keypoints.c.picture_id))
 
 
 class Shown(NamedTuple):
@@ -79,6 +77,8 @@ def stream_keypoints(
     connection: Connection, after: int, through: int
 ) -> Iterator[dict[int, bytes]]:
     """Those pictures' keypoints, in batches."""
+    from app.store.vectors import select_ids  # slow to import, and a re-scan only counts
+
     between = keypoints.c.revision.between(after + 1, through)
     ids = select_ids(connection, between, column=keypoints.c.picture_id)
     for start in range(0, len(ids), BATCH):

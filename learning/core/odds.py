@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.special import expit
 
 from learning.types import Floats, Mask
 
@@ -29,7 +28,8 @@ def presence(logits: Floats, competing: Mask, gains: Iterable[Floats | float] = 
     `gains` multiply its log-odds where they are negative, and where they are positive.
     """
     logs = np.log(rivals(np.exp(np.clip(logits, -_LIMIT, _LIMIT)), competing))
-    return np.asarray(expit(logs * np.where(logs < 0, *gains)), np.float32)
+    against = np.exp(np.minimum(-logs * np.where(logs < 0, *gains), _LIMIT))
+    return np.asarray(1 / (1 + against), np.float32)
 
 
 def shares(logits: Floats, competing: Mask) -> Floats:
