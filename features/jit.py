@@ -7,6 +7,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from features.kernel_loading import load_without_compiler
+
+load_without_compiler()
+
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+import scipy  # which loads its slow parts on first use
 
 from learning.types import Floats, Integers
 
@@ -48,9 +48,13 @@ def lower_root(matrix: Floats, ridge: float = 0.0) -> Floats:
     """The Cholesky factor of matrix + ridge I, in single precision."""
     matrix = matrix.astype(np.float32)
     matrix[np.diag_indices(len(matrix))] += ridge
-    return np.asarray(cholesky(matrix, lower=True, overwrite_a=True, check_finite=False))
+    return np.asarray(
+        scipy.linalg.cholesky(matrix, lower=True, overwrite_a=True, check_finite=False)
+    )
 
 
 def solve_lower(lower: Floats, right: Floats, trans: str = "N") -> Floats:
     """Solve for a lower triangular matrix or, with "T", for its transpose."""
-    return np.asarray(solve_triangular(lower, right, trans, lower=True, check_finite=False))
+    return np.asarray(
+        scipy.linalg.solve_triangular(lower, right, trans, lower=True, check_finite=False)
+    )

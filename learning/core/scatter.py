@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+import scipy  # which loads its slow parts on first use
 
 from learning.types import Floats
 
@@ -43,7 +43,9 @@ def solve(spread_root: Floats, within: Floats, shrinkage: float) -> tuple[Floats
         raise ValueError(f"shrinkage must be above 0 and at most 1, not {shrinkage}")
     # With one example a class W is zero, and the classes' spread is the only scale there is.
     floor = 1e-4 * float(np.square(spread_root).sum()) / len(within) + 1e-12
-    lower = cholesky(shrink(within, shrinkage, floor), lower=True, check_finite=False)
-    whitened = solve_triangular(lower, spread_root.T, lower=True, check_finite=False)
+    lower = scipy.linalg.cholesky(shrink(within, shrinkage, floor), lower=True, check_finite=False)
+    whitened = scipy.linalg.solve_triangular(lower, spread_root.T, lower=True, check_finite=False)
     axes, lengths, _ = np.linalg.svd(whitened, full_matrices=False)
-    return solve_triangular(lower, axes, lower=True, trans="T", check_finite=False), lengths**2
+    return scipy.linalg.solve_triangular(
+        lower, axes, lower=True, trans="T", check_finite=False
+    ), lengths**2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import scipy  # which loads its slow parts on first use
 
 from learning.core.kernels import Kernel
 from learning.types import Floats
@@ -34,7 +34,9 @@ def coordinates(rows: Floats, basis: Basis | None) -> Floats:
     """Like `expand`, but on orthonormal axes, so that a ridge acts in the kernel's own space."""
     if basis is None:
         return rows
-    return np.asarray(solve_triangular(basis.root, expand(rows, basis).T, lower=True).T)
+    return np.asarray(
+        scipy.linalg.solve_triangular(basis.root, expand(rows, basis).T, lower=True).T
+    )
 
 
 @dataclass(frozen=True)
@@ -58,5 +60,7 @@ class Projection:
         """A projection fitted to `coordinates`, as one of the rows themselves."""
         if basis is None:
             return self
-        directions = solve_triangular(basis.root, self.directions, lower=True, trans="T")
+        directions = scipy.linalg.solve_triangular(
+            basis.root, self.directions, lower=True, trans="T"
+        )
         return Projection(basis.root @ self.mean, directions, basis)

@@ -1,7 +1,7 @@
 """A block kernel for picture descriptors, fitted to the rows at hand without labels."""
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy  # which loads its slow parts on first use
 
 from learning.core.kernels import as_landmarks, block_kernel, lift, mean_squared_distance
 from learning.core.scatter import shrink
@@ -34,7 +34,9 @@ def adaptive_kernel(rows: Floats, landmarks: Integers, noise: Floats, typical: I
     parts = zip(*(np.array_split(a, count, axis=1) for a in (rows, noise)), strict=True)
     for block, (part, gaps) in enumerate(parts):
         root = np.linalg.cholesky(shrink(gaps.T @ gaps, _SHRINKAGE))
-        white = part @ lapack.dtrtri(root / root[0, 0], lower=True)[0].T.astype(rows.dtype)
+        white = part @ scipy.linalg.lapack.dtrtri(root / root[0, 0], lower=True)[0].T.astype(
+            rows.dtype
+        )
         blocks[block, :, : part.shape[1]] = white / mean_squared_distance(white[typical]) ** 0.5
         spreads[block] = np.square(part[typical]).sum() + 1e-12
     shares = (1 - _WHOLE_SHARE) * np.sqrt(spreads) / np.sqrt(spreads).sum()

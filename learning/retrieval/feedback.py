@@ -6,7 +6,7 @@ kernel draws up a shortlist, and one fitted to the shortlist puts it in order.
 """
 
 import numpy as np
-from scipy.special import expit
+import scipy  # which loads its slow parts on first use
 
 from learning.core.kernels import Kernel, mean_squared_distance, nearest_neighbours
 from learning.core.scatter import scatters, solve
@@ -100,4 +100,4 @@ def _discriminate(
 
 
 def _squash(values: Floats) -> Floats32:
-    return np.asarray(expit(4 * values - 2), np.float32)
+    return np.asarray(scipy.special.expit(4 * values - 2), np.float32)
