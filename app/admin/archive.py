@@ -19,10 +19,21 @@ from app.store.blobs import BLOCK, Kind
 MARKER, DATABASE, CHECKSUMS = "lookalike-backup", "lookalike.db", "checksums.json"
 FORMAT = b"2\n"
 BLOB = re.compile(r"(originals|thumbnails)/([0-9a-f]{64})")
+_BLANK = tarfile.TarInfo().tobuf(tarfile.GNU_FORMAT)
+_BLANK_SUM = int(_BLANK[148:154], 8) - sum(_BLANK[124:136])  # its checksum, less its size's digits
 
 
 def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: file.read(BLOCK), b"")
+
+
+def tar_header(name: str, size: int) -> bytes:
+    """What `tarfile` writes in GNU's format for a name of up to 100 bytes, ten times as fast."""
+    length = b"%011o\0" % size if size < 8**11 else b"\x80" + size.to_bytes(11)
+    total = _BLANK_SUM + sum((encoded := name.encode()) + length)
+    checksum = b"%06o\0 " % total
+    parts = encoded.ljust(100, b"\0"), _BLANK[100:124], length, _BLANK[136:148], checksum
+    return b"".join((*parts, _BLANK[156:]))
 
 
 class Checksums(dict[str, int]):
@@ -39,9 +50,7 @@ class Writer:
         self.add(MARKER, len(FORMAT), [FORMAT])
 
     def add(self, name: str, size: int, blocks: Iterable[bytes]) -> None:
-        member = tarfile.TarInfo(name)
-        member.size = size
-        self._file.write(member.tobuf(tarfile.GNU_FORMAT))
+        self._file.write(tar_header(name, size))
         self._checksums.add(name, name.encode())
         for block in blocks:
             self._checksums.add(name, block)

@@ -6,6 +6,7 @@ the migrations bring an old one up to date.
 
 import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,12 +22,13 @@ from app.store.blobs import BLOCK, KINDS, Kind, is_whole_jpeg, sync_folder
 from app.store.database import OperationalError, chunks
 from app.store.dump import blobs_in_dump, dump, dump_damage, find_upload, load_dump, require_empty
 from app.store.loose_blobs import note_loose
-from app.store.pictures import digest_of, sweep_blobs
+from app.store.pictures import digest_of, needed_blobs, sweep_blobs
 from app.store.scratch import scratch_folder
 
 Blob = tuple[Kind, str]
 
 ROUNDS = 20
+BATCH = 64  # of blobs, which may each be an open file
 # The sweep must leave a restore's blobs alone for as long as it may take.
 RESTORE_SECONDS = 7 * 86_400
 
@@ -85,17 +87,30 @@ def restore(
 
 def _save(collection: Collection, copy: Path, writer: Writer, progress: Progress) -> None:
     """Copy the database and archive its blobs; again, if an upload went in the meantime."""
-    saved: set[Blob] = set()
-    for _ in range(ROUNDS):
-        progress(0, "Copying the database")
+    saved: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
+
+    def archive(needed: dict[Kind, set[str]]) -> None:
+        blobs = [(kind, digest) for kind in KINDS for digest in sorted(needed[kind] - saved[kind])]
+        for step, batch in enumerate(chunks(blobs, BATCH)):
+            progress(BATCH * step / len(blobs), "Copying pictures")
+            for kind, digest in _add_blobs(collection, writer, batch):
+                saved[kind].add(digest)
+
+    def dump_and_list() -> dict[Kind, set[str]]:
         copy.unlink(missing_ok=True)
         dump(collection.database, copy)
-        needed = blobs_in_dump(copy)
-        blobs = [(k, d) for k in KINDS for d in sorted(needed[k]) if (k, d) not in saved]
-        for step, batch in enumerate(chunks(blobs, 64)):
-            progress(0.1 + 0.9 * 64 * step / len(blobs), "Copying pictures")
-            saved.update(_add_blobs(collection, writer, batch))
-        if all(blob in saved for blob in blobs if blob[0] == "originals"):
+        return blobs_in_dump(copy)
+
+    for _ in range(ROUNDS):
+        # Most of the copy's blobs are known before it is made, so both are done at once.
+        with ThreadPoolExecutor(1) as beside:
+            dumped = beside.submit(dump_and_list)
+            with collection.database.read() as connection:
+                current = needed_blobs(connection)
+            archive(current)
+            progress(1, "Copying the database")
+        archive(needed := dumped.result())
+        if needed["originals"] <= saved["originals"]:
             return
     raise Conflict("Uploads are deleted faster than they can be saved: try at a quieter time.")
 
@@ -115,17 +130,16 @@ def _add_blobs(collection: Collection, writer: Writer, blobs: Sequence[Blob]) ->
 
 def _fetch(collection: Collection, blob: Blob) -> bytes | IO[bytes] | None:
     """A backup that lacks a whole upload must not pass for a good one. A thumbnail is redrawn."""
-    (kind, digest), fault = (
-        blob,
-        "missing. Use the server's LOOKALIKE_DATA_DIR and LOOKALIKE_S3_URL",
-    )
-    with suppress(FileNotFoundError):
+    kind, digest = blob
+    try:
         if kind == "thumbnails":
-            return data if is_whole_jpeg(data := collection.blobs.get(*blob)) else None
-        if digest_of_file(file := collection.blobs.open(*blob)) == digest:
+            return data if is_whole_jpeg(data := collection.blobs.get(kind, digest)) else None
+        if digest_of_file(file := collection.blobs.open(kind, digest)) == digest:
             return file
         file.close()
         fault = "damaged. `lookalike check` lists all such files. Upload it again"
+    except FileNotFoundError:
+        fault = "missing. Use the server's LOOKALIKE_DATA_DIR and LOOKALIKE_S3_URL"
     with collection.database.read() as connection:
         if kind == "originals" and (image_id := find_upload(connection, digest)):
             raise Conflict(

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from app.admin.archive import tar_header
 from app.admin.auth import create_key, list_keys
 from app.admin.backup import backup, restore
 from app.collection import Collection
@@ -135,3 +136,11 @@ def test_deleted_and_forgotten_pictures_leave_no_thumbnail(api, cli, tmp_path):
     with tarfile.open(tmp_path / "b.tar") as archive:
         kept = {name.split("/")[1] for name in archive.getnames() if "/" in name}
     assert kept == stored(api)["thumbnails"] == {digest_of((photos / "stripes/0.jpg").read_bytes())}
+
+
+@pytest.mark.parametrize("size", [0, 18_328, 8**11 - 1, 8**11, 2**50])
+@pytest.mark.parametrize("name", ["lookalike.db", f"thumbnails/{'f' * 64}"])
+def test_headers_are_those_of_tarfile(name, size):
+    member = tarfile.TarInfo(name)
+    member.size = size
+    assert tar_header(name, size) == member.tobuf(tarfile.GNU_FORMAT)
