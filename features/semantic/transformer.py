@@ -2,7 +2,8 @@
 
 On a CPU its products take eight bits. A few channels of these models are far larger than the rest
 and would use up the range, so the residual stream is rotated to spread them, which changes no
-output (QuaRot: Ashkboos and others, 2024).
+output (QuaRot: Ashkboos and others, 2024). The first layer stays in float32: in eight bits, it
+alone makes nine tenths of a picture's error.
 """
 
 from collections.abc import Callable
@@ -30,9 +31,10 @@ class Encoder:
     def __init__(self, weights: Weights, layers: int, width: int, eight_bits: bool | None) -> None:
         gpus = [each for each in GPU_PROVIDERS if each in onnxruntime.get_available_providers()]
         self.rotation = _rotation(width)
-        graph = _Graph(weights, self.rotation, not gpus if eight_bits is None else eight_bits)
-        stream = "tokens"
-        for layer in range(layers):
+        graph = _Graph(weights, self.rotation, eight_bits=False)
+        stream = graph.layer("tokens", "encoder.layers.0")
+        graph.eight_bits = not gpus if eight_bits is None else eight_bits
+        for layer in range(1, layers):
             stream = graph.layer(stream, f"encoder.layers.{layer}")
         self._session = graph.session(graph.norm(stream), [*gpus, "CPUExecutionProvider"])
 

@@ -34,5 +34,5 @@ def test_embeddings_agree_with_the_model_cards():
     for text, theirs in zip(texts, card.text_embeds.numpy(), strict=True):
         assert embed_text(MODEL, text) @ theirs > 0.998, text
     # Without eight bits it is the graph that a GPU runs.
-    for eight_bits, least in ((True, 0.98), (False, 0.9999)):
+    for eight_bits, least in ((True, 0.997), (False, 0.9999)):
         assert PictureTower(folder, eight_bits).embed(pixels) @ card.image_embeds[0].numpy() > least
