@@ -24,6 +24,8 @@ XMP_SPACES = re.compile(
     r"\{.*(dc/elements/1.1|photoshop/1.0|[et](xif|iff)/1.0|xap/1.0|Core/1.0/xmlns)/\}"
 )
 IPTC_PLACE = (92, 90, 95, 101)
+# Where it has letters and quotes, and Latin-1 has control codes.
+WINDOWS_1252 = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 
 
 class Embedded(TypedDict, total=False):
@@ -152,17 +154,21 @@ def _from_xmp(packet: bytes | str | None) -> Found:
 
 
 def _text(value: object) -> str:
-    """UTF-8 or, as older programs wrote it, Latin-1. Pillow reads EXIF as the latter."""
+    """UTF-8 or, as older programs wrote it, Windows-1252. Pillow reads EXIF as Latin-1."""
     if not isinstance(value, str | bytes):
         return ""
     text = value.decode("latin-1") if isinstance(value, bytes) else value
     with suppress(UnicodeError):
         text = text.encode("latin-1").decode()
-    return " ".join(text.partition("\0")[0][:MAX_TEXT].split())
+    return " ".join(text.partition("\0")[0][:MAX_TEXT].translate(WINDOWS_1252).split())
 
 
 def _windows(value: Any) -> str:
-    return _text(bytes(value).decode("utf-16-le", "ignore")) if value else ""
+    """UTF-16, but some programs write plain text, and a damaged tag may hold any number."""
+    with suppress(TypeError, ValueError):
+        if isinstance(value, bytes | tuple):
+            value = bytes(value).decode("utf-16-le", "ignore")
+    return _text(value)
 
 
 def _keywords(texts: list[str]) -> list[str]:

@@ -1,10 +1,12 @@
 import random
+import struct
+import tracemalloc
 
 import pytest
 from PIL.ExifTags import GPS, Base
 
 from features.image.decode import decode
-from features.image.metadata import read_sidecar
+from features.image.metadata import read_embedded, read_sidecar
 from tests.features.image.tagging import tagged, xmp
 
 SOUTH_WEST = {
@@ -74,6 +76,26 @@ def test_damaged_metadata_never_costs_the_picture():
         assert said(bytes(damaged))["title"] == "kept"
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     assert read_sidecar(f'<!DOCTYPE a [<!ENTITY e0 "ha">{entities}]><a>&e10;</a>'.encode()) == {}
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "title"),
+    [(2, b"Elm\0", "Elm"), (4, b"\1\0\0\1", None)],
+    ids=["text", "number"],
+)
+def test_a_windows_tag_of_another_type_costs_no_other_field(kind, value, title):
+    entry = struct.pack("<HHI", Base.XPTitle, kind, 4 if kind == 2 else 1) + value
+    author = struct.pack("<HHI", Base.XPKeywords, 1, 4) + "ok".encode("utf-16-le")
+    tracemalloc.start()
+    fields = read_embedded(b"II*\0\x08\0\0\0\2\0" + entry + author + bytes(4))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (fields.get("title"), fields["keywords"], peak < 1 << 22) == (title, ["ok"], True)
+
+
+def test_old_windows_captions_keep_their_letters():
+    caption = "Škoda at the Sacré-Cœur, “1950”"
+    assert said(tagged(0, iptc=[(120, caption.encode("cp1252"))]))["caption"] == caption
 
 
 def test_real_files(shared_data):
