@@ -16,10 +16,12 @@ def test_names_are_typed_corrected_renamed_and_removed(serve, fresh_page, tmp_pa
     sign_in(tab, server.url)
     until(tab, lambda: server.api.get("/status").json()["features"].startswith("semantic"))
 
-    def teach(text, outcome):
+    def teach(text, outcome, meanwhile=None):
         button(tab, "Teach by name").click()
         before = tab.get_by_label("Classes, one a line").input_value()
         tab.get_by_label("Classes, one a line").fill(text)
+        if meanwhile:
+            server.api.post("/labels/rename", json=meanwhile).raise_for_status()
         button(tab.get_by_role("dialog"), "Train").click()
         expect(tab.locator(".training-note")).to_contain_text(outcome)
         return before
@@ -36,4 +38,7 @@ def test_names_are_typed_corrected_renamed_and_removed(serve, fresh_page, tmp_pa
     expect(tab.locator(".toast")).to_contain_text("Renamed")
     assert teach("Mr Smith\ncoffee", "Version 2 is trained and in use") == "Mr Smith\nrocket"
     assert guesses() == {("0", "Mr Smith"), ("1", "coffee"), ("2", None)}
+    teach("Mr Smith\ncoffee\nrocket", "Version 3", meanwhile={"old": "coffee", "new": "cups"})
+    assert guesses() == {("0", "Mr Smith"), ("1", "cups"), ("2", "rocket")}
+    assert server.api.get("/labels/names").json()["items"] == ["cups", "Mr Smith", "rocket"]
     teach("", "None is in use")

@@ -19,11 +19,14 @@ async function editNames() {
   const before = (await get("labels/names")).items;
   const text = h("textarea", { rows: 6, placeholder: "horse\nred bus" }, before.join("\n"));
   async function act() {
-    const names = text.value
+    const typed = text.value
       .split("\n")
       .map((line) => line.trim())
       .filter(Boolean);
-    const remove = before.filter((name) => !names.includes(name));
+    // What another tab has removed or renamed meanwhile stays so.
+    const now = (await get("labels/names")).items;
+    const names = typed.filter((name) => now.includes(name) || !before.includes(name));
+    const remove = before.filter((name) => now.includes(name) && !typed.includes(name));
     await startJob("admin/names", { names, remove });
     await announceChange();
   }
