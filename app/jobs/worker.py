@@ -148,7 +148,9 @@ class Upkeep:
             return
         # A change that failed or was cancelled is still wanted, and is not tried again at once.
         is_due = time.monotonic() > self.described_at + UPGRADE_SECONDS
-        if is_due and count_images(database, None)[""]:
+        # One that succeeded and is still wanted has only given way to a scan.
+        gave_way = any(job.status == "succeeded" for job in jobs.list_jobs(database, "features", 1))
+        if (is_due or gave_way) and count_images(database, None)[""]:
             jobs.enqueue(database, "features", features=wanted)
             self.described_at = time.monotonic()
 

@@ -15,7 +15,7 @@ from app.index.embeddings import Embeddings
 from app.store.classes import ensure_classes, find_classes, read_classes
 from app.store.database import read_state
 from app.store.filters import EVERYTHING
-from app.store.labels import Supervision, read_supervision
+from app.store.labels import Supervision, count_labels, read_supervision
 from app.store.listings import count_images
 from app.store.prompts import drop_prompts, read_prompts, save_prompts
 from app.store.text import clean_labels
@@ -52,12 +52,20 @@ def set_names(collection: Collection, add: Sequence[str], remove: Sequence[str] 
             raise NotFound(f"No class {unknown[0]!r} is taught by name.")
         drop_prompts(connection, ids.values())
         named -= set(ids.values())
+        names = read_classes(collection.database, state).names
+        in_use = [names[class_id] for class_id in sorted({*named, *count_labels(connection)})]
         # A class that has been renamed or merged keeps the words that it was taught by.
-        wanted = ensure_classes(connection, state, set(add))
+        wanted = ensure_classes(connection, state, _spelled_as(add, in_use))
         new = {class_id: name for name, class_id in wanted.items() if class_id not in named}
         if new and len(named) + len(new) > MAX_CLASSES:
             raise Invalid(f"At most {MAX_CLASSES} classes can be taught by name.")
         save_prompts(connection, new)
+
+
+def _spelled_as(typed: Sequence[str], in_use: Sequence[str]) -> set[str]:
+    """The model knows no case, so "beach" beside "Beach" would split one subject in two."""
+    spelling = {name.casefold(): name for name in reversed([*in_use, *typed])}
+    return {name if name in in_use else spelling[name.casefold()] for name in typed}
 
 
 def is_untaught(collection: Collection) -> bool:

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 from app.admin.demo import _crop
-from app.jobs.worker import run_next
+from app.jobs.worker import Upkeep, run_next
 from app.labels.names import starting_guesses
 from app.models.reextract import change_features
-from app.store.jobs import enqueue
+from app.store.jobs import cancel, enqueue, list_jobs
 from app.store.prompts import read_prompts
 from features.neural.embedder import find_model
 from features.registry import identify
@@ -68,6 +68,12 @@ def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
     }.items():
         assert found(text=text) == ({subject}, 0)
     assert found(text="cat", key=["none"])[0] == set()
+    assert len(scores(text="".join(map(chr, range(0x4E00, 0x5000))), k=3)) == 3
+    # One image that is called so comes first, and leaves the others' scores as they were.
+    alone = scores(text="cat", min_score=0.4)
+    api.ok("PATCH", "/images/18", json={"metadata": {"note": "no cat"}})
+    assert (len(alone), scores(text="cat", min_score=0.4)[1:]) == (6, alone)
+    api.ok("PATCH", "/images/18", json={"metadata": {"note": None}})
     assert (
         found(text="a photo", image=7)[0]
         == found(text="a photo", positive=[7], negative=[1])[0]
@@ -104,7 +110,7 @@ def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
     ]
 
     # The page sends every name again, of which the renamed one says nothing of cats.
-    api.run_job("/admin/names", names=["Chelsea", "cup of coffee"])
+    api.run_job("/admin/names", names=["Chelsea", "cup of coffee", "Cup of Coffee", "chelsea"])
     with api.collection.database.read() as connection:
         assert [text for _, text in read_prompts(connection)] == ["cat", "cup of coffee"]
     many = [f"name {number}" for number in range(499)]
@@ -135,9 +141,33 @@ def test_named_classes_survive_a_move_of_the_weights(start, tmp_path):
     assert api.run_job("/admin/names", names=["cat", "rocket"])["result"]["activated"]
     shutil.rmtree(tmp_path / "first")
     descriptor._tower.cache_clear()  # as a restart does
-    api = start(features="semantic", neural_model=tmp_path / "second")
+    api = start(features="semantic", neural_model=tmp_path / "second", public_search=True)
+    for headers, told in ((None, True), ({"Authorization": ""}, False)):
+        answer = api.ok("POST", "/search", json={"text": "cat"}, headers=headers)
+        assert [each["id"] <= 3 for each in answer["results"]] == [True] * 3
+        assert (str(tmp_path) in answer["warning"]) == told
     assert change_features(api.collection, api.ok("GET", "/status")["wanted_features"]).model
     assert [each["count"] for each in api.ok("GET", "/guesses")["items"]] == [3, 3]
+
+
+@pytest.mark.one_backend
+def test_describing_gives_way_to_a_scan_and_follows_it_at_once(start, tmp_path):
+    api = start(features="semantic", neural_model=tmp_path)  # where there is no model
+    api.fill()
+    database, upkeep = api.collection.database, Upkeep(api.collection, threading.Event())
+
+    def asked_again():
+        upkeep.add_meanings()
+        return [job.status for job in list_jobs(database, "features")]
+
+    assert asked_again() == ["queued"]
+    scan = enqueue(database, "scan", path=str(tmp_path))
+    run_next(api.collection, threading.Event())
+    assert asked_again() == ["succeeded"]
+    cancel(database, scan.id)
+    assert asked_again() == ["queued", "succeeded"]
+    api.work()
+    assert asked_again() == ["failed", "succeeded"]
 
 
 @pytest.mark.one_backend
