@@ -3,6 +3,7 @@
 Those are starting guesses. They are made anew for each training, and never stored as labels.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -97,7 +98,8 @@ def starting_guesses(collection: Collection) -> list[tuple[int, int]]:
     columns = sort_by_names(embeddings.vectors(embeddings.rows(ids)), vectors, stated)
     labelled = np.isin(ids, [image_id for image_id, _ in said.positives])
     pairs = np.column_stack([ids, np.take(class_ids, columns)])[(columns >= 0) & ~labelled]
-    if len(pairs) < 2 and not said.positives:
+    sizes = Counter(class_id for _, class_id in [*pairs.tolist(), *said.positives])
+    if max(sizes.values(), default=0) < 2:
         raise TooFewLabels("Too few pictures fit these names: try other words, or give labels.")
     return [(image_id, class_id) for image_id, class_id in pairs.tolist()]
 

@@ -125,6 +125,8 @@ def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
     assert api.post("/admin/names", json=last).status_code == 204
     assert api.ok("GET", "/status")["model"] is None
     assert "Too few pictures fit" in api.run_job("/admin/names", names=["penguin"])["error"]
+    api.ok("PATCH", "/images/3", json={"labels": ["pet"]})
+    assert "Too few pictures fit" in api.run_job("/admin/names", names=["penguin"])["error"]
 
 
 @pytest.mark.one_backend
