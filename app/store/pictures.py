@@ -32,7 +32,7 @@ _UPLOADED = _SHOWN.where(images.c.uploaded)
 _KEPT = _SHOWN.where(images.c.presence != Presence.DELETED)
 # A file that is away keeps its thumbnail. One that a person took out does not.
 _WANTED = _SHOWN.where(images.c.presence.in_([Presence.PRESENT, Presence.MISSING]))
-_NEEDS = select(pictures.c.digest, _UPLOADED).where(_WANTED)
+_NEEDS = select(pictures.c.digest, _UPLOADED).where(_WANTED).order_by(pictures.c.id)
 _DESCRIBED = exists().where(
     descriptors.c.picture_id == pictures.c.id, descriptors.c.features == bindparam("features")
 )
