@@ -90,7 +90,7 @@ def train(
             "classes": list(labels.class_ids),
             "labelled": int(labels.positive[~labels.provisional].any(axis=1).sum()),
             "unlabelled": int((~labels.answered).sum()),
-            "per_class": per_class(model, problem, found),
+            "per_class": per_class(model, rows, problem, found),
             "rounds": rounds,
             "operators": _operators(model, feature_names, blocks),
         }

@@ -14,7 +14,7 @@ from learning.detector import Calibration, standing_out
 from learning.types import Floats
 
 _CAUTION = 0.06  # how far beyond the cut the E-step wants an image: a wrong guess costs more
-_LOST = (0.035, 0.06)  # of the right guesses, to keep untaught pictures out: in the end, and in EM
+_LOST = (0.04, 0.1)  # of the right guesses, to keep untaught pictures out: in the end, and in EM
 _BULK, _TAIL = 3.3, 5.3  # standard deviations to which the background, and its look-alikes, reach
 _TOWARD_TAIL, _FLATTENING = 0.36, 0.45
 

@@ -183,10 +183,8 @@ class Run:
         if self.steps:
             logits = _SOFTENING * self.rivalry().densities(self.fit.values)
         else:
-            logits = self.fit.values - self.fit.values.mean(axis=0)
-            logits *= _FIRST_SLOPE / max(
-                logits[self.labels.positive & self.used[:, None]].mean(), 0.5
-            )
+            # Not from the mean: that of a large class would hand its outskirts to the small ones.
+            logits = _FIRST_SLOPE * self.fit.values / units(self.fit.values)
         return shares(logits, self.labels.competing)
 
     def step(self, present: Floats) -> None:

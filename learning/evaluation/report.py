@@ -16,6 +16,7 @@ from learning.types import Floats, Floats32, Integers, Mask
 MAX_TESTED = 1_200
 _MARGIN = 0.03  # of mAP or of the Brier score: a smaller difference never counts
 _STANDARD_ERRORS = 2.5
+_CONTRADICTION = 0.1  # of certainty, which harder labels that are right do not cost
 _LEAST_LABELS = 3  # pictures, below which a class gets no figures
 _ENOUGH = 0.6  # more labels are asked for while precision or recall may be below this
 _LITTLE = (0.15, 0.5)  # shares of background that count as none, and in full
@@ -69,8 +70,18 @@ def compare_models(
         # Calling more images by a name wins on labels alone, and calling fewer wins overall if
         # the labels are the clearest cases. A real difference shows both ways.
         verdict = direct if direct == overall else "no clear difference"
+        # Labels that contradict each other reward the model that hedges, so ask which is surer.
+        lost = _certainty_lost(ours, theirs, labels)
+        if _verdict(-lost, groups[theirs.fair], margin + _CONTRADICTION) == "worse":
+            verdict = "worse"
+            objection = (
+                "It tells the classes apart much worse than the active model. "
+                "Many of the labels may be wrong: see the doubtful labels."
+            )
+        elif verdict == "better" and lost.mean() > _CONTRADICTION:
+            verdict = "no clear difference"
     if verdict == "worse":
-        objection = "On held-out labels it is clearly worse than the active model."
+        objection = objection or "On held-out labels it is clearly worse than the active model."
     elif labelled.any():
         new, plain = precisions["model"], precisions["no_learning"]
         if _verdict(new - plain, groups[labelled], margin) == "worse":
@@ -83,10 +94,14 @@ def compare_models(
     return {"scores": scores, "confusion": table, "verdict": verdict}, objection
 
 
-def per_class(model: Model, problem: Problem, found: Floats) -> list[dict[str, Any]]:
+def per_class(
+    model: Model, rows: Floats32, problem: Problem, found: Floats
+) -> list[dict[str, Any]]:
     """The precision and recall of each class's guesses, with 90% intervals."""
     labels, guessed, report = problem.labels, model.decide(found), []
-    background = 1 - float(np.average(np.minimum(found.sum(axis=1), 1), weights=problem.weights))
+    background, final = 1 - problem.known_share(found), np.zeros_like(guessed)
+    undecided = ~labels.known.all(axis=1)
+    final[undecided] = model.decide(model.encode(rows[undecided]))
     for column, class_id in enumerate(labels.class_ids):
         members, called = labels.positive[:, column] & ~labels.provisional, guessed[:, column]
         pictures, recall, precision = (
@@ -98,7 +113,7 @@ def per_class(model: Model, problem: Problem, found: Floats) -> list[dict[str, A
             recall = wilson_interval(float(called[members & problem.tested].mean()), pictures)
             precision = _precision(problem, column, found[:, column], called, background, pictures)
         sure = [x and x["low"] >= _ENOUGH for x in (precision, recall)]
-        guesses = round(float(problem.weights @ (called & ~labels.known[:, column])))
+        guesses = round(float(problem.weights @ (final[:, column] & ~labels.known[:, column])))
         report.append(
             {"class": class_id, "labels": int(members.sum()), "guessed": guesses}
             | {"precision": precision, "recall": recall, "needs_labels": not all(sure)}
@@ -165,6 +180,20 @@ def _brier_gains(
     overall += (answers * (labels.stated < 0)).sum(axis=1)
     counts = np.maximum(labels.positive.sum(axis=1), 1)
     return (answers.sum(axis=1) / counts)[theirs.fair], (overall / counts)[theirs.fair]
+
+
+def _certainty_lost(ours: _Answers, theirs: _Answers, labels: Labels) -> Floats:
+    """For each held-out label, how much less sure the new model is which class the image has.
+
+    That takes no label for true. It is 0 unless both know the same classes, which all compete.
+    """
+    if theirs.model.classes != labels.class_ids or not labels.competing.all():
+        return np.zeros(theirs.fair.sum())
+    old, new = (
+        (each.max(axis=1) + 1e-4) / (each.sum(axis=1) + 1e-4)
+        for each in (theirs.model.probabilities(theirs.posteriors), ours.posteriors)
+    )
+    return np.asarray(((old - new) * (labels.rarest >= 0))[theirs.fair])
 
 
 def _verdict(gains: Floats, groups: Integers, margin: float) -> str:

@@ -179,3 +179,24 @@ def test_the_surest_images_keep_an_order_as_stored():
     stored = train(rows, first_labels(truth, 10), NAMES).model.encode(rows).astype(np.float16)
     assert stored[:40, 0].min() > 0.9
     assert len(np.unique(stored[:40, 0])) >= 3
+
+
+@pytest.mark.parametrize("wrong", [0.6, 1.0])
+def test_shuffled_labels_make_a_worse_model(wrong):
+    rows, truth = clusters([60] * 5, noise=1.0)
+    active = train(rows, labels := first_labels(truth, 30), NAMES).model
+    rng = np.random.default_rng(0)
+    some = rng.permutation(np.flatnonzero(labels >= 0))[: round(150 * wrong)]
+    labels[some] = rng.permutation(labels[some])
+    trained = train(rows, labels, NAMES, active=active)
+    assert trained.report["verdict"] == "worse"
+    assert "labels may be wrong" in trained.objection
+
+
+def test_a_broad_class_does_not_lose_its_outskirts_to_small_ones():
+    rows, truth = clusters([500, 25, 25, 25], noise=0.4)
+    rows[:500] += 0.12 * np.random.default_rng(0).normal(size=(500, 4)) @ np.eye(4, 24)[::-1] * 4
+    trained = train(rows, labels := first_labels(truth, 10), NAMES)
+    found = guesses(trained.model, rows)
+    assert found[truth == 0, 1:].sum() <= 2
+    assert [each["guessed"] for each in trained.report["per_class"]] == [*found[labels < 0].sum(0)]
