@@ -9,6 +9,7 @@ from pathlib import Path
 
 from app.errors import Invalid, NotFound, Unavailable
 from app.ingest.extract import extract_on
+from app.ingest.folder_labels import NO_CLASS
 from app.ingest.pipeline import batches
 from app.ingest.scan.read import read_file
 from app.ingest.scan.roots import resolved
@@ -109,7 +110,10 @@ def _describe(
     if not os.path.isdir(top := resolved(folder)):
         raise NotFound(f"{folder} is not a folder.")
     stamps = walk(top, resolved(settings.data_dir), None).stamps
-    paths = sorted(path for path in stamps if os.path.dirname(path) != top)
+    folders = {path: os.path.relpath(path, top).split(os.sep)[:-1] for path in sorted(stamps)}
+    paths = [
+        path for path, own in folders.items() if own and not NO_CLASS.fullmatch(own[0].lower())
+    ]
     described, done = [], 0
     with ThreadPoolExecutor(settings.threads) as pool:
         for batch in batches(paths, lambda path: size_of(stamps[path])):

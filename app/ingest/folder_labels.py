@@ -20,7 +20,7 @@ _SPLIT = re.compile(
 _DATE = re.compile(r"(19|20)\d\d([-_. ]?[01]\d([-_. ]?[0-3]\d)?)?")
 _SORTING = re.compile(r"(fold|split|batch)[_ -]?\d+|dcim|\d{3}(apple|canon|nikon|msdcf|_\w{4})")
 _CONTAINER = re.compile(r"(my )?(photo|picture|pic|image|img|scan|file|archive|data|dataset)s?")
-_NO_CLASS = re.compile(r"unlabell?ed|unsorted")
+NO_CLASS = re.compile(r"unlabell?ed|unsorted")
 
 
 @dataclass
@@ -122,4 +122,4 @@ def _without_months(folder: Folder) -> Folder:
 
 
 def _label(name: str) -> str | None:
-    return None if _NO_CLASS.fullmatch(name.lower()) else clean_label(name[:MAX_LABEL])
+    return None if NO_CLASS.fullmatch(name.lower()) else clean_label(name[:MAX_LABEL])

@@ -22,9 +22,11 @@ _TOWARD_TAIL, _FLATTENING = 0.36, 0.45
 def both_cuts(evidence: Floats, problem: Problem) -> tuple[Cuts, Cuts]:
     """The cuts for guessing, and the stricter ones for the E-step."""
     labels, tested = problem.labels, problem.tested
+    if problem.mostly_guesses:  # the first labels are corrections, which are no fair sample
+        tested = np.zeros_like(tested)
     cuts = fit_cuts(evidence, labels, tested, problem.weights)
     guessing, strict = (cuts.raised(evidence, labels, tested, each) for each in _LOST)
-    if labels.provisional.any() and not tested.any():
+    if problem.mostly_guesses:
         # Where starting guesses cover nearly all images, there is no background to keep out.
         least = np.quantile(evidence[labels.provisional].max(axis=1), 0.001) - _CAUTION
         drop = problem.known_share(labels.positive * 1.0) ** 8 * max(
@@ -66,7 +68,7 @@ def _tempered(calibration: Calibration, logits: Floats, problem: Problem) -> Cal
     )
     # What lies below a class's cut may be the other classes, if there are any.
     known = calibration.known_share * (len(raises) > 1)
-    doubt = np.interp(known, (0.3, 0.8), (1, 0)) * problem.tested.any()
+    doubt = np.interp(known, (0.3, 0.8), (1, 0)) * (not problem.mostly_guesses)
     intercepts = calibration.intercepts - doubt * raises
     gains = calibration.gains - doubt * np.array([[0], [_FLATTENING]])
     return replace(calibration, intercepts=intercepts.astype("f4"), gains=gains.astype("f4"))

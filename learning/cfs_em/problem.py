@@ -7,6 +7,8 @@ import numpy as np
 from learning.labels import Labels
 from learning.types import Floats, Integers, Mask
 
+_FEW_LABELS = 5  # a class
+
 
 class Problem(NamedTuple):
     labels: Labels
@@ -17,6 +19,13 @@ class Problem(NamedTuple):
     @property
     def tested(self) -> Mask:
         return self.labels.answered & (self.folds >= 0)
+
+    @property
+    def mostly_guesses(self) -> bool:
+        """Whether there are starting guesses, and too few labels to place the cuts by."""
+        labels = self.labels
+        few = labels.positive[self.tested].sum() < _FEW_LABELS * len(labels.class_ids)
+        return bool(few and labels.provisional.any())
 
     def known_share(self, memberships: Floats) -> float:
         """Of the collection, which is of some class."""

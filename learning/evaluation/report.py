@@ -55,7 +55,7 @@ def compare_models(
             right, precisions[name] = _outcomes(
                 judged, points.take(np.flatnonzero(kept)), labels.take(kept), groups[kept]
             )
-            ranked = len(labels.class_ids) > 1
+            ranked = len(labels.class_ids) > 1 and precisions[name].any()
             scores[name] = {
                 "accuracy": float(right.mean()),
                 "map": float(precisions[name].mean()) if ranked else None,
@@ -75,7 +75,7 @@ def compare_models(
         if _verdict(-lost, groups[theirs.fair], margin + _CONTRADICTION) == "worse":
             verdict = "worse"
             objection = (
-                "It tells the classes apart much worse than the active model. "
+                "It is clearly worse than the active model at telling the classes apart. "
                 "Many of the labels may be wrong: see the doubtful labels."
             )
         elif verdict == "better" and lost.mean() > _CONTRADICTION:

@@ -75,9 +75,11 @@ def _describe(nodes: Iterator[int], names: Sequence[str]) -> tuple[str, dict[str
     parts = [_describe(nodes, names) for _ in range(arity(node))]
     if operator >= operators.ADDC:
         parts.append((f"{constant:g}", {"name": f"{constant:g}", "children": []}))
-    texts = [text for text, _ in parts]
+    texts, children = [text for text, _ in parts], [child for _, child in parts]
+    if name == "ADD" == children[0]["name"] and children[0]["children"]:
+        texts[0] = texts[0][1:-1]  # a long sum needs no brackets
     if sign := _SIGNS.get(name[:3]):
         formula = f"({texts[0]} {sign} {texts[1]})"
     else:
         formula = f"{name.lower().rstrip('2')}({', '.join(texts)})"
-    return formula, {"name": name, "children": [child for _, child in parts]}
+    return formula, {"name": name, "children": children}

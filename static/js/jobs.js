@@ -12,6 +12,7 @@ const POLLS_FOR_COUNTS = 50;
 export const JOB_TITLES = {
   retrain: "Training",
   scan: "Scanning",
+  metadata: "Reading what the files say",
   duplicates: "Finding duplicates",
   features: "Changing features",
   activate: "Preparing a version",

@@ -110,7 +110,7 @@ def test_formulas_pick_the_block_that_tells():
     blocks = {"colour": 12, "texture": 12, "shape": 24}
     formulas = [each["formula"] for each in train(*given, blocks=blocks).report["operators"]]
     for text in formulas:  # the heaviest term comes first
-        assert re.match(r"\(*all \+ \(neighbours \* 0.4\)\) \+ \(shape \* (0.[7-9]|1)", text)
+        assert re.match(r"all \+ \(neighbours \* 0.4\) \+ \(shape \* (0.[7-9]|1)", text)
     plain = train(*given, blocks=blocks, method=OpenConfig(evolve=False)).report["operators"]
     assert plain[0]["formula"] == "all + (neighbours * 0.4)"
 
@@ -200,3 +200,19 @@ def test_a_broad_class_does_not_lose_its_outskirts_to_small_ones():
     found = guesses(trained.model, rows)
     assert found[truth == 0, 1:].sum() <= 2
     assert [each["guessed"] for each in trained.report["per_class"]] == [*found[labels < 0].sum(0)]
+
+
+def test_one_odd_label_among_starting_guesses_does_not_move_the_cuts():
+    rows, truth = clusters([25] * 6, noise=0.9)
+    stated, provisional = np.equal.outer(truth, range(3)) * 1, truth < 3
+    stated[100, 0], stated[[25, 26], 1], provisional[[25, 26]] = 1, -1, False
+    found = guesses(train(rows, labels_of(stated, provisional), NAMES).model, rows)
+    assert found[:25, 0].mean() > 0.9
+    assert found[(truth == 3) | (truth == 5)].sum() <= 8
+
+
+def test_no_search_quality_is_stated_without_two_pictures_of_a_class():
+    rows, truth = clusters([25] * 3)
+    stated = np.equal.outer(truth, range(3)) * 1
+    report = train(rows, labels_of(stated, np.arange(75) % 25 > 0), NAMES).report
+    assert report["scores"]["model"]["map"] is None

@@ -49,9 +49,14 @@ function operatorFigure({ formula, tree, number, label }) {
   );
 }
 
+/** A long sum is drawn as one node. */
+const inputs = ({ name, children }) =>
+  children.flatMap((child) => (name === "ADD" && child.name === name ? inputs(child) : [child]));
+
 /** Leaves take a row each, and a parent sits midway between its children. */
-function layOut({ name, children }, depth, nodes) {
-  const below = children.map((child) => layOut(child, depth + 1, nodes));
+function layOut(node, depth, nodes) {
+  const { name } = node;
+  const below = inputs(node).map((child) => layOut(child, depth + 1, nodes));
   const kind = below.length ? "operation" : Number.isNaN(Number(name)) ? "feature" : "constant";
   const text = below.length ? (SIGNS[name.slice(0, 3)] ?? name) : name;
   const leaves = nodes.filter((node) => !node.below.length).length;
