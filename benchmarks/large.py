@@ -60,6 +60,7 @@ def build_collection(data_dir: Path, photos_folder: Path, size: int, train: bool
         done.touch()
     if train and collection.database.state().model_id is None:
         retrain(collection)
+    collection.index.refresh()  # in case that its format has changed
     collection.close()
 
 

@@ -44,6 +44,12 @@ def seconds(work: Callable[..., object], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
+def processor_seconds(work: Callable[..., object], *arguments: Any) -> float:
+    start = time.process_time()
+    work(*arguments)
+    return time.process_time() - start
+
+
 def milliseconds(work: Callable[[Any], object], items: Iterable[Any]) -> Any:
     return 1000 * np.array([seconds(work, item) for item in items])
 

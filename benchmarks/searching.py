@@ -2,29 +2,32 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 import faiss
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from app.collection import Collection
-from app.index.faiss_ivf import Neighbours
+from app.index.depth import Calibration
 from app.index.filter_cache import matching_ids
+from app.index.inverted_lists import Neighbours
 from app.search.retrieval import ranked
 from app.settings import CORES, Settings
 from app.store.database import read_state
 from app.store.filters import EVERYTHING, Filter
 from app.store.models import load_model
 from benchmarks.large import FEATURES, build_collection, split_photos
-from benchmarks.measuring import Row, milliseconds, seconds
+from benchmarks.measuring import Row, milliseconds, processor_seconds
 from features.image.decode import decode
 from features.registry import load
 from learning.retrieval.ranking import Points, compare, final_scores
 
 QUERIES = 200
 HNSW_IMAGES = 200_000
+RECALL = 0.98
 
 
 class Searcher:
@@ -67,16 +70,14 @@ class Searcher:
         by_part = [[compare(self.model, q, part) for q in self.queries] for part in self.parts()]
         return np.concatenate(by_part, axis=2)
 
-    def measure(self, wanted: Filter = EVERYTHING) -> tuple[float, float]:
-        """The median time in milliseconds, and the share of the exact 20 best that was found."""
+    def recall(self, wanted: Filter = EVERYTHING) -> float:
+        """The share of the exact 20 best that is found."""
         ids = matching_ids(self.connection, read_state(self.connection), wanted)
         rows = self.snapshot.ids.searchsorted(ids)
         exact = [
             ids[np.argpartition(-final_scores(each[:, rows]), 20)[:20]] for each in self.compared
         ]
-        top = partial(self.top, wanted=wanted)
-        recall = _recall(list(map(top, self.queries)), exact)
-        return np.median(milliseconds(top, self.queries)), recall
+        return _recall([self.top(query, wanted) for query in self.queries], exact)
 
 
 def searching(data: Path, work: Path) -> Iterator[Row]:
@@ -94,61 +95,57 @@ def searching(data: Path, work: Path) -> Iterator[Row]:
         cheap = Filter.parse(where=[f"price<{1000 * share}"])
         cases.append((f"filtered to {share:.1%}", trained, cheap, None))
     for name, searcher, wanted, target in cases:
-        ours, recall = searcher.measure(wanted)
+        recall = searcher.recall(wanted)
+        ours = np.median(milliseconds(partial(searcher.top, wanted=wanted), searcher.queries))
         what = f"search step at 1M, {name}, recall@20 {recall:.3f}"
         yield Row(what, ours, "FAISS flat", theirs, "ms", at_least=target)
 
 
 def beside_hnsw(data: Path, work: Path) -> Iterator[Row]:
-    searcher = Searcher(data, work, HNSW_IMAGES)
-    snapshot, built = searcher.snapshot, []
-    faiss.omp_set_num_threads(CORES)
-    ours = sum(
-        seconds(
-            lambda m: built.append(
-                Neighbours.build(snapshot.ids, lambda rows: snapshot.located(m, rows))
-            ),
-            model,
-        )
-        for model in (None, searcher.model)
-    )
+    """In processor time. Each side searches at the least effort that gives it RECALL."""
+    trained, untrained = (Searcher(data, work, HNSW_IMAGES, each) for each in (True, False))
+    snapshot, beside = trained.snapshot, "FAISS HNSW (M = 32)"
+    faiss.omp_set_num_threads(1)
     vectors = snapshot.points(slice(None)).descriptors
     hnsw = faiss.IndexHNSWFlat(vectors.shape[1], 32)
-    beside = "FAISS HNSW (M = 32)"
-    yield Row(
-        "index build at 200,000, both indexes",
-        ours,
-        beside,
-        seconds(hnsw.add, vectors),
-        "s",
-        at_least=2,
-    )
+    with threadpool_limits(1):
+        rows = [partial(snapshot.located, model) for model in (None, trained.model)]
+        ours = sum(processor_seconds(Neighbours.build, snapshot.ids, each) for each in rows)
+        theirs = processor_seconds(hnsw.add, vectors)
+    yield Row("index build at 200,000, both indexes", ours, beside, theirs, "s", at_least=2)
 
-    sizes = [
-        len(faiss.serialize_index(index)) / 1e6 for index in (*(each.index for each in built), hnsw)
-    ]
-    yield Row("index memory at 200,000", sum(sizes[:2]), beside, sizes[2], "MB", at_least=2)
-    mapped = sum(
-        path.stat().st_size
-        for path in (work / f"{HNSW_IMAGES}/index").glob(f"*-{searcher.view.state.model_id}/*/*")
-    )
-    yield Row(
-        "the same, with the mapped vectors for re-ranking", mapped / 1e6, beside, sizes[2], "MB"
-    )
+    ours = sum(array.nbytes for each in snapshot.neighbours.values() for array in each) / 1e6
+    theirs = len(faiss.serialize_index(hnsw)) / 1e6
+    yield Row("index memory at 200,000", ours, beside, theirs, "MB", at_least=2)
+    mapped = (work / f"{HNSW_IMAGES}/index").glob(f"*-{trained.view.state.model_id}/*/*")
+    ours = sum(path.stat().st_size for path in mapped) / 1e6
+    yield Row("the same, with the mapped vectors for re-ranking", ours, beside, theirs, "MB")
 
-    queries = np.concatenate([query.descriptors for query in searcher.queries])
+    queries = np.concatenate([query.descriptors for query in trained.queries])
     truth = faiss.knn(queries, vectors, 20)[1]
-    while (reached := _recall(hnsw.search(queries, 20)[1], truth)) < 0.95:
-        hnsw.hnsw.efSearch *= 2
-    theirs = np.median(milliseconds(lambda query: hnsw.search(query[None], 20), queries))
-    latency, recall = searcher.measure()
-    yield Row(
-        f"search step at 200,000, recall@20 {recall:.3f}",
-        latency,
-        f"HNSW, recall@20 {reached:.3f}",
-        theirs,
-        "ms",
-    )
+    while (reached := _recall(hnsw.search(queries, 20)[1], truth)) < RECALL:
+        hnsw.hnsw.efSearch += 4
+
+    def row(what: str, searcher: Searcher, target: float | None) -> Row:
+        steps = (searcher.top, searcher.queries), (lambda q: hnsw.search(q[None], 20), queries)
+        rounds = [
+            [np.median([processor_seconds(step, q) for q in each]) for step, each in steps]
+            for _ in range(5)
+        ]
+        ours, theirs = 1000 * np.median(rounds, axis=0)
+        what = f"search step at 200,000, {what}, recall@20 {searcher.recall():.3f}"
+        return Row(what, ours, f"HNSW, recall@20 {reached:.3f}", theirs, "ms", target)
+
+    for name, index, searcher in (
+        ("trained", "learned", trained),
+        ("untrained", "appearance", untrained),
+    ):
+        yield row(f"{name}, by default", searcher, None)
+        for depth in count(1):
+            searcher.snapshot.calibrations[index] = Calibration(depth)
+            if searcher.recall() >= RECALL:
+                break
+        yield row(name, searcher, 1)
 
 
 def _recall(found: Any, truth: Any) -> float:

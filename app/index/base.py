@@ -11,18 +11,31 @@ from app.progress import Progress
 from app.store.database import Space, State
 from app.store.filters import Filter
 from app.store.vectors import NOTHING, Ids, Located
-from learning.retrieval.ranking import Points
 
-Compare = Callable[[Points], NDArray[np.float32]]  # ranking.compare, with its model and query
+Vectors = NDArray[np.float32]
+Shortlist = tuple[Ids, Vectors]  # nearest first, and their approximate distances
+Compare = Callable[..., Vectors]  # ranking.compare, with its model and query
+Compared = tuple[Ids, Vectors]  # images, and what `Compare` gives for them
 
 
 class Probe(NamedTuple):
-    vectors: NDArray[np.float32]  # (queries, k), from learning.retrieval.ranking.query_vector
+    vectors: Vectors  # (queries, k), from learning.retrieval.ranking.query_vector
     learned: bool  # whether they were made with the model, or by appearance alone
     filter: Filter
     count: int  # type: ignore[assignment]  # neighbours wanted for each vector
-    compare: Compare | None = None  # for one vector: lets the index check what it finds
     stale: Ids = NOTHING.ids  # sorted; changed since the snapshot, and so no neighbours
+
+
+class Source(NamedTuple):
+    """The images that a probe may find in a snapshot."""
+
+    size: int
+    ids: Callable[[], Ids]  # sorted
+    read: Callable[[Ids], Located]
+    # Near a vector, of so many, at a depth. None if the images are quicker to score than to search.
+    shortlist: Callable[[Vectors, int, int], Shortlist] | None = None
+    depth: int = 1  # see `Calibration`
+    compare: Callable[[Compare, Ids], Vectors] | None = None  # a quicker way than through `read`
 
 
 class Snapshot(Protocol):
@@ -31,11 +44,8 @@ class Snapshot(Protocol):
     revision: int
     size: int
 
-    def nearest(self, connection: Connection, state: State, probe: Probe) -> tuple[Located, bool]:
-        """Matching images near the probe, by id, and whether these are all that match.
-
-        At least `probe.count` unless fewer match, however narrow the filter.
-        """
+    def source(self, connection: Connection, state: State, probe: Probe) -> Source:
+        """The images that match the probe's filter, in the probe's space."""
 
     def intact(self) -> bool:
         """Whether it is still safe to read. Asked before each search."""

@@ -12,16 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.index.base import Compare, Probe
+from app.index.base import Compare, Compared, Probe, Source, Vectors
 from app.index.filter_cache import contains
 from app.store.filters import EVERYTHING
 from app.store.vectors import NOTHING, Ids, Located
 from learning.model import Model
-from learning.retrieval.ranking import Points, compare, final_scores, query_vector
+from learning.retrieval.ranking import Points, compare, query_vector
 
 log = logging.getLogger(__name__)
-Vectors = NDArray[np.float32]
-Shortlist = tuple[Ids, Vectors]  # nearest first, and their approximate distances
 
 GROWTH = 4
 CANDIDATES_PER_RESULT = 4
@@ -32,37 +30,45 @@ BLOCK = 2_048  # rows that are scored at once
 
 QUERIES = 48  # of each of the two kinds
 TOP = 20
-POOL = 192
+POOL = 96
 TARGET_RECALL = 0.99  # above the 0.98 that is promised, for the sample's error
 
 
-class Source(NamedTuple):
-    """The images that a probe may find in a snapshot."""
-
-    size: int
-    ids: Callable[[], Ids]
-    shortlist: Callable[[Vectors, int], Shortlist]  # of so many, near a vector
-    read: Callable[[Ids], Located]
-
-
 class Calibration(NamedTuple):
-    depth: int = 1  # how many times longer than asked for a first shortlist is
+    depth: int = 1  # how many times farther than the least a search looks
     recall: float = 1
 
 
-def candidates(source: Source, probe: Probe, depth: int) -> Located:
+def candidates(source: Source, probe: Probe) -> Located:
     """At least `probe.count` images for each vector, among them the best."""
-    if probe.compare:
-        return _best(source, probe, probe.compare, depth)
-    if not probe.learned and len(probe.vectors) == 1:  # which is a descriptor
+    if source.shortlist and not probe.learned and len(probe.vectors) == 1:  # which is a descriptor
         query = Points(probe.vectors, probe.vectors[:, :0])
-        return _best(source, probe, partial(compare, None, query), depth)
-    found = [_shortlist(source, probe, each, probe.count * depth)[0] for each in probe.vectors]
+        ids, compared = best(source, probe, partial(compare, None, query))
+        return source.read(np.sort(ids[compared[0].argsort(kind="stable")[: probe.count]]))
+    found = [_shortlist(source, probe, each, probe.count)[0] for each in probe.vectors]
     return source.read(np.unique(np.concatenate(found)))
 
 
-def is_cut_short(late: NDArray[np.bool_]) -> bool:
-    return bool(np.count_nonzero(late) > LATE_SHARE * len(late))
+def best(source: Source, probe: Probe, exact: Compare) -> Compared:
+    """Lengthen the shortlist until the best of it lie in its first half. Ordered by id."""
+    count = probe.count
+    while True:
+        ids, late = _shortlist(source, probe, probe.vectors[0], count)
+        if source.compare:
+            compared = source.compare(exact, ids)
+        else:  # which may find that some are gone
+            read, compared = concatenated((b.ids, exact(b.points)) for b in _blocks(source, ids))
+            ids, late = read, late[ids.searchsorted(read)]
+        order = compared[int(probe.learned)].argsort(kind="stable")
+        leading = late[order[: probe.count // CANDIDATES_PER_RESULT + 1]]
+        if np.count_nonzero(leading) <= LATE_SHARE * len(leading):
+            return ids, compared
+        count *= GROWTH
+
+
+def concatenated(parts: Iterable[Compared]) -> Compared:
+    ids, compared = zip((NOTHING.ids, np.empty((2, 0), np.float32)), *parts, strict=True)
+    return np.concatenate(ids), np.concatenate(compared, axis=1)
 
 
 def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]) -> Calibration:
@@ -71,15 +77,14 @@ def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]
         return Calibration()
     queries = _sample_queries(source, model)
     exact: list[Compare] = [partial(compare, model, query) for query in queries]
-    blocks = (b if model else b.without_posteriors() for b in _blocks(source, source.ids()))
-    best = _exact_best(blocks, exact, meanwhile)
+    truth = _exact_best(_blocks(source, source.ids()), exact, meanwhile)
     depth = 1
     while True:
         recalls = []
-        for query, its_compare, (by_look, wanted) in zip(queries, exact, best, strict=True):
+        for query, its_compare, (by_look, wanted) in zip(queries, exact, truth, strict=True):
             meanwhile()
             probe = Probe(query_vector(model, query), model is not None, EVERYTHING, POOL)
-            found = _best(source, probe, its_compare, depth).ids
+            found = best(source._replace(depth=depth), probe, its_compare)[0]
             if model:  # a search adds the nearest by appearance, from an index that is measured too
                 found = np.concatenate([found, by_look])
             recalls.append(np.isin(wanted, found).mean() if len(wanted) else 1)
@@ -87,41 +92,19 @@ def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]
         if recall >= TARGET_RECALL or 2 * POOL * depth >= source.size:
             log.info("The index finds %.3f of the best %d, at depth %d", recall, TOP, depth)
             return Calibration(depth, recall)
-        depth *= 2
-
-
-def _best(source: Source, probe: Probe, exact: Compare, depth: int) -> Located:
-    """Lengthen the shortlist until the best of it lie in its first half."""
-    count = probe.count * depth
-    while True:
-        ids, late = _shortlist(source, probe, probe.vectors[0], count)
-        compared, kept = [], []
-        for block in _blocks(source, ids):
-            seen = block if probe.learned else block.without_posteriors()
-            compared.append((block.ids, exact(seen.points)))
-            kept = [block] if len(compared) == 1 else []
-        if not compared:
-            return NOTHING
-        read, scores = _scored(compared)
-        order = np.lexsort((read, -scores))
-        leading = read[order[: probe.count // CANDIDATES_PER_RESULT + 1]]
-        if not is_cut_short(late[ids.searchsorted(leading)]):
-            best = np.sort(order[: probe.count])
-            if not kept:
-                return source.read(read[best])
-            return kept[0] if len(best) == len(read) else kept[0].take(best)
-        count *= GROWTH
+        depth += (depth + 1) // 2
 
 
 def _shortlist(
     source: Source, probe: Probe, vector: Vectors, count: int
 ) -> tuple[Ids, NDArray[np.bool_]]:
     """Sorted ids, and which of them were in the second half. A long list is all there is."""
-    while 2 * count < source.size:
-        ids, distances = source.shortlist(vector, count)
-        fresh = ~contains(probe.stale, ids)
-        if np.count_nonzero(fresh) >= max(count // 2, 1):
+    while source.shortlist and 2 * count < source.size:
+        ids, distances = source.shortlist(vector, count, source.depth)
+        if len(probe.stale):
+            fresh = ~contains(probe.stale, ids)
             ids, distances = ids[fresh], distances[fresh]
+        if len(ids) >= max(count // 2, 1):
             order = ids.argsort()
             # Near-identical pictures may share one code, and their order then says nothing.
             return ids[order], distances[order] >= distances[len(ids) // 2]
@@ -135,11 +118,6 @@ def _blocks(source: Source, ids: Ids) -> Iterator[Located]:
     for start in range(0, len(ids), BLOCK):
         if len((block := source.read(ids[start : start + BLOCK])).ids):
             yield block
-
-
-def _scored(compared: list[tuple[Ids, Vectors]]) -> tuple[Ids, Vectors]:
-    ids, distances = zip(*compared, strict=True)
-    return np.concatenate(ids), final_scores(np.concatenate(distances, axis=1))
 
 
 def _sample_queries(source: Source, model: Model | None) -> list[Points]:

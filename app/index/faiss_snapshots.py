@@ -7,20 +7,21 @@ import os
 import re
 import shutil
 import weakref
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from app.index.base import Probe, Snapshot
-from app.index.depth import Calibration, Source, calibrate, candidates
+from app.index.base import Compare, Probe, Shortlist, Snapshot, Source, Vectors
+from app.index.depth import Calibration, calibrate
 from app.index.filter_cache import Selection, Selections, contains
+from app.index.inverted_lists import Neighbours
 from app.index.manifest import Damaged, read_manifest, stamp_of, write_manifest
 from app.progress import Progress
 from app.store.database import Database, Space, State
@@ -30,13 +31,12 @@ from app.store.vectors import STORED, Ids, Located, narrow, select_ids, stream_p
 from learning.model import Model
 from learning.retrieval.ranking import Points, index_vector
 
-if TYPE_CHECKING:
-    from app.index.faiss_ivf import Neighbours
-
 log = logging.getLogger(__name__)
 
 # A filter that leaves no more images than this is quicker to score than to search.
 NARROW = 2_000
+# From this size on, a filter that a WIDE share of a SAMPLE passes is not read in full at first.
+SIEVED_SIZE, WIDE, SAMPLE = 100_000, 0.25, 128
 ID = np.dtype("<i8")
 FILES = ("ids", "descriptors", "posteriors")
 HOME = re.compile(r"[0-9a-f]{16}-\d+")
@@ -44,40 +44,47 @@ HOME = re.compile(r"[0-9a-f]{16}-\d+")
 
 class FolderSnapshot:
     def __init__(self, folder: Path, calibrations: dict[str, Calibration]) -> None:
-        from app.index.faiss_ivf import Neighbours
-
         self.revision = int(folder.name)
+        self._folder = folder
         self._stamps: dict[int, tuple[int, int]] = {}
         self.ids = self._mapped(folder / "ids", ID)
         self.size = len(self.ids)
         parts = (self._mapped(folder / name, STORED) for name in FILES[1:])
-        self._parts = [part.reshape(self.size, len(part) // max(self.size, 1)) for part in parts]
+        self._stored = Points(*(p.reshape(self.size, len(p) // max(self.size, 1)) for p in parts))
+        self._sample = np.unique(np.random.default_rng(0).choice(self.ids, min(self.size, SAMPLE)))
         self.calibrations = calibrations
-        self._neighbours = {n: Neighbours.open(folder / f"{n}.faiss") for n in calibrations}
+        self.neighbours = {name: self.open_neighbours(name) for name in calibrations}
         self._selections = Selections()
 
-    def nearest(self, connection: Connection, state: State, probe: Probe) -> tuple[Located, bool]:
-        selection = self._selections.get(connection, state, probe.filter) if probe.filter else None
-        ids = selection.ids if selection else self.ids
-        if len(ids) <= max(probe.count, NARROW) or not self._neighbours:
-            return self._read(ids[contains(self.ids, ids)]), True
+    def source(self, connection: Connection, state: State, probe: Probe) -> Source:
         name = "learned" if probe.learned else "appearance"
-        source = self.source(self._neighbours[name], selection)
-        return candidates(source, probe, self.calibrations[name].depth), False
+        neighbours, wanted = self.neighbours.get(name), probe.filter
+        source = self.through(neighbours, self.calibrations.get(name, Calibration()).depth)
+        if wanted:
+            select = partial(self._selections.get, connection, state, wanted)
+            test = partial(self._selections.test, connection, state, wanted)
+            share = test(self._sample).mean() if self.size >= SIEVED_SIZE else 0
+            source = source._replace(
+                size=int(share * self.size) if share >= WIDE else len(select().ids),
+                ids=lambda: (ids := select().ids)[contains(self.ids, ids)],
+                shortlist=neighbours and partial(_sieved, neighbours, share, test, select),
+            )
+        is_narrow = source.size <= max(probe.count, NARROW)
+        return source._replace(shortlist=None) if is_narrow else source
 
     def intact(self) -> bool:
         # Reading a mapped file that was cut short would kill the process.
         return all(stamp_of(os.fstat(file)) == stamp for file, stamp in self._stamps.items())
 
-    def source(self, neighbours: "Neighbours", among: Selection | None = None) -> Source:
-        def ids() -> Ids:
-            return among.ids[contains(self.ids, among.ids)] if among else self.ids
+    def through(self, neighbours: Neighbours | None, depth: int = 1) -> Source:
+        search = neighbours and partial(neighbours.search, None)
+        return Source(self.size, lambda: self.ids, self._read, search, depth, self._compare)
 
-        size = len(among.ids) if among else self.size
-        return Source(size, ids, partial(neighbours.search, among), self._read)
+    def open_neighbours(self, name: str) -> Neighbours:
+        return Neighbours.read(self._mapped(self._folder / name, np.dtype("u1")))
 
     def points(self, rows: NDArray[np.intp] | slice) -> Points:
-        return Points(*(widen(part[rows]) for part in self._parts))
+        return Points(*(widen(part[rows]) for part in self._stored))  # type: ignore[arg-type]
 
     def located(self, model: Model | None, rows: NDArray[np.intp] | slice) -> NDArray[np.float32]:
         return index_vector(model, self.points(rows))
@@ -85,11 +92,32 @@ class FolderSnapshot:
     def _read(self, ids: Ids) -> Located:
         return Located(ids, self.points(self.ids.searchsorted(ids)))
 
+    def _compare(self, exact: Compare, ids: Ids) -> Vectors:
+        return exact(self._stored, self.ids.searchsorted(ids))
+
     def _mapped(self, path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
         file = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, file)
         size, _ = self._stamps[file] = stamp_of(os.fstat(file))
         return np.frombuffer(mmap.mmap(file, 0, access=mmap.ACCESS_READ) if size else b"", dtype)
+
+
+def _sieved(
+    neighbours: Neighbours,
+    share: float,
+    test: Callable[[Ids], NDArray[np.bool_]],
+    select: Callable[[], Selection],
+    vector: Vectors,
+    count: int,
+    depth: int,
+) -> Shortlist:
+    """Where about this `share` of all images match, the matches among the nearest will do."""
+    if share >= WIDE:
+        # With a margin, since the share varies from place to place.
+        ids, distances = neighbours.search(None, vector, int(1.5 * count / share), depth)
+        if len(kept := np.flatnonzero(test(ids))[:count]) == count:
+            return ids[kept], distances[kept]
+    return neighbours.search(select(), vector, count, depth)
 
 
 class FolderSnapshots:
@@ -109,7 +137,7 @@ class FolderSnapshots:
         try:
             measured = read_manifest(folder)["calibrations"]
             return FolderSnapshot(folder, {n: Calibration(*each) for n, each in measured.items()})
-        except (Damaged, FileNotFoundError, RuntimeError):
+        except (Damaged, FileNotFoundError, ValueError):
             # Replaced this very moment, or spoilt by the disk with no sign in the files' times.
             self.verify(state, space, discard=True)
             return held
@@ -184,8 +212,6 @@ class FolderSnapshots:
 
     def _build_neighbours(self, space: Space, folder: Path, progress: Progress) -> dict[str, Any]:
         """Gives the facts for the manifest."""
-        from app.index.faiss_ivf import Neighbours
-
         draft, calibrations = FolderSnapshot(folder, {}), {}
         models: dict[str, Model | None] = {"appearance": None}
         if space.model_id is not None:
@@ -193,8 +219,8 @@ class FolderSnapshots:
         for step, (name, model) in enumerate(models.items() if draft.size > NARROW else ()):
             report = partial(progress, 0.4 + 0.3 * step, "Building the index")
             report()
-            classes = draft.points(slice(1)).posteriors.shape[1] if model else 0
-            built = Neighbours.build(draft.ids, partial(draft.located, model), classes)
-            built.save(folder / f"{name}.faiss")
-            calibrations[name] = calibrate(draft.source(built), model, report)
+            built = Neighbours.build(draft.ids, partial(draft.located, model))
+            built.save(folder / name)
+            source = draft.through(draft.open_neighbours(name))
+            calibrations[name] = calibrate(source, model, report)
         return {"size": draft.size, "calibrations": calibrations}

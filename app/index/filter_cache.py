@@ -1,6 +1,7 @@
 """The ids that match a filter, kept between searches and patched as the collection changes."""
 
 import threading
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from app.store.vectors import Ids, select_ids
 KEPT = 16
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it scatters consecutive ids
 FEW = 2_000  # images, which are quicker to look up one by one than to meet in an index
+MAX_LOOKED_UP = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,12 @@ class Selections:
     def __init__(self, since: int | None = None) -> None:
         self._since = since
         self._kept: dict[object, Selection] = {}
+        self._looked_up: Counter[Filter] = Counter()
         self._lock = threading.Lock()
 
     def get(self, connection: Connection, state: State, wanted: Filter) -> Selection:
         wanted = wanted or EVERYTHING
-        key = wanted, state.uid, state.model_id, state.classes_revision
-        known = self._kept.get(key)
+        known = self._kept.get(key := _key(state, wanted))
         if known is None or known.revision < state.revision:
             for comparison in wanted.where:
                 comparison.check(connection)
@@ -66,12 +68,30 @@ class Selections:
                 del self._kept[next(iter(self._kept))]
         return known
 
+    def test(
+        self, connection: Connection, state: State, wanted: Filter, ids: Ids
+    ) -> NDArray[np.bool_]:
+        """Which of `ids` match. All matches are read only once looking up has cost as much."""
+        if _key(state, wanted) not in self._kept:
+            if len(self._looked_up) > 1_000:
+                self._looked_up.clear()
+            self._looked_up[wanted] += len(ids)
+            if len(ids) <= FEW and self._looked_up[wanted] <= MAX_LOOKED_UP:
+                for comparison in wanted.where:
+                    comparison.check(connection)
+                return contains(matching_ids(connection, state, wanted, np.sort(ids)), ids)
+        return contains(self.get(connection, state, wanted).ids, ids)
+
     def _selected(self, connection: Connection, state: State, wanted: Filter) -> Ids:
         # A price range changes with every search, and the rest of the filter seldom does.
         if wanted.where and (rest := replace(wanted, where=())):
             among = self.get(connection, state, rest).ids
             return matching_ids(connection, state, Filter(where=wanted.where), among)
         return matching_ids(connection, state, wanted)
+
+
+def _key(state: State, wanted: Filter) -> object:
+    return wanted, state.uid, state.model_id, state.classes_revision
 
 
 def matching_ids(

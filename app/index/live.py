@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from app.index.base import Probe, Snapshot, Snapshots
+from app.index.base import Compare, Compared, Probe, Snapshot, Snapshots
+from app.index.depth import best, candidates, concatenated
 from app.index.filter_cache import Selections, contains
 from app.progress import Progress, part, silent
 from app.store.database import Database, Space, State, read_state
+from app.store.filters import Filter
 from app.store.guesses import encode_in_batches
 from app.store.models import usable_space
 from app.store.tables import images
@@ -34,24 +36,45 @@ class View:
     def intact(self) -> bool:
         return self.snapshot is None or self.snapshot.intact()
 
-    def candidates(
-        self, connection: Connection, probe: Probe, also: Probe | None = None
-    ) -> tuple[list[Located], bool]:
-        """Matching images that hold the probes' neighbours, and whether they are all that match."""
+    def candidates(self, connection: Connection, probe: Probe) -> tuple[list[Located], bool]:
+        """Matching images that hold the probe's neighbours, and whether they are all that match."""
         recent = self.recent
-        if probe.filter and len(recent.ids):
-            matching = self.selections.get(connection, self.state, probe.filter).ids
-            recent = recent.take(contains(matching, recent.ids))
+        if probe.filter:
+            recent = recent.take(self._recent_rows(connection, probe.filter))
         if self.snapshot is None:
             return [recent], True
         probe = probe._replace(stale=self.changed)
-        older, complete = self.snapshot.nearest(connection, self.state, probe)
-        parts = [older]
-        if also and not complete:
-            also = also._replace(stale=self.changed)
-            more, _ = self.snapshot.nearest(connection, self.state, also)
-            parts.append(_without(more, older.ids))
-        return [*(_without(part, self.changed) for part in parts), recent], complete
+        source = self.snapshot.source(connection, self.state, probe)
+        return [candidates(source, probe), recent], not source.shortlist
+
+    def compared(
+        self, connection: Connection, probes: list[Probe], exact: Compare
+    ) -> tuple[Compared, bool]:
+        """The same for one query, with their distances in place of their points."""
+        parts: list[Compared] = []
+        complete, recent = True, self.recent
+        for probe in probes if self.snapshot else ():
+            probe = probe._replace(stale=self.changed)
+            source = self.snapshot.source(connection, self.state, probe)  # type: ignore[union-attr]
+            if parts:  # only what stands out counts, and that lies in the nearest lists
+                source = source._replace(depth=1)
+            ids, compared = best(source, probe, exact)
+            if parts:
+                new = ~contains(parts[0][0], ids)
+                ids, compared = ids[new], compared[:, new]
+            parts.append((ids, compared))
+            if complete := complete and not source.shortlist:
+                break
+        if len(recent.ids):
+            rows = self._recent_rows(connection, probes[0].filter)
+            parts.append((recent.ids[rows], exact(recent.points, rows)))
+        return concatenated(parts), complete
+
+    def _recent_rows(self, connection: Connection, wanted: Filter) -> Ids:
+        if not wanted or not len(self.recent.ids):
+            return np.arange(len(self.recent.ids))
+        matching = self.selections.get(connection, self.state, wanted).ids
+        return np.flatnonzero(contains(matching, self.recent.ids))
 
 
 class Index:

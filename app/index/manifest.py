@@ -10,7 +10,7 @@ from typing import Any
 from app.store.blobs import BLOCK
 
 NAME = "manifest.json"
-FORMAT = 2  # raise it when the files' meaning changes, and all snapshots are built again
+FORMAT = 3  # raise it when the files' meaning changes, and all snapshots are built again
 Stamp = tuple[int, int]
 
 

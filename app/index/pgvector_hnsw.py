@@ -20,7 +20,8 @@ from sqlalchemy import (
     text,
 )
 
-from app.index.depth import Calibration, Shortlist, Vectors
+from app.index.base import Shortlist, Vectors
+from app.index.depth import Calibration
 from app.store.among import AmongIds
 from app.store.copying import copying
 from app.store.vectors import Ids

@@ -29,15 +29,15 @@ from sqlalchemy import (
     update,
 )
 
-from app.index.base import Probe, Snapshot
-from app.index.depth import Shortlist, Source, Vectors, calibrate, candidates
+from app.index.base import Probe, Shortlist, Snapshot, Source, Vectors
+from app.index.depth import calibrate
 from app.index.filter_cache import Selections, contains
 from app.index.pgvector_hnsw import PREFIX, Graph, is_trapped, principal_axes, set_local
 from app.progress import Progress, part
 from app.store.database import Database, Space, State
 from app.store.models import load_model
 from app.store.tables import graphs, images, present
-from app.store.vectors import Ids, Located, read_points, select_ids, stream_points
+from app.store.vectors import Ids, read_points, select_ids, stream_points
 from learning.model import Model
 from learning.retrieval.ranking import index_vector
 
@@ -59,31 +59,36 @@ class TableSnapshot:
     graphs: list[Graph]  # by appearance, then the model's
     selections: Selections = field(default_factory=Selections)
 
-    def nearest(self, connection: Connection, state: State, probe: Probe) -> tuple[Located, bool]:
+    def source(self, connection: Connection, state: State, probe: Probe) -> Source:
         ids, enough = None, max(probe.count, NARROW)
         if probe.filter or self.size <= enough:
             ids = self.selections.get(connection, state, probe.filter).ids
-        if ids is not None and (len(ids) <= enough or self.size <= probe.count):
-            return read_points(connection, self.space, ids.tolist()), True
-        graph = self.graphs[-1 if probe.learned else 0]
-        source = self.source(connection, graph, ids)
-        return candidates(source, probe, graph.calibration.depth), False
+        source = self.through(connection, self.graphs[-1 if probe.learned else 0], ids)
+        is_narrow = source.size <= enough or self.size <= probe.count
+        return source._replace(shortlist=None) if is_narrow else source
 
     def intact(self) -> bool:
         return True
 
-    def source(self, connection: Connection, graph: Graph, among: Ids | None = None) -> Source:
+    def through(self, connection: Connection, graph: Graph, among: Ids | None = None) -> Source:
         return Source(
             self.size if among is None else len(among),
             lambda: select_ids(connection, present) if among is None else among,
-            partial(self._near, connection, graph, among),
             lambda ids: read_points(connection, self.space, ids.tolist()),
+            partial(self._near, connection, graph, among),
+            graph.calibration.depth,
         )
 
     def _near(
-        self, connection: Connection, graph: Graph, among: Ids | None, vector: Vectors, count: int
+        self,
+        connection: Connection,
+        graph: Graph,
+        among: Ids | None,
+        vector: Vectors,
+        count: int,
+        depth: int,
     ) -> Shortlist:
-        matching = self.size if among is None else len(among)
+        matching, count = self.size if among is None else len(among), count * depth
         # With a margin, since the share that matches varies from place to place.
         reach = count if among is None else math.ceil(1.3 * count * self.size / matching)
         if WALK_COST * reach < matching:
@@ -205,7 +210,7 @@ class TableSnapshots:
             connection, graph, space, ids if vectors else ids[:0], part(progress, 0, 0.2)
         )
         graph.link(connection, size, lambda: progress(0.2, "Building the index"))
-        source = TableSnapshot(space, state.revision, size, []).source(connection, graph)
+        source = TableSnapshot(space, state.revision, size, []).through(connection, graph)
         graph.calibration = calibrate(source, model, lambda: progress(0.9, "Measuring the index"))
         _drop_retired(connection)
         connection.execute(delete(graphs).where(_of(space), graphs.c.id != graph.number))

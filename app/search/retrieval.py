@@ -16,16 +16,16 @@ from app.store.database import Connection
 from app.store.filters import Filter
 from app.store.metadata import field_values
 from app.store.text import MAX_NAME, checked, composed
-from app.store.vectors import NOTHING, Ids, Located, joined, shaped_like
+from app.store.vectors import Ids, Located, joined, shaped_like
 from learning.model import Model
 from learning.retrieval.feedback import score_feedback
 from learning.retrieval.ranking import Points, compare, final_scores, query_vector
 
 # Results come in tiers: each scores a larger pool from the index, and settles the next results.
 # The tiers do not depend on k or the offset, so pages join up even where the index is approximate.
-FIRST_POOL = 192
+FIRST_POOL = 96
 FEEDBACK_POOL = 768
-LOOK_POOL = 40
+LOOK_POOL = 24
 POOL_GROWTH = 8
 POOL_PER_RESULT = 4
 FEEDBACK_PROBES = 4
@@ -59,19 +59,21 @@ def ranked(
 ) -> Iterator[Hit]:
     """Every matching image, best first."""
     vectors = _probes(query_vector(model, positives))
-    feedback = _is_feedback(positives, negatives)
+    feedback = len(positives.descriptors) + len(negatives.descriptors) > 1
     pool = FEEDBACK_POOL if feedback else FIRST_POOL
     # A crop's original may lie in another class, and so far from the query vector.
-    by_look = (
-        Probe(positives.descriptors, False, wanted, LOOK_POOL) if model and not feedback else None
-    )
-    exact = None if feedback else partial(compare, model, positives)
+    by_look = [Probe(positives.descriptors, False, wanted, LOOK_POOL)] if model else []
     given: set[int] = set()
     ceiling, complete = math.inf, False
     while not complete:
-        probe = Probe(vectors, model is not None, wanted, pool // len(vectors), exact)
-        parts, complete = view.candidates(connection, probe, by_look)
-        ids, scores = _scored(model, positives, negatives, parts)
+        probe = Probe(vectors, model is not None, wanted, pool // len(vectors))
+        if feedback:
+            parts, complete = view.candidates(connection, probe)
+            ids, scores = _fed_back(model, positives, negatives, joined(parts))
+        else:
+            exact = partial(compare, model, positives)
+            (ids, compared), complete = view.compared(connection, [probe, *by_look], exact)
+            scores = final_scores(compared)
         fresh = (hit for hit in best_first(ids, scores) if hit.id not in given)
         for hit in islice(fresh, None if complete else pool // POOL_PER_RESULT - len(given)):
             # What an earlier tier missed comes late, and must not outscore what came before.
@@ -123,23 +125,13 @@ def _with_values(
         step = min(4 * step, 2_000)
 
 
-def _is_feedback(positives: Points, negatives: Points) -> bool:
-    return len(positives.descriptors) + len(negatives.descriptors) > 1
-
-
-def _scored(
-    model: Model | None, positives: Points, negatives: Points, parts: list[Located]
+def _fed_back(
+    model: Model | None, positives: Points, negatives: Points, found: Located
 ) -> tuple[Ids, NDArray[np.float32]]:
-    if not (
-        parts := [part if model else part.without_posteriors() for part in parts if len(part.ids)]
-    ):
-        return NOTHING.ids, np.empty(0, np.float32)
-    ids = np.concatenate([part.ids for part in parts])
-    if _is_feedback(positives, negatives):
-        return ids, score_feedback(
-            model, positives, shaped_like(positives, negatives), joined(parts).points
-        )
-    return ids, final_scores(np.hstack([compare(model, positives, part.points) for part in parts]))
+    if not len(found.ids):
+        return found.ids, np.empty(0, np.float32)
+    points = (found if model else found.without_posteriors()).points
+    return found.ids, score_feedback(model, positives, shaped_like(positives, negatives), points)
 
 
 def _probes(positives: NDArray[np.float32]) -> NDArray[np.float32]:

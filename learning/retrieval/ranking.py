@@ -1,9 +1,10 @@
 """The order of search results: the same class first and, within it, the closest look."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from learning.core.kernels import squared_distances
 from learning.model import Model, pool_merged
@@ -50,15 +51,28 @@ def score(model: Ranker | None, query: Points, candidates: Points) -> Floats32:
     return final_scores(compare(model, query, candidates))
 
 
-def compare(model: Ranker | None, query: Points, candidates: Points) -> Floats32:
-    """(2, n): each candidate's distance, plain and stretched. Candidates may come in parts."""
-    if [part.shape[1] for part in query] != [part.shape[1] for part in candidates]:
-        raise ValueError("The query and the candidates come from different features or models.")
-    compared = np.empty((2, len(candidates.descriptors)), np.float32)
+def compare(
+    model: Ranker | None, query: Points, candidates: Points, rows: Integers | None = None
+) -> Floats32:
+    """(2, n): each candidate's distance, plain and stretched. Candidates may come in parts.
+
+    They may be float16, and of them only some `rows` may be wanted: neither makes a copy.
+    """
     class_ids, radius = ((), 1.0) if model is None else (model.class_ids, model.duplicate_radius)
-    parts = (query.descriptors[0], pool_merged(class_ids, query.posteriors)[0], *candidates)
-    descriptor, posterior, descriptors, posteriors = (np.ascontiguousarray(p, "f4") for p in parts)
-    _compare(descriptor, posterior, descriptors, posteriors, radius, compared)
+    descriptor = np.ascontiguousarray(query.descriptors[0], "f4")
+    posterior = np.ascontiguousarray(pool_merged(class_ids, query.posteriors)[0], "f4")
+    descriptors, posteriors = (
+        part.view(np.uint16) if part.dtype == np.float16 else np.ascontiguousarray(part, "f4")
+        for part in candidates
+    )
+    by_look = model is None and not len(posterior)
+    if len(descriptor) != descriptors.shape[1] or not (
+        by_look or len(posterior) == posteriors.shape[1]
+    ):
+        raise ValueError("The query and the candidates come from different features or models.")
+    rows = np.arange(len(descriptors)) if rows is None else rows
+    compared = np.empty((2, len(rows)), np.float32)
+    _compare(descriptor, posterior, descriptors, posteriors, rows, radius, compared)
     return compared
 
 
@@ -73,22 +87,40 @@ def final_scores(compared: Floats) -> Floats32:
     return np.asarray(1 / (1 + stretched), np.float32)
 
 
+@njit(cache=True)
+def _widened(value: Any) -> Any:
+    """A float32 itself, or one from the bits of a float16, which numba lacks."""
+    if isinstance(value, np.float32):
+        return value
+    bits = np.uint32(np.uint32(value & 0x7FFF) << 13)
+    normal = np.uint32(bits + (112 << 23)).view(np.float32)
+    small = np.uint32(bits + (113 << 23)).view(np.float32) - np.float32(2**-14)
+    size = small if bits < np.uint32(1 << 23) else normal
+    return -size if np.int16(value) < np.int16(0) else size
+
+
 @njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def _compare(
-    query: Floats, wanted: Floats, rows: Floats, posteriors: Floats, radius: float, out: Floats
+    query: Floats,
+    wanted: Floats,
+    descriptors: NDArray[Any],
+    posteriors: NDArray[Any],
+    rows: Integers,
+    radius: float,
+    out: Floats,
 ) -> None:
     """Divide each distance by the probability of sharing a class, except between copies."""
-    for row in range(len(rows)):
+    for place, row in enumerate(rows):
         square, same_class = np.float32(0), np.float32(0)
         for i in range(len(query)):
-            square += (rows[row, i] - query[i]) ** 2
+            square += (_widened(descriptors[row, i]) - query[i]) ** 2
         for i in range(len(wanted)):
-            same_class += posteriors[row, i] * wanted[i]
-        out[0, row] = distance = float(np.sqrt(square))
+            same_class += _widened(posteriors[row, i]) * wanted[i]
+        out[0, place] = distance = float(np.sqrt(square))
         if len(wanted):
             copy = 1 / (1 + (distance / radius) ** 12)
             distance *= (_FLOOR + (1 - _FLOOR) * min(float(same_class), 1.0)) ** (copy - 1)
-        out[1, row] = distance
+        out[1, place] = distance
 
 
 def index_vector(model: Model | None, points: Points) -> Floats32:

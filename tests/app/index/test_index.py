@@ -98,6 +98,20 @@ def test_filters_fill_the_answer_and_pages_join(large):
     assert len(ids_of(large.search(draw(), k=1000, offset=SIZE - 10))) == 10
 
 
+def test_a_wide_filter_finds_the_same_before_and_after_it_is_read_in_full(large, monkeypatch):
+    large.collection.index.refresh()
+    searches = [(draw(kind, 40), w) for kind in KINDS for w in ("n>=100", "n>600")]
+    expected = [ids_of(large.search(data, where=[where, "n"])) for data, where in searches]
+    monkeypatch.setattr("app.index.faiss_snapshots.SIEVED_SIZE", 0)
+    for most in (10**9, 0):
+        monkeypatch.setattr("app.index.filter_cache.MAX_LOOKED_UP", most)
+        assert [ids_of(large.search(data, where=where)) for data, where in searches] == expected
+    # Wide, but far from the query.
+    monkeypatch.setattr("app.index.faiss_snapshots.NARROW", 0)
+    found = large.search(draw("dots"), folder="boxes")["results"]
+    assert [each["name"].split("/")[0] for each in found] == ["boxes"] * 20
+
+
 def test_writes_show_at_once_without_a_new_snapshot(large):
     keyed = large.upload(draw("stripes", 70), key="k")["id"]
     large.collection.index.refresh()
@@ -160,7 +174,7 @@ def test_any_damaged_file_is_noticed_and_rebuilt(large):
     damages = {
         "descriptors": lambda path: os.truncate(path, 100),
         "ids": lambda path: path.unlink(),
-        "appearance.faiss": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+        "appearance": lambda path: path.write_bytes(bytes(path.stat().st_size)),
         "manifest.json": lambda path: os.truncate(path, 30),
     }
     for name, damage in damages.items():

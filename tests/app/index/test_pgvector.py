@@ -139,6 +139,6 @@ def test_a_crowd_of_like_frames_hides_no_nearer_picture(api):
         graph.add(connection, ids, vectors)
         graph.link(connection, len(vectors), lambda: None)
         connection.exec_driver_sql("SET LOCAL enable_seqscan = off")  # as in a larger table
-        source = TableSnapshot(None, 0, len(ids), []).source(connection, graph)
-        found = [source.shortlist(vectors[n], 48)[0][0] for n in range(0, 600, 10)]
+        source = TableSnapshot(None, 0, len(ids), []).through(connection, graph)
+        found = [source.shortlist(vectors[n], 48, 1)[0][0] for n in range(0, 600, 10)]
     assert found == list(range(0, 600, 10))

@@ -88,3 +88,12 @@ def test_evaluation_names_what_it_cannot_use():
         evaluate(rows, list(map(str, truth)), NAMES)
     with pytest.raises(ValueError, match="Unknown method 'svm'"):
         evaluate(rows, list(map(str, truth)), NAMES, methods=["svm"])
+
+
+def test_every_finite_float16_is_compared_as_its_float32():
+    values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    values = values[np.isfinite(values)][:, None]
+    query = Points(np.full((1, 1), 2**-20, np.float32), np.zeros((1, 0), np.float32))
+    rows = np.arange(len(values))[::-1].copy()
+    found = compare(None, query, Points(values, values[:, :0]), rows)
+    assert np.allclose(found[0], np.abs(values[rows, 0].astype(np.float32) - 2**-20), 1e-6, 0)
