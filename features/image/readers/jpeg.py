@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from PIL import Image
@@ -22,6 +23,7 @@ from features.image.view import Size, View
 
 # A small crop of a huge JPEG is decoded no finer than this.
 _MAX_DRAFT_PIXELS = 64_000_000
+_LEAST_EIGHTH_BYTES = 400_000  # below which its tables cost more than they save
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _SCAN, _END = b"\xff\xda", b"\xff\xd9"
 _BETWEEN_SCANS = (b"\xff\xc4", b"\xff\xdb", b"\xff\xdd", _SCAN)
@@ -41,8 +43,16 @@ def frame_of(data: bytes, view: View, orientation: int | None = None) -> Frame:
     draft = max(image.width // scale, 1), max(image.height // scale, 1)
     image.draft(None, draft)
     profile, unread = image.info.get("icc_profile"), [image]
+    ordinary = image.mode == "RGB" and not progressive
+    eighth = ordinary and min(scale, *size) >= 8 and len(data) >= _LEAST_EIGHTH_BYTES
 
     def load() -> Raster:
+        if eighth and unread:
+            with suppress(OSError):  # a full disk under numba's cache is no fault of the file's
+                from features.image.readers.jpeg_eighth import read_eighth
+
+                if (pixels := read_eighth(data, image)) is not None:
+                    return Raster(Image.fromarray(pixels), turned, profile, size, False, (image,))
         try:
             whole = unread.pop() if unread else _drafted(data, draft)
             whole.load()
@@ -57,7 +67,7 @@ def frame_of(data: bytes, view: View, orientation: int | None = None) -> Frame:
         unfinished = data.endswith(bytes(64)) and data.rfind(_END) < data.rfind(_SCAN)
         return Raster(whole, turned, profile, size, unfinished, (whole,))
 
-    memory = held_bytes(image)
+    memory = held_bytes(image) + eighth * len(data)
     if progressive:  # every coefficient of the full picture is held, in two bytes
         samples = [across * down for _, across, down, _ in getattr(image, "layer", [])] or [1]
         memory += 2 * size[0] * size[1] * sum(samples) // max(*samples, 1)
