@@ -56,7 +56,7 @@ class Collection:
 
         snapshots: Snapshots
         if self.database.embedded:
-            from app.index.faiss_snapshots import FolderSnapshots
+            from app.index.folder_snapshots import FolderSnapshots
 
             snapshots = FolderSnapshots(self.database, self.settings.data_dir / "index")
         else:

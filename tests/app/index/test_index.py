@@ -102,12 +102,12 @@ def test_a_wide_filter_finds_the_same_before_and_after_it_is_read_in_full(large,
     large.collection.index.refresh()
     searches = [(draw(kind, 40), w) for kind in KINDS for w in ("n>=100", "n>600")]
     expected = [ids_of(large.search(data, where=[where, "n"])) for data, where in searches]
-    monkeypatch.setattr("app.index.faiss_snapshots.SIEVED_SIZE", 0)
+    monkeypatch.setattr("app.index.folder_snapshots.SIEVED_SIZE", 0)
     for most in (10**9, 0):
         monkeypatch.setattr("app.index.filter_cache.MAX_LOOKED_UP", most)
         assert [ids_of(large.search(data, where=where)) for data, where in searches] == expected
     # Wide, but far from the query.
-    monkeypatch.setattr("app.index.faiss_snapshots.NARROW", 0)
+    monkeypatch.setattr("app.index.folder_snapshots.NARROW", 0)
     found = large.search(draw("dots"), folder="boxes")["results"]
     assert [each["name"].split("/")[0] for each in found] == ["boxes"] * 20
 
