@@ -37,6 +37,7 @@ lint: .venv/installed-dev
 	@$(INSTALL) '.[$*]' >.venv/install.log 2>&1 || { \
 	  echo "Cannot install for $$($(BIN)/python $(VERSIONS)): see .venv/install.log. Lookalike needs" \
 	    "the network once, and Linux or macOS 15 on Apple silicon; elsewhere, use Docker." >&2; exit 1; }
+	@$(BIN)/python -m app.precompile
 	@touch $@
 
 # An environment whose Python does not fit, or has gone, is made again.

@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+_TEMPORARY = "lookalike-numba-"
+
 
 def ensure_kernel_cache() -> None:
     """numba tries NUMBA_CACHE_DIR, the installation and the user's cache. We add two more."""
@@ -24,9 +26,14 @@ def ensure_kernel_cache() -> None:
         folder = os.path.join(os.path.abspath(data), "numba")
     else:
         # The cache holds pickles, so it must not have a name that another user could take first.
-        folder = tempfile.mkdtemp(prefix="lookalike-numba-")
+        folder = tempfile.mkdtemp(prefix=_TEMPORARY)
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
     os.environ["NUMBA_CACHE_DIR"] = folder
+
+
+def is_temporary() -> bool:
+    """Whether the cache goes when this process ends."""
+    return Path(os.environ.get("NUMBA_CACHE_DIR", "")).name.startswith(_TEMPORARY)
 
 
 def _writable(folder: Path) -> bool:

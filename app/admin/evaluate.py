@@ -110,7 +110,9 @@ def _describe(
     if not os.path.isdir(top := resolved(folder)):
         raise NotFound(f"{folder} is not a folder.")
     stamps = walk(top, resolved(settings.data_dir), None).stamps
-    folders = {path: os.path.relpath(path, top).split(os.sep)[:-1] for path in sorted(stamps)}
+    folders = {
+        path: readable(os.path.relpath(path, top)).split(os.sep)[:-1] for path in sorted(stamps)
+    }
     paths = [
         path for path, own in folders.items() if own and not NO_CLASS.fullmatch(own[0].lower())
     ]

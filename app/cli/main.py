@@ -9,6 +9,7 @@ import typer
 
 import app.cli
 from app.logs import configure_logging, plain
+from features.compiling import listeners
 
 cli = typer.Typer(
     help="Search by image, in the categories that you teach it.",
@@ -22,12 +23,19 @@ for subject in dict.fromkeys([*FIRST_IN_HELP, *subjects]):
         cli.add_typer(commands)
 
 
+def _precompile() -> None:
+    from app.precompile import compile_in_background
+
+    compile_in_background()
+
+
 def main() -> None:
     # Imports and scans make many objects and hardly any garbage. The first search for it can wait
     # until the imports are over.
     gc.set_threshold(500_000)
     gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     configure_logging("WARNING")
+    listeners.append(_precompile)
     try:
         status = cli(sys.argv[1:] or ["--help"], standalone_mode=False)
     except typer.TyperException as error:

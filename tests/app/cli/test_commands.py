@@ -123,3 +123,10 @@ def test_listings_tell_namesakes_apart_by_their_paths(cli, tmp_path):
     cli("add", tmp_path / "old", tmp_path / "new")
     for printed in (cli("search", copies[0]), cli("duplicates"), cli("export")):
         assert all(str(path) in printed for path in copies)
+
+
+def test_evaluate_takes_no_unlabelled_folder_for_a_class(cli, photos):
+    (photos / "dots").rename(photos / "Unlabelled")
+    assert "8 images in 2 classes" in cli(
+        "evaluate", photos, "--seeds", 1, "--method", "no-learning"
+    )
