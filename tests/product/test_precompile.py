@@ -2,6 +2,8 @@
 
 import subprocess
 
+import psutil
+
 from tests.drawing import fill_folder
 from tests.running import COMMAND, process_environment, wait_until
 
@@ -11,20 +13,18 @@ def test_the_first_add_compiles_what_searching_and_training_need(tmp_path):
     settings = {"NUMBA_CACHE_DIR": str(cache), "LOOKALIKE_DATA_DIR": str(tmp_path / "data")}
 
     def start(*arguments):
-        environment = process_environment(settings)
-        process = subprocess.Popen([COMMAND, *arguments], env=environment, start_new_session=True)
-        assert process.wait() == 0
-        return process
+        subprocess.run([COMMAND, *arguments], env=process_environment(settings), check=True)
 
     def compiled():
         return {path.name for path in cache.rglob("*.nbc")}
 
-    def ended(group):
-        listed = subprocess.check_output(["ps", "-A", "-o", "pgid=,stat="], text=True).splitlines()
-        return all(int(own) != group or state[0] == "Z" for own, state in map(str.split, listed))
+    def ended():
+        """The child is the only process with this cache; one that has exited shows no variables."""
+        every = psutil.process_iter(["environ"])
+        return not any(str(cache) in (each.info["environ"] or {}).values() for each in every)
 
-    adding = start("add", photos, "--labels", "folders")
-    wait_until(lambda: ended(adding.pid))
+    start("add", photos, "--labels", "folders")
+    wait_until(ended)
     before = compiled()
     start("train")
     start("search", photos / "boxes/2.jpg")
