@@ -118,6 +118,13 @@ def search(collection: Collection, query: Query) -> Answer:
         space = Space(view.state.features, view.state.model_id if model else None)
         own = [query.image] if query.image is not None else []
         liked = [each for each in query.positive if each != query.image]
+        marked = {*own, *query.positive, *query.negative}
+        matcher = None
+        if query.match and (decoded or own):
+            from app.search.matching import Matcher  # slow to import
+
+            matcher = Matcher(collection, connection, view.state, query.filter, marked)
+            subject = matcher.subject(*decoded, query.crop) if decoded else matcher.stored(*own)
         positives = joined(
             [
                 _described(decoded.picture, space, model) if decoded else NOTHING,
@@ -127,20 +134,13 @@ def search(collection: Collection, query: Query) -> Answer:
         )
         negatives = _marked(connection, space, query.negative)
 
-        marked = {*own, *query.positive, *query.negative}
-
         def unmarked(toward: Points, away: Points) -> Iterator[Hit]:
             hits = ranked(connection, view, model, toward, away, query.filter)
             return (hit for hit in hits if hit.id not in marked)
 
         hits = unmarked(positives.points, negatives.points)
-        matcher = None
         with timed("rank"):
-            if query.match and (decoded or own):
-                from app.search.matching import Matcher  # slow to import
-
-                matcher = Matcher(collection, connection, view.state, query.filter, marked)
-                subject = matcher.subject(*decoded, query.crop) if decoded else matcher.stored(*own)
+            if matcher:
                 if liked or query.negative:  # marks would lead away from the picture's copies
                     alike = unmarked(positives.points.row(0), negatives.points.take(slice(0)))
                 else:
@@ -190,6 +190,8 @@ def narrowed(
 
 
 def _marked(connection: Connection, space: Space, ids: Sequence[int]) -> Located:
+    if not ids:
+        return NOTHING
     located = read_points(connection, space, list(set(ids)))
     if unknown := set(ids) - set(located.ids.tolist()):
         raise no_image(min(unknown))

@@ -11,6 +11,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     bindparam,
+    cast,
     delete,
     func,
     insert,
@@ -48,6 +49,7 @@ class Shown(NamedTuple):
     picture_id: int
     digest: str
     fingerprint: int
+    pixels: int
 
 
 def insert_keypoints(connection: Connection, state: State, found: Mapping[int, bytes]) -> None:
@@ -118,6 +120,7 @@ _BY_PICTURE = select(*keypoints.c["picture_id", "data"]).where(AmongIds(keypoint
 _BY_DIGEST = select(*pictures.c["digest", "id"]).where(pictures.c.digest.in_(bindparam("digests")))
 _SHOWN = (
     select(images.c.id, *pictures.c["id", "digest", "fingerprint"])
+    .add_columns(cast(pictures.c.width, BigInteger) * pictures.c.height)
     .join_from(images, pictures)
     .where(present.is_(True))
 )

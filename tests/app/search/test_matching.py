@@ -197,3 +197,11 @@ def test_the_command_marks_matches(cli, tmp_path):
     query.write_bytes(edited(5))
     assert "No image shows this very picture" in cli("search", query)
     assert cli("search", query, "--mode", "match") == "No images match.\n"
+
+
+@pytest.mark.one_backend
+def test_of_two_sizes_of_a_picture_the_larger_comes_first(api):
+    for seed in range(3):
+        large = scene(seed).resize((1536, 1024))
+        ids = [api.upload(jpeg(each, 95))["id"] for each in (large.reduce(3), large)]
+        assert matched(api, edited(seed)) == ids[::-1]
