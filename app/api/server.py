@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import gc
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -92,7 +93,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         await to_thread.run_sync(check_ready, app.state.collection)
     except EXPLAINED as error:
         log.error("Not ready: %s", str(error).splitlines()[0])
+    gc.freeze()  # or each full collection would walk all that was imported
     yield
+    gc.unfreeze()
     app.state.collection.close()
 
 

@@ -15,6 +15,7 @@ from sqlalchemy import (
     cast,
     exists,
     func,
+    literal_column,
     select,
 )
 
@@ -102,10 +103,11 @@ def _counts(database: Database, facet: Facet | None, state: State) -> Counter[st
 
 def _lines(*fields: ColumnElement[Any]) -> ColumnElement[str]:
     """A class's name holds no tab or line break."""
+    # Literals, since SQLAlchemy writes a bound separator into the statement anew for each call.
     line: ColumnElement[str] = cast(fields[0], Text)
     for field in fields[1:]:
-        line = line + "\t" + cast(field, Text)
-    return func.aggregate_strings(line, "\n")
+        line = line + literal_column("'\t'", Text) + cast(field, Text)
+    return func.aggregate_strings(line, literal_column("'\n'"))  # type: ignore[arg-type]
 
 
 # What a person has denied is no longer shown as a guess.

@@ -1,15 +1,16 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from app.admin import auth
 from app.admin.auth import Key, NewKey, Scope
 from app.api.middleware.gate import cookie_name
 from app.api.parameters import Current, Items, PathId, Strict
+from app.api.routing import Router
 
-router = APIRouter(tags=["access"])
+router = Router(tags=["access"])
 COOKIE_SECONDS = 30 * 86_400
 
 

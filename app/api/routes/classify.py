@@ -1,13 +1,14 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, File, Request, UploadFile
+from fastapi import File, Request, UploadFile
 
 from app.api.parameters import Current, only
+from app.api.routing import Router
 from app.errors import Invalid, TooLarge
 from app.models.classify import Classification, Classifier, NewPicture
 
-router = APIRouter(tags=["models"])
+router = Router(tags=["models"])
 
 
 @dataclass

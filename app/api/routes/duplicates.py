@@ -1,14 +1,15 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import Field
 
 from app.api.parameters import MAX_ID, Current, Id, Limit, PathId, Strict
+from app.api.routing import Router
 from app.images.duplicates import decisions, listing
 from app.store.jobs import Job, enqueue
 
-router = APIRouter(tags=["duplicates"])
+router = Router(tags=["duplicates"])
 Ids = Annotated[list[Id], Field(max_length=1_000)]
 
 

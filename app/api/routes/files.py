@@ -5,14 +5,15 @@ from typing import Any
 from urllib.parse import quote
 
 from anyio import to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.api.parameters import Current, PathId
+from app.api.routing import Router
 from app.collection import Collection
 from app.images import files
 
-router = APIRouter(tags=["images"])
+router = Router(tags=["images"])
 BYTES = {"schema": {"type": "string", "format": "binary"}}
 # Generated clients drop a response that is only image/*.
 PICTURE: dict[str, Any] = {

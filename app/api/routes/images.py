@@ -2,12 +2,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from fastapi import APIRouter, File, Form, Query, Request, UploadFile
+from fastapi import File, Form, Query, Request, UploadFile
 from pydantic import Field, TypeAdapter, model_validator
 from pydantic_core import from_json
 
 from app.admin.status import Status, get_status
 from app.api.parameters import MAX_ID, Current, FilterParameters, Id, Items, PathId, Strict, only
+from app.api.routing import Router
 from app.errors import Invalid, TooLarge
 from app.images import edit, listing, queries
 from app.images.queries import Count, ImageDetail
@@ -16,7 +17,7 @@ from app.ingest.upload import Upload
 from app.store.metadata import Metadata, attributes_of, check_metadata
 from app.store.text import MAX_LABELS
 
-router = APIRouter(tags=["images"])
+router = Router(tags=["images"])
 Texts = Annotated[tuple[str, ...], Form(description="Once for all files, or once for each")]
 Names = Annotated[list[str], Field(max_length=MAX_LABELS, fail_fast=True)] | None
 ONCE = ("label_folders", "folders")

@@ -1,10 +1,9 @@
-from fastapi import APIRouter
-
 from app.api.parameters import Current, Items, Limit, PathId
+from app.api.routing import Router
 from app.store import jobs
 from app.store.jobs import Job, Kind
 
-router = APIRouter(tags=["upkeep"])
+router = Router(tags=["upkeep"])
 
 
 @router.get("/jobs")

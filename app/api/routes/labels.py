@@ -4,13 +4,14 @@ from functools import partial
 from tempfile import TemporaryFile
 from typing import Annotated, Literal, Self
 
-from fastapi import APIRouter, Query, Request, UploadFile
+from fastapi import Query, Request, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field, model_validator
 from starlette.background import BackgroundTask
 
 from app.api.parameters import Current, Id, Items, Limit, Strict, only
 from app.api.routes.images import Changed, Names, Outcomes
+from app.api.routing import Router
 from app.images import queries
 from app.images.listing import count_unknown
 from app.images.queries import ClassCount, Count, Image
@@ -22,7 +23,7 @@ from app.labels.spreadsheet.importer import ImportReport, import_labels
 from app.labels.spreadsheet.parquet import export_parquet
 from app.labels.suggestions import Suspect, likely_wrong, next_to_label
 
-router = APIRouter(tags=["labels"])
+router = Router(tags=["labels"])
 PARQUET = "application/vnd.apache.parquet"
 
 

@@ -1,17 +1,18 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from pydantic import Field
 from pydantic_core import to_json
 
 from app.api.parameters import Current, Items, PathId, Strict
+from app.api.routing import Router
 from app.labels.supervision import check_trainable
 from app.models import registry
 from app.models.registry import MapImage, Version, VersionDetail
 from app.store.jobs import Job, enqueue
 from learning.methods import Method
 
-router = APIRouter(tags=["models"])
+router = Router(tags=["models"])
 LATER: dict[int | str, dict[str, Any]] = {
     202: {"model": Job, "description": "A job prepares it first"}
 }

@@ -1,12 +1,13 @@
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from app.api.parameters import Current, Items, Strict
 from app.api.routes.images import Names
 from app.api.routes.models import deactivate
+from app.api.routing import Router
 from app.labels.names import is_untaught, list_names, set_names
 from app.store.jobs import Job, enqueue
 
-router = APIRouter(tags=["labels"])
+router = Router(tags=["labels"])
 
 
 class Naming(Strict):

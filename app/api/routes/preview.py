@@ -1,11 +1,12 @@
-from fastapi import APIRouter, Request, Response, UploadFile
+from fastapi import Request, Response, UploadFile
 
 from app.api.parameters import Current
 from app.api.routes.files import PICTURE
+from app.api.routing import Router
 from features.image.decode import decode
 from features.image.thumbnail import preview
 
-router = APIRouter(tags=["search"])
+router = Router(tags=["search"])
 SIDE = 800
 
 

@@ -2,9 +2,10 @@ import os
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from app.api.parameters import MAX_ID, Current, Items, Strict
+from app.api.routing import Router
 from app.errors import Invalid
 from app.ingest.scan import ignore, left_out, roots
 from app.ingest.scan.left_out import LeftOut, SkippedPage
@@ -12,7 +13,7 @@ from app.ingest.scan.roots import ScannedFolder
 from app.store.jobs import Job, enqueue
 from app.store.text import MAX_LABEL, checked, readable
 
-router = APIRouter(tags=["upkeep"])
+router = Router(tags=["upkeep"])
 MAX_PATH = 4096
 PageSize = Annotated[int, Query(ge=0, le=10_000)]
 Offset = Annotated[int, Query(ge=0, le=MAX_ID)]

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from fastapi import APIRouter
 from fastapi.responses import FileResponse, PlainTextResponse, Response
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -11,10 +10,11 @@ from starlette.types import Scope
 from app.admin.readiness import check_ready
 from app.api.middleware.metrics import report
 from app.api.parameters import Current
+from app.api.routing import Router
 
 STATIC = Path(__file__).parents[3] / "static"
 
-router = APIRouter(tags=["health"])
+router = Router(tags=["health"])
 
 
 class PageFiles(StaticFiles):
