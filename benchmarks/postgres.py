@@ -6,6 +6,8 @@ BIN is the folder with PostgreSQL's programs. Both collections stay in WORK for 
 """
 
 import argparse
+import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -26,8 +28,9 @@ from app.store.filters import EVERYTHING, Filter
 from app.store.models import load_model
 from app.store.tables import present
 from app.store.vectors import select_ids, stream_points
+from benchmarks.growth import print_table, time_requests
 from benchmarks.large import build_collection, split_photos
-from benchmarks.measuring import milliseconds, seconds
+from benchmarks.measuring import milliseconds, seconds, settings_of
 from features.image.decode import decode
 from features.registry import load
 from learning.retrieval.ranking import Points, compare, final_scores
@@ -77,9 +80,7 @@ def compare_all(collection: Collection, photos: list[bytes]) -> tuple[Any, dict[
     compared: dict[str, list[Any]] = {"auto": [], "appearance": []}
     for part in stream_points(database, space, ids):
         compared["auto"].append([compare(model, query, part.points) for query in queries])
-        compared["appearance"].append(
-            [compare(None, q, part.without_posteriors().points) for q in plain]
-        )
+        compared["appearance"].append([compare(None, query, part.points) for query in plain])
     return ids, {mode: np.concatenate(parts, axis=2) for mode, parts in compared.items()}
 
 
@@ -160,10 +161,15 @@ def main() -> None:
     ):
         if postgres.database.state().model_id is None:
             move(source, postgres)
+            thumbnails = source / "thumbnails", home / "own/thumbnails"
+            shutil.copytree(*thumbnails, copy_function=os.link, dirs_exist_ok=True)
         print(f"Bringing the index up to date took {seconds(postgres.index.refresh):.0f} s.")
         print_sizes(postgres)
         for line in side_by_side(embedded, postgres, photos):
             print(line, flush=True)
+        on_postgres = settings_of(home / "own") | {"LOOKALIKE_DATABASE_URL": server.url}
+        places = {"PostgreSQL": on_postgres, "Embedded": settings_of(source)}
+        print_table({name: dict(time_requests(each, held_out[0])) for name, each in places.items()})
 
 
 if __name__ == "__main__":

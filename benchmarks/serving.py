@@ -28,6 +28,8 @@ KINDS = {
     "filtered to 50%": {"where": "price<500"},
 }
 
+_BARE = sys.executable, "-m", "uvicorn", "--no-access-log", "benchmarks.serving:bare"
+
 bare = FastAPI()
 
 
@@ -43,12 +45,7 @@ def alive() -> None:
 
 def serving(data: Path, work: Path) -> Iterator[Row]:
     photos = [path.read_bytes() for path in split_photos(data)[1]]
-    for size in (SMALL, LARGE):
-        build_collection(work / str(size), data, size)
-        for path in (work / f"{size}/lookalike.db", *(work / f"{size}/index").glob("*/*/*")):
-            with path.open("rb") as file:
-                while file.read(1 << 24):
-                    pass  # into the system's cache, as on a server in use
+    _prepare(data, work, SMALL, LARGE)
 
     def searches(**parameters: str) -> list[Call]:
         return [Call.to("POST", "/search", files={"file": p}, params=parameters) for p in photos]
@@ -68,24 +65,10 @@ def serving(data: Path, work: Path) -> Iterator[Row]:
                     f"`POST /search` at 1M, {kind}, {name}", ours, "at 1,000", theirs, "ms", 2
                 )
         calls = searches()
-        ranges = [searches(where=f"price<{500 + n}")[n] for n in range(1, 6)]
-        ours, theirs = (np.median(send(server.port, ranges)) for server in (large, small))
-        yield Row("the first search with a new 50% filter", ours, "at 1,000", theirs, "ms")
-
         plain, marked = (
             np.median(send(large.port, c)) for c in (calls, _feedback(large, photos[::10]))
         )
         yield Row("a feedback round at 1M, 20 marks", marked, "a plain search", plain, "ms", 5)
-
-        peer = stack.enter_context(Server({}, command=_uvicorn("benchmarks.serving:bare")))
-        phone = [path.read_bytes() for path in sorted((data / "camera").glob("*.jpg"))]
-        large_queries = [Call.to("POST", "/search", files={"file": each}) for each in phone * 12]
-        for kind, queries in (("small", calls), ("phone", large_queries)):
-            rounds = [[_per_request(each, queries) for each in (large, peer)] for _ in range(3)]
-            ours, theirs = np.min(rounds, axis=0)
-            what = f"{CLIENTS} clients at 1M, {kind} photos: {theirs / ours:.0%} of the throughput"
-            beside = "a handler that only decodes and extracts"
-            yield Row(what, ours, beside, theirs, "ms", at_most=round(1 / 0.7, 2))
 
     every_kind = [call for parameters in KINDS.values() for call in searches(**parameters)]
     options = (("--no-worker",), ("--no-worker", "--workers", "2"), ())
@@ -97,6 +80,43 @@ def serving(data: Path, work: Path) -> Iterator[Row]:
         min(_until_answering(work, size, calls[0]) for _ in range(3)) for size in (LARGE, SMALL)
     )
     yield Row("from a restart to the first answer at 1M", ours, "at 1,000", theirs, "s", 3)
+
+
+def first_calls(data: Path, work: Path) -> Iterator[Row]:
+    """The median of three starts, after one plain search. The limits are a quarter of 0.1.0's."""
+    _prepare(data, work, SMALL, LARGE)
+    photo = {"file": split_photos(data)[1][0].read_bytes()}
+    limits = {"`GET /guesses`": 394, "search with a new 50% filter": 15.5, "`k=1000`": 122}
+    calls = [
+        Call.to("POST", "/search?match=false", files=photo),
+        Call.to("GET", "/guesses"),
+        Call.to("POST", "/search?match=false&where=price<500", files=photo),
+        Call.to("GET", "/images/7/similar?match=false&k=1000"),
+    ]
+
+    def after_a_start(size: int) -> np.ndarray:
+        with _server(work, size) as server:
+            return send(server.port, calls)[1:]
+
+    times = np.median([[after_a_start(size) for size in (LARGE, SMALL)] for _ in range(3)], axis=0)
+    for (what, limit), large, small in zip(limits.items(), *times, strict=True):
+        yield Row(f"the first {what} at 1M", large, "at 1,000", small, "ms")
+        yield Row("the same", large, "the limit", limit, "ms", 1)
+
+
+def throughput(data: Path, work: Path, size: int = LARGE) -> Iterator[Row]:
+    _prepare(data, work, size)
+    small = [path.read_bytes() for path in split_photos(data)[1][::10]]
+    phone = [path.read_bytes() for path in sorted((data / "camera").glob("*.jpg"))] * 12
+    beside, target = "a handler that only decodes and extracts", round(1 / 0.7, 2)
+    with _server(work, size) as server, Server({}, command=_BARE) as peer:
+        for kind, photos, match in (("small", small, 0), ("phone", phone, 0), ("small", small, 1)):
+            calls = [Call.to("POST", f"/search?match={match}", files={"file": p}) for p in photos]
+            rounds = [[_per_request(each, calls) for each in (server, peer)] for _ in range(3)]
+            ours, theirs = np.min(rounds, axis=0)
+            what = f"{CLIENTS} clients at {size:,}, {kind} photos, {'with' if match else 'no'}"
+            what += f" matching: {theirs / ours:.0%} of the throughput"
+            yield Row(what, ours, beside, theirs, "ms", None if match else target)
 
 
 def retraining(data: Path, work: Path) -> Iterator[Row]:
@@ -113,12 +133,17 @@ def retraining(data: Path, work: Path) -> Iterator[Row]:
     yield Row("`train` at 100,000", times[1], "a minute", 60, "s", 1)
 
 
+def _prepare(data: Path, work: Path, *sizes: int) -> None:
+    for size in sizes:
+        build_collection(work / str(size), data, size)
+        for path in (work / f"{size}/lookalike.db", *(work / f"{size}/index").glob("*/*/*")):
+            with path.open("rb") as file:
+                while file.read(1 << 24):
+                    pass  # into the system's cache, as on a server in use
+
+
 def _server(work: Path, size: int) -> Server:
     return Server(settings_of(work / str(size)), "--no-worker")
-
-
-def _uvicorn(application: str) -> tuple[str, ...]:
-    return sys.executable, "-m", "uvicorn", "--no-access-log", application
 
 
 def _feedback(server: Server, photos: list[bytes]) -> list[Call]:

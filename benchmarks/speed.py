@@ -8,10 +8,10 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.adding import adding, rescanning
+from benchmarks.adding import adding, backing_up, rescanning, starting
 from benchmarks.measuring import HEADER, Row
 from benchmarks.searching import beside_hnsw, searching
-from benchmarks.serving import retraining, serving
+from benchmarks.serving import first_calls, retraining, serving, throughput
 
 
 def evolving(data: Path, work: Path) -> Iterator[Row]:
@@ -23,7 +23,11 @@ def evolving(data: Path, work: Path) -> Iterator[Row]:
 
 PARTS = {
     part.__name__: part
-    for part in (adding, rescanning, searching, beside_hnsw, serving, evolving, retraining)
+    for parts in (
+        (adding, rescanning, starting, backing_up),
+        (searching, beside_hnsw, serving, first_calls, throughput, evolving, retraining),
+    )
+    for part in parts
 }
 
 if __name__ == "__main__":
