@@ -27,7 +27,7 @@ def log_covariance(maps: Floats, floor: float = FLOOR) -> tuple[Floats, Floats, 
     saturates.
     """
     maps = maps.reshape(len(maps), -1)
-    means = maps.mean(axis=1)
+    means = np.add.reduce(maps, axis=1) / maps.shape[1]
     centred = maps - means[:, None]
     eigenvalues, eigenvectors = np.linalg.eigh(centred @ centred.T)
     logarithm = (eigenvectors * np.log1p(eigenvalues / (floor * maps.shape[1]))) @ eigenvectors.T

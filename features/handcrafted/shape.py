@@ -60,8 +60,9 @@ def pieces(edges: Floats) -> Floats:
 
 def pool_codes(responses: Floats) -> Floats:
     """(words, places) -> (regions, words)."""
-    excess = responses - thresholds(responses)
-    return np.asarray(np.sqrt(np.maximum(excess, 0, out=excess) @ _REGIONS).T)
+    excess = np.maximum(responses, limits := thresholds(responses))
+    excess -= limits
+    return np.asarray(np.sqrt(excess @ _REGIONS).T)
 
 
 def contours(edges: Floats) -> Floats:
