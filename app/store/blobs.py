@@ -2,7 +2,6 @@
 
 import os
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -88,22 +87,22 @@ class FolderBlobs:
             yield from (p for p in (self.folder / kind).glob("*/*.*") if DIGEST.match(p.name))
 
     def _write(self, kind: Kind, digest: str, data: bytes) -> None:
-        path = Path(self._path(kind, digest))
-        draft = self.folder / f"{kind}/partial/{digest}.{uuid.uuid4().hex}"
+        path = self._path(kind, digest)
+        draft = f"{self.folder}/{kind}/partial/{digest}.{os.urandom(16).hex()}"
         # A thumbnail lost to a power cut is drawn again; an upload cannot be.
         durable = kind == "originals"
         try:
-            with draft.open("wb") as file:
+            with open(draft, "wb") as file:
                 file.write(data)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            draft.replace(path)
+            os.replace(draft, path)
         except OSError:
-            draft.unlink(missing_ok=True)
+            Path(draft).unlink(missing_ok=True)
             raise
         if durable:
-            sync_folder(path.parent)
+            sync_folder(Path(path).parent)
 
     def _path(self, kind: Kind, digest: str) -> str:
         return f"{self.folder}/{blob_name(kind, digest)}"

@@ -19,7 +19,12 @@ from app.errors import Invalid, Unavailable
 from app.store.tables import collection
 
 T = TypeVar("T")
-SQLITE_PRAGMAS = ("foreign_keys=ON", "synchronous=FULL", "journal_size_limit=67108864")
+SQLITE_PRAGMAS = (
+    "foreign_keys=ON",
+    "synchronous=FULL",
+    "journal_size_limit=67108864",
+    "cache_size=-8000",  # in kB: room for the inner pages of a large collection's trees
+)
 WRITE_TIMEOUT_SECONDS = 120
 # A machine that vanishes must neither hang its peer nor keep the write lock for hours.
 KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
