@@ -88,7 +88,7 @@ class Model:
         """(n, D) -> (n,): how unlike all the training images each is, from 0 to 1."""
         return _in_chunks(self.classifier.novelty, descriptors)
 
-    @property
+    @cached_property
     def classes(self) -> tuple[int, ...]:
         """The distinct class ids, ascending: the columns of `probabilities` and `decide`."""
         return tuple(sorted(set(self.class_ids)))

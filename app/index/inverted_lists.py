@@ -27,6 +27,7 @@ LEFT_OUT_WEIGHT = 0.5
 SCANNED = 300
 # It goes on until the farther half of its lists brought no more than this share of them.
 LATE_SHARE = 0.2
+GREAT_DEPTH = 32
 QUERY_LENGTH = 650  # in integers. No code is longer than 49, so products fit in 16 bits
 
 Rows = Callable[[NDArray[np.intp] | slice], Vectors]
@@ -89,8 +90,9 @@ class Neighbours(NamedTuple):
         # The fewer images match, the farther off the nearest of them lie.
         spread = math.cbrt(len(self.ids) / len(among.ids)) if among else 1
         scanned = int(SCANNED * math.sqrt(count) * depth * spread)
-        # Depth that is left once a first search reads all lists has to make up for coarse codes.
-        count *= max(1, int(SCANNED * math.sqrt(POOL) * depth / len(self.ids)))
+        # A depth that is great, or covers all lists, has to make up for the estimates' errors.
+        covering = int(SCANNED * math.sqrt(POOL) * depth / len(self.ids))
+        count *= max(1, depth // GREAT_DEPTH, covering)
         query, gaps = _locate(self.axes, self.centroids, vector)
         bitmap = among.bitmap if among else _NO_FILTER
         stored = self.starts, self.ids, self.centroids, self.terms, self.codes

@@ -48,26 +48,25 @@ class View:
         return [candidates(source, probe), recent], not source.shortlist
 
     def compared(
-        self, connection: Connection, probes: list[Probe], exact: Compare
+        self, connection: Connection, probe: Probe, exact: Compare, also: Probe | None = None
     ) -> tuple[Compared, bool]:
-        """The same for one query, with their distances in place of their points."""
-        parts: list[Compared] = []
-        complete, recent = True, self.recent
-        for probe in probes if self.snapshot else ():
-            probe = probe._replace(stale=self.changed)
-            source = self.snapshot.source(connection, self.state, probe)  # type: ignore[union-attr]
-            if parts:  # only what stands out counts, and that lies in the nearest lists
-                source = source._replace(depth=1)
-            ids, compared = best(source, probe, exact)
-            if parts:
-                new = ~contains(parts[0][0], ids)
-                ids, compared = ids[new], compared[:, new]
-            parts.append((ids, compared))
-            if complete := complete and not source.shortlist:
-                break
-        if len(recent.ids):
-            rows = self._recent_rows(connection, probes[0].filter)
-            parts.append((recent.ids[rows], exact(recent.points, rows)))
+        """The same for one query, with their distances in place of their points.
+
+        Of the images near `also`, only those that stand out are sure to be among them.
+        """
+        parts, complete = [], True
+        if len(self.recent.ids):
+            rows = self._recent_rows(connection, probe.filter)
+            parts.append((self.recent.ids[rows], exact(self.recent.points, rows)))
+        if self.snapshot:
+            source = self.snapshot.source(connection, self.state, probe)
+            parts.append(best(source, probe._replace(stale=self.changed), exact))
+            complete = not source.shortlist
+            if also and not complete:
+                source = self.snapshot.source(connection, self.state, also)._replace(depth=1)
+                ids, compared = best(source, also._replace(stale=self.changed), exact)
+                new = ~contains(parts[-1][0], ids)
+                parts.append((ids[new], compared[:, new]))
         return concatenated(parts), complete
 
     def _recent_rows(self, connection: Connection, wanted: Filter) -> Ids:

@@ -62,7 +62,7 @@ def ranked(
     feedback = len(positives.descriptors) + len(negatives.descriptors) > 1
     pool = FEEDBACK_POOL if feedback else FIRST_POOL
     # A crop's original may lie in another class, and so far from the query vector.
-    by_look = [Probe(positives.descriptors, False, wanted, LOOK_POOL)] if model else []
+    by_look = Probe(positives.descriptors, False, wanted, LOOK_POOL) if model else None
     given: set[int] = set()
     ceiling, complete = math.inf, False
     while not complete:
@@ -72,7 +72,7 @@ def ranked(
             ids, scores = _fed_back(model, positives, negatives, joined(parts))
         else:
             exact = partial(compare, model, positives)
-            (ids, compared), complete = view.compared(connection, [probe, *by_look], exact)
+            (ids, compared), complete = view.compared(connection, probe, exact, by_look)
             scores = final_scores(compared)
         fresh = (hit for hit in best_first(ids, scores) if hit.id not in given)
         for hit in islice(fresh, None if complete else pool // POOL_PER_RESULT - len(given)):

@@ -12,7 +12,8 @@ from learning.types import Floats, Floats32, Integers
 
 _FLOOR = 0.01  # even a sure model may be wrong about a class
 _MAX_DUPLICATE_RADIUS = 0.25
-_POSTERIOR_WEIGHT = 1.0
+# Near the best results, `score` trades squared distance for a shared class at about this rate.
+_POSTERIOR_WEIGHT = 0.6
 
 
 class Points(NamedTuple):

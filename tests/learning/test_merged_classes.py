@@ -38,7 +38,8 @@ def test_ranking_sees_one_class_and_the_index_stays(model):
     expected = compare(model, as_one.row(0), as_one)
     assert np.array_equal(compare(merged, points.row(0), points), expected)
     assert np.array_equal(index_vector(merged, points), index_vector(model, points))
-    assert query_vector(merged, points.row(0))[0, -4:] == pytest.approx([0.5**0.5, 0, 0.5**0.5, 0])
+    sought = query_vector(merged, points.row(0))[0, -4:]
+    assert sought / np.linalg.norm(sought) == pytest.approx([0.5**0.5, 0, 0.5**0.5, 0])
     plain = Points(ROWS, ROWS[:, :0])
     assert np.array_equal(*compare(merged, plain.row(0), plain))
     scores = [
