@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
@@ -164,14 +165,8 @@ def _version(collection: Collection, row: AnyRow, kind: type[V]) -> V:
     ):
         for predicted, count in zip(places, counts, strict=True):
             confusion[truth][predicted] += count
-    # The first release's trees had a leaf for each class.
-    operators = re.sub(
-        r"like\[#(\d+)\]",
-        lambda leaf: f"like[{json.dumps(names[int(leaf[1])])[1:-1]}]",
-        json.dumps(row.report["operators"]),
-    )
     fields = {**row._asdict(), **row.report, "classes": classes, "confusion": confusion}
-    fields["operators"] = json.loads(operators)
+    fields["operators"] = [_with_names(each, names) for each in row.report["operators"]]
     for operator in fields["operators"]:
         if "class" in operator:
             operator["label"] = names[operator.pop("class")]
@@ -187,6 +182,18 @@ def _version(collection: Collection, row: AnyRow, kind: type[V]) -> V:
     fields["active"] = row.id == state.model_id
     fields["created_at"] = datetime.fromtimestamp(row.created_at, UTC)
     return kind(**{name: fields[name] for name in kind.__dataclass_fields__})
+
+
+def _with_names(operator: dict[str, Any], names: Mapping[int, str]) -> dict[str, Any]:
+    """A copy. The first release's trees had a leaf for each class."""
+    if "like[#" not in operator["formula"]:
+        return dict(operator)
+    text = re.sub(
+        r"like\[#(\d+)\]",
+        lambda leaf: f"like[{json.dumps(names[int(leaf[1])])[1:-1]}]",
+        json.dumps(operator),
+    )
+    return dict(json.loads(text))
 
 
 def _class_report(label: str, parts: list[dict[str, Any]]) -> ClassReport:
