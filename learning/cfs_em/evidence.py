@@ -26,7 +26,7 @@ from learning.types import Floats, Integers, Mask
 
 FIRST_LANDMARKS = 512  # suffice for the labels alone, and for EM's first steps
 # The images that a query is compared with. Many classes need more: about ten each.
-_LANDMARKS = (1024, 2560)
+_LANDMARKS, _FOLD_LANDMARKS = (1024, 2560), 704
 _GAMMA = 0.8  # the kernel is exp(-0.8) for unrelated images
 # Against a ridge of 1: an answer's weight, and an unlabelled image's.
 _LABELS_ALONE = (6.0, 0.15)
@@ -61,7 +61,9 @@ def choose_landmarks(labels: Labels, memberships: Floats, used: Mask) -> Integer
     for kind in (likely, ~likely):
         order[kind] = np.arange(kind.sum())
     order[labels.answered] = np.arange(-labels.answered.sum(), 0)
-    count = min(used.sum(), np.clip(10 * len(labels.class_ids), *_LANDMARKS))
+    # In a large collection the folds cost most, and they only place the cuts.
+    least = _FOLD_LANDMARKS if not used.all() and len(used) > 2000 else _LANDMARKS[0]
+    count = min(used.sum(), np.clip(10 * len(labels.class_ids), least, _LANDMARKS[1]))
     return np.argsort(np.where(used, order, np.inf), kind="stable")[:count]
 
 

@@ -9,7 +9,7 @@ from learning.detector import Rivalry
 from learning.labels import Labels
 from learning.types import Floats, Mask
 
-_MAX_OWN_COVARIANCES = 150_000  # components x dimensions² beyond which all share one covariance
+_MAX_OWN_COVARIANCES = 60_000  # components x dimensions² beyond which all share one covariance
 _POOLING, _RIDGE, _SPHERE = 0.8, 0.01, 0.5
 _LEAST_TO_SPLIT = 10  # images in each half
 _BIMODAL = 0.8  # share of the variance between the halves: 0.64 if normal, 0.75 if uniform
