@@ -5,6 +5,7 @@ marker nor checksums.
 """
 
 import json
+import os
 import re
 import tarfile
 import zlib
@@ -47,23 +48,29 @@ class Checksums(dict[str, int]):
 class Writer:
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._checksums = file, Checksums()
-        self.add(MARKER, len(FORMAT), [FORMAT])
+        self.add(MARKER, FORMAT)
 
-    def add(self, name: str, size: int, blocks: Iterable[bytes]) -> None:
+    def add(self, name: str, content: bytes | IO[bytes]) -> None:
+        """A file is read from its start, and closed."""
+        if isinstance(content, bytes):
+            return self._add(name, len(content), [content])
+        with content:
+            size, _ = content.seek(0, os.SEEK_END), content.seek(0)
+            return self._add(name, size, blocks_of(content))
+
+    def finish(self, database: Path) -> None:
+        """These come last, so that a backup that was cut short is never taken for a whole one."""
+        self.add(DATABASE, database.open("rb"))
+        self.add(CHECKSUMS, json.dumps(self._checksums).encode())
+        self._file.write(bytes(2 * tarfile.BLOCKSIZE))
+
+    def _add(self, name: str, size: int, blocks: Iterable[bytes]) -> None:
         self._file.write(tar_header(name, size))
         self._checksums.add(name, name.encode())
         for block in blocks:
             self._checksums.add(name, block)
             self._file.write(block)
         self._file.write(bytes(-size % tarfile.BLOCKSIZE))
-
-    def finish(self, database: Path) -> None:
-        """These come last, so that a backup that was cut short is never taken for a whole one."""
-        with database.open("rb") as file:
-            self.add(DATABASE, database.stat().st_size, blocks_of(file))
-        checksums = json.dumps(self._checksums).encode()
-        self.add(CHECKSUMS, len(checksums), [checksums])
-        self._file.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
 class Reader:

@@ -5,14 +5,14 @@ the migrations bring an old one up to date.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from app.admin.archive import DATABASE, Reader, Writer, blocks_of
+from app.admin.archive import DATABASE, Reader, Writer
 from app.collection import Collection
 from app.errors import Conflict, Invalid
 from app.images.files import digest_of_file
@@ -26,6 +26,7 @@ from app.store.pictures import digest_of, needed_blobs, sweep_blobs
 from app.store.scratch import scratch_folder
 
 Blob = tuple[Kind, str]
+Content = bytes | IO[bytes] | None
 
 ROUNDS = 20
 BATCH = 64  # of blobs, which may each be an open file
@@ -91,10 +92,13 @@ def _save(collection: Collection, copy: Path, writer: Writer, progress: Progress
 
     def archive(needed: dict[Kind, set[str]]) -> None:
         blobs = [(kind, digest) for kind in KINDS for digest in sorted(needed[kind] - saved[kind])]
-        for step, batch in enumerate(chunks(blobs, BATCH)):
-            progress(BATCH * step / len(blobs), "Copying pictures")
-            for kind, digest in _add_blobs(collection, writer, batch):
+        progress(0, "Copying pictures")
+        for done, ((kind, digest), content) in enumerate(_fetched(collection, blobs), 1):
+            if content:
+                writer.add(f"{kind}/{digest}", content)
                 saved[kind].add(digest)
+            if done % BATCH == 0:
+                progress(done / len(blobs), "Copying pictures")
 
     def dump_and_list() -> dict[Kind, set[str]]:
         copy.unlink(missing_ok=True)
@@ -115,20 +119,19 @@ def _save(collection: Collection, copy: Path, writer: Writer, progress: Progress
     raise Conflict("Uploads are deleted faster than they can be saved: try at a quieter time.")
 
 
-def _add_blobs(collection: Collection, writer: Writer, blobs: Sequence[Blob]) -> Iterable[Blob]:
-    fetched = collection.wait_for(partial(_fetch, collection), blobs)
-    for blob, content in zip(blobs, fetched, strict=True):
-        if isinstance(content, bytes):
-            writer.add("/".join(blob), len(content), [content])
-        elif content:
-            with content:
-                size, _ = content.seek(0, os.SEEK_END), content.seek(0)
-                writer.add("/".join(blob), size, blocks_of(content))
-        if content:
-            yield blob
+def _fetched(collection: Collection, blobs: Sequence[Blob]) -> Iterator[tuple[Blob, Content]]:
+    """Each batch is read while the caller writes the one before."""
+    fetch = partial(collection.wait_for, partial(_fetch, collection))
+    ready: Iterable[tuple[Blob, Content]] = ()
+    with ThreadPoolExecutor(1) as ahead:
+        for batch in chunks(blobs, BATCH):
+            coming = ahead.submit(fetch, batch)
+            yield from ready
+            ready = zip(batch, coming.result(), strict=True)
+    yield from ready
 
 
-def _fetch(collection: Collection, blob: Blob) -> bytes | IO[bytes] | None:
+def _fetch(collection: Collection, blob: Blob) -> Content:
     """A backup that lacks a whole upload must not pass for a good one. A thumbnail is redrawn."""
     kind, digest = blob
     try:
