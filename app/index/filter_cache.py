@@ -75,10 +75,10 @@ class Selections:
         if _key(state, wanted) not in self._kept:
             if len(self._looked_up) > 1_000:
                 self._looked_up.clear()
+            for comparison in () if self._looked_up[wanted] else wanted.where:
+                comparison.check(connection)
             self._looked_up[wanted] += len(ids)
             if len(ids) <= FEW and self._looked_up[wanted] <= MAX_LOOKED_UP:
-                for comparison in wanted.where:
-                    comparison.check(connection)
                 return contains(matching_ids(connection, state, wanted, np.sort(ids)), ids)
         return contains(self.get(connection, state, wanted).ids, ids)
 

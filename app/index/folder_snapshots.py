@@ -52,6 +52,7 @@ class FolderSnapshot:
         parts = (self._mapped(folder / name, STORED) for name in FILES[1:])
         self._stored = Points(*(p.reshape(self.size, len(p) // max(self.size, 1)) for p in parts))
         self._sample = np.unique(np.random.default_rng(0).choice(self.ids, min(self.size, SAMPLE)))
+        self._last_share: tuple[object, float] = None, 0
         self.calibrations = calibrations
         self.neighbours = {name: self.open_neighbours(name) for name in calibrations}
         self._selections = Selections()
@@ -63,7 +64,10 @@ class FolderSnapshot:
         if wanted:
             select = partial(self._selections.get, connection, state, wanted)
             test = partial(self._selections.test, connection, state, wanted)
-            share = test(self._sample).mean() if self.size >= SIEVED_SIZE else 0
+            sampled, share = self._last_share  # a search asks more than once
+            if sampled != (state, wanted):
+                share = test(self._sample).mean() if self.size >= SIEVED_SIZE else 0
+                self._last_share = (state, wanted), share
             source = source._replace(
                 size=int(share * self.size) if share >= WIDE else len(select().ids),
                 ids=lambda: (ids := select().ids)[contains(self.ids, ids)],

@@ -148,8 +148,10 @@ def _probes(positives: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def best_first(ids: Ids, scores: NDArray[np.float32], head: int = FIRST_POOL // 4) -> Iterator[Hit]:
     """Ties go to the older image. Most searches read only the head, so that is sorted first."""
-    head = min(head, len(ids))
-    leading = scores >= np.partition(scores, -head)[-head] if head else np.zeros(0, bool)
-    for mask in (leading, ~leading):
-        order = np.flatnonzero(mask)[np.lexsort((ids[mask], -scores[mask]))]
-        yield from map(Hit, ids[order].tolist(), scores[order].tolist())
+    parts: list[NDArray[np.bool_] | slice] = [slice(None)]
+    if len(ids) > 8 * head:
+        leading = scores >= np.partition(scores, -head)[-head]
+        parts = [leading, ~leading]
+    for part in parts:
+        order = np.lexsort((own := ids[part], -(its := scores[part])))
+        yield from map(Hit, own[order].tolist(), its[order].tolist())

@@ -88,9 +88,7 @@ def count_images(database: Database, facet: Facet | None) -> dict[str, int]:
 def _counts(database: Database, facet: Facet | None, state: State) -> Counter[str]:
     with database.read() as connection:
         if facet is None:
-            return Counter(
-                {"": connection.execute(select(func.count()).where(present)).scalar_one()}
-            )
+            return Counter({"": connection.execute(_PRESENT).scalar_one()})
         if facet == "labelled":
             return Counter({"": connection.execute(_LABELLED).scalar_one()})
         if facet == "folder":
@@ -124,6 +122,8 @@ _LAST_CHANGE = select(func.max(images.c.revision))
 LAST_CONTENT = select(func.max(images.c.content_revision))
 _OWN = predictions.c.picture_id == images.c.picture_id, predictions.c.model_id == bindparam("model")
 _FOLDERS = select(images.c.folder, func.count()).where(present).group_by(images.c.folder)
+_ALL = select(func.count()).select_from(images)  # which SQLite counts a page at a time
+_PRESENT = select(_ALL.scalar_subquery() - _ALL.where(absent).scalar_subquery())
 _LABELLED = select(func.count(labels.c.image_id.distinct())).where(
     labels.c.positive, labels.c.image_id.not_in(select(images.c.id).where(absent))
 )

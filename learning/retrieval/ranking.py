@@ -111,6 +111,8 @@ def _compare(
     out: Floats,
 ) -> None:
     """Divide each distance by the probability of sharing a class, except between copies."""
+    for place, row in enumerate(rows):  # so that memory is asked for many rows at once
+        out[0, place] = descriptors[row, 0] + descriptors[row, len(query) // 2]
     for place, row in enumerate(rows):
         square, same_class = np.float32(0), np.float32(0)
         for i in range(len(query)):
