@@ -30,6 +30,8 @@ FILTERS = {
     "none": Filter(),
     "10% at random": Filter.parse(where=["price<100"]),
     "the photos of some classes": Filter.parse(where=["product<1500"]),
+    "the photos of other classes": Filter.parse(where=["product>9000"]),
+    "half at random": Filter.parse(where=["price<500"]),
 }
 
 

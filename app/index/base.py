@@ -11,6 +11,8 @@ from app.progress import Progress
 from app.store.database import Space, State
 from app.store.filters import Filter
 from app.store.vectors import NOTHING, Ids, Located
+from learning.model import Model
+from learning.retrieval.ranking import Points
 
 Vectors = NDArray[np.float32]
 Shortlist = tuple[Ids, Vectors]  # nearest first, and their approximate distances
@@ -23,6 +25,7 @@ class Probe(NamedTuple):
     learned: bool  # whether they were made with the model, or by appearance alone
     filter: Filter
     count: int  # type: ignore[assignment]  # neighbours wanted for each vector
+    query: tuple[Model, Points] | None = None  # of one learned vector, to aim it anew
     stale: Ids = NOTHING.ids  # sorted; changed since the snapshot, and so no neighbours
 
 
@@ -35,6 +38,7 @@ class Source(NamedTuple):
     # Near a vector, of so many, at a depth. None if the images are quicker to score than to search.
     shortlist: Callable[[Vectors, int, int], Shortlist] | None = None
     depth: int = 1  # see `Calibration`
+    is_sparse: bool = False  # whether a filter leaves few of the nearest
     compare: Callable[[Compare, Ids], Vectors] | None = None  # a quicker way than through `read`
 
 

@@ -17,7 +17,7 @@ from app.index.filter_cache import contains
 from app.store.filters import EVERYTHING
 from app.store.vectors import NOTHING, Ids, Located
 from learning.model import Model
-from learning.retrieval.ranking import Points, compare, query_vector
+from learning.retrieval.ranking import Points, class_emphasis, compare, query_vector
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +26,9 @@ CANDIDATES_PER_RESULT = 4
 # Best results thin out along a shortlist. With more than this share of them in its second half,
 # others lie beyond its end.
 LATE_SHARE = 0.1
+# A second shortlist, aimed by what the first one found, is so many times as long as the first...
+EFFORT = 4
+MISAIMED, GREAT_EFFORT = 4, 16  # ...or so many, if the classes have to count that much more
 BLOCK = 2_048  # rows that are scored at once
 
 QUERIES = 48  # of each of the two kinds
@@ -50,20 +53,48 @@ def candidates(source: Source, probe: Probe) -> Located:
 
 
 def best(source: Source, probe: Probe, exact: Compare) -> Compared:
-    """Lengthen the shortlist until the best of it lie in its first half. Ordered by id."""
-    count = probe.count
+    """Images that hold the best for one vector, ordered by id."""
+    for found, leading, is_settled in _ever_longer(source, probe, probe.count, exact):
+        if probe.query and source.shortlist and len(found[0]) < source.size:
+            emphasis = class_emphasis(probe.query[1], leading[:, leading.shape[1] // 2 :])
+            if emphasis > MISAIMED or (source.is_sparse and is_settled):
+                break
+        if is_settled:
+            return found
+    # A filter may leave only images of other classes than the query's, or there are few of its own.
+    assert probe.query
+    effort = GREAT_EFFORT if emphasis > MISAIMED else EFFORT
+    again = _ever_longer(
+        source._replace(depth=source.depth * effort // 2),
+        probe._replace(vectors=query_vector(*probe.query, emphasis)),
+        max(probe.count, effort * POOL),
+        exact,
+    )
+    ids, compared = concatenated([found, next(more for more, _, settled in again if settled)])
+    ids, firsts = np.unique(ids, return_index=True)
+    return ids, compared[:, firsts]
+
+
+def _ever_longer(
+    source: Source, probe: Probe, count: int, exact: Compare
+) -> Iterator[tuple[Compared, Vectors, bool]]:
+    """Shortlists, each with the distances of its best, and whether those lie in its first half."""
     while True:
-        ids, late = _shortlist(source, probe, probe.vectors[0], count)
-        if source.compare:
-            compared = source.compare(exact, ids)
-        else:  # which may find that some are gone
-            read, compared = concatenated((b.ids, exact(b.points)) for b in _blocks(source, ids))
-            ids, late = read, late[ids.searchsorted(read)]
+        listed, late = _shortlist(source, probe, probe.vectors[0], count)
+        ids, compared = _compared(source, exact, listed)
+        late = late if len(ids) == len(listed) else late[listed.searchsorted(ids)]
         order = compared[int(probe.learned)].argsort(kind="stable")
-        leading = late[order[: probe.count // CANDIDATES_PER_RESULT + 1]]
-        if np.count_nonzero(leading) <= LATE_SHARE * len(leading):
-            return ids, compared
+        leading = order[: probe.count // CANDIDATES_PER_RESULT + 1]
+        is_settled = np.count_nonzero(late[leading]) <= LATE_SHARE * len(leading)
+        yield (ids, compared), compared[:, leading], bool(is_settled)
         count *= GROWTH
+
+
+def _compared(source: Source, exact: Compare, ids: Ids) -> Compared:
+    """Without those that are gone."""
+    if source.compare:
+        return ids, source.compare(exact, ids)
+    return concatenated((block.ids, exact(block.points)) for block in _blocks(source, ids))
 
 
 def concatenated(parts: Iterable[Compared]) -> Compared:
@@ -84,6 +115,7 @@ def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]
         for query, its_compare, (by_look, wanted) in zip(queries, exact, truth, strict=True):
             meanwhile()
             probe = Probe(query_vector(model, query), model is not None, EVERYTHING, POOL)
+            probe = probe._replace(query=(model, query) if model else None)
             found = best(source._replace(depth=depth), probe, its_compare)[0]
             if model:  # a search adds the nearest by appearance, from an index that is measured too
                 found = np.concatenate([found, by_look])

@@ -70,6 +70,7 @@ class FolderSnapshot:
                 self._last_share = (state, wanted), share
             source = source._replace(
                 size=int(share * self.size) if share >= WIDE else len(select().ids),
+                is_sparse=share < WIDE,
                 ids=lambda: (ids := select().ids)[contains(self.ids, ids)],
                 shortlist=neighbours and partial(_sieved, neighbours, share, test, select),
             )
@@ -82,7 +83,7 @@ class FolderSnapshot:
 
     def through(self, neighbours: Neighbours | None, depth: int = 1) -> Source:
         search = neighbours and partial(neighbours.search, None)
-        return Source(self.size, lambda: self.ids, self._read, search, depth, self._compare)
+        return Source(self.size, lambda: self.ids, self._read, search, depth, compare=self._compare)
 
     def open_neighbours(self, name: str) -> Neighbours:
         return Neighbours.read(self._mapped(self._folder / name, np.dtype("u1")))

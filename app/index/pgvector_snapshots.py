@@ -77,6 +77,7 @@ class TableSnapshot:
             lambda ids: read_points(connection, self.space, ids.tolist()),
             partial(self._near, connection, graph, among),
             graph.calibration.depth,
+            is_sparse=among is not None,
         )
 
     def _near(

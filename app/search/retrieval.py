@@ -71,6 +71,7 @@ def ranked(
             parts, complete = view.candidates(connection, probe)
             ids, scores = _fed_back(model, positives, negatives, joined(parts))
         else:
+            probe = probe._replace(query=(model, positives) if model else None)
             exact = partial(compare, model, positives)
             (ids, compared), complete = view.compared(connection, probe, exact, by_look)
             scores = final_scores(compared)

@@ -12,7 +12,7 @@ from learning.types import Floats, Floats32, Integers
 
 _FLOOR = 0.01  # even a sure model may be wrong about a class
 _MAX_DUPLICATE_RADIUS = 0.25
-# Near the best results, `score` trades squared distance for a shared class at about this rate.
+# Suits best results that share the query's class: see `class_emphasis` for the others.
 _POSTERIOR_WEIGHT = 0.6
 
 
@@ -138,11 +138,22 @@ def index_vector(model: Model | None, points: Points) -> Floats32:
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def query_vector(model: Model | None, points: Points) -> Floats32:
+def query_vector(model: Model | None, points: Points, emphasis: float = 1) -> Floats32:
     """Where in the index to look for these queries."""
     if model is None:
         return points.descriptors
     posteriors = pool_merged(model.class_ids, points.posteriors)
     posteriors = posteriors / np.maximum(np.linalg.norm(posteriors, axis=1, keepdims=True), _FLOOR)
-    parts = [points.descriptors, _POSTERIOR_WEIGHT * posteriors, np.zeros((len(posteriors), 1))]
+    posteriors *= _POSTERIOR_WEIGHT * emphasis
+    parts = [points.descriptors, posteriors, np.zeros((len(posteriors), 1))]
     return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def class_emphasis(query: Points, compared: Floats) -> float:
+    """For `query_vector`, so that the index ranks as `score` does around these results.
+
+    The less likely they are to share the query's class, the more distance a little more is worth.
+    """
+    rates = np.sort(compared[0] * compared[1])
+    size = max(float(np.linalg.norm(query.posteriors)), _FLOOR)
+    return float(rates[len(rates) // 2]) * size / _POSTERIOR_WEIGHT**2 if len(rates) else 1

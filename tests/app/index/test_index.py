@@ -84,6 +84,20 @@ def test_neighbours_by_appearance_join_those_of_the_model(large, monkeypatch):
     assert len(ids_of(large.search(draw(), match=False))) == 20
 
 
+def test_a_filter_that_leaves_out_the_query_s_class_keeps_the_recall(large, monkeypatch):
+    assert large.run_job("/admin/retrain", method="dem")["result"]["activated"]
+    searches = [
+        (draw(kind, n), [k for k in KINDS if k != kind]) for kind in KINDS for n in (40, 41)
+    ]
+    answers = []
+    for narrow in (SIZE, 0):
+        for back_end in ("folder", "pgvector"):
+            monkeypatch.setattr(f"app.index.{back_end}_snapshots.NARROW", narrow)
+        monkeypatch.setattr("app.index.depth.POOL", 12)  # or a second shortlist would hold all
+        answers.append([ids_of(large.search(d, folder=f, match=False)) for d, f in searches])
+    assert np.mean([len({*a} & {*b}) / 20 for a, b in zip(*answers, strict=True)]) >= 0.98
+
+
 def test_filters_fill_the_answer_and_pages_join(large):
     large.collection.index.refresh()
     assert len(ids_of(large.search(draw(), where="n<3"))) == 3
