@@ -13,7 +13,6 @@ from app.ingest.scan.walk import size_of, unreadable
 from app.store.pictures import digest_of
 from features.image.errors import is_passing
 from features.image.formats import HEAD_BYTES, skipped_kind
-from features.image.formats import PICTURE_SUFFIXES as PICTURE_SUFFIXES
 
 BATCHES_AHEAD = 2
 
