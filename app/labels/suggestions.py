@@ -9,6 +9,7 @@ from app.collection import Collection
 from app.errors import NotFound
 from app.images.queries import Image, Prediction, read_images
 from app.index.base import Probe
+from app.index.filter_cache import contains
 from app.labels.supervision import labels_for, strata
 from app.store.classes import find_classes, read_classes
 from app.store.database import Connection, Space, State, read_state
@@ -43,11 +44,12 @@ def next_to_label(
         state = read_state(connection)
         answered, labels = _answered(connection, state, read_supervision(connection))
         sought = _class_id(connection, labels, seek) if seek else None
-        undecided = np.setdiff1d(collection.selections.get(connection, state, UNDECIDED).ids, skip)
-        ids = np.random.default_rng(len(answered.ids)).permutation(undecided)[:POOL]
+        undecided = collection.selections.get(connection, state, UNDECIDED).ids
+        undecided = undecided[~np.isin(undecided, skip)]
+        ids = _sample(undecided, POOL, len(answered.ids))
         if len(undecided) > POOL and labels.class_ids:
             near = _near(collection, connection, _probes(answered, labels, sought))
-            ids = np.union1d(ids[: POOL - len(near)], np.intersect1d(near, undecided))
+            ids = np.union1d(ids[: POOL - len(near)], near[contains(undecided, near)])
         pool = read_points(connection, Space(state.features, None), ids.tolist())
         page = suggest(answered.points.descriptors, labels, pool.points.descriptors, count, sought)
         return list(read_images(collection, connection, state, pool.ids[page].tolist()).values())
@@ -60,7 +62,7 @@ def likely_wrong(collection: Collection, count: int) -> list[Suspect]:
         answered, labels = _answered(connection, state, supervision)
         names = read_classes(collection.database, state).names
         undecided = collection.selections.get(connection, state, UNDECIDED).ids
-        some = np.random.default_rng(0).permutation(undecided)[: POOL // 2].tolist()
+        some = _sample(undecided, POOL // 2, 0).tolist()
         pool = shaped_like(
             answered.points, read_points(connection, Space(state.features, None), some).points
         )
@@ -72,6 +74,10 @@ def likely_wrong(collection: Collection, count: int) -> list[Suspect]:
         likely = dict(doubts[:count])
         found = read_images(collection, connection, state, list(likely))
     return [Suspect(**vars(image), likely=likely[image.id]) for image in found.values()]
+
+
+def _sample(ids: Ids, count: int, seed: int) -> Ids:
+    return np.random.default_rng(seed).choice(ids, min(count, len(ids)), replace=False)
 
 
 def _answered(

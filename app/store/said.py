@@ -54,7 +54,8 @@ def read_keywords(connection: Connection) -> dict[int, list[str]]:
     own, beside = (
         cast(each.c.fields, Text).contains('"keywords"') for each in (embedded, sidecars)
     )
-    inside = select(images.c.id).where(images.c.picture_id == embedded.c.picture_id, own)
+    pictures = select(embedded.c.picture_id).where(own)
+    inside = select(images.c.id).where(images.c.picture_id.in_(pictures))
     both = inside.union(select(sidecars.c.image_id).where(beside))
     ids = list(
         connection.scalars(select(images.c.id).where(images.c.id.in_(both), present.is_(True)))
