@@ -7,10 +7,9 @@ are verified by their thumbnails. Like all results, matches are worked out only 
 import logging
 import math
 from collections.abc import Iterator, Sequence, Set
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +20,13 @@ from app.images.files import draw_thumbnail
 from app.images.queries import no_image
 from app.index.filter_cache import matching_ids
 from app.search.retrieval import Hit, Overlap
-from app.settings import Settings
 from app.store.database import Connection, State
 from app.store.filters import Filter
 from app.store.keypoints import Shown, images_of_file, images_showing, pictures_of, read_keypoints
 from app.store.words import OWN
 from features.image.decode import Box, Picture, PictureError
 from features.local.canvas import Pixels
-from features.local.geometry import Doubles, Pose, Votes, find_pose
+from features.local.geometry import Doubles, Pose, find_pose
 from features.local.keypoints import Sought, seek, unpack_keypoints
 from features.local.pairs import LEAST_SUPPORT
 from features.local.verification import SAME, Match, verify, verify_whole
@@ -55,8 +53,7 @@ class Subject(NamedTuple):
     pixels: Pixels | None  # None if a stored image's cannot be had
     fingerprint: int
     digest: str | None  # None for a crop
-    crop: Box | None
-    votes: Future[tuple[Sought, Votes]] | None  # under way while the picture is described
+    crop: Box | None = None
 
 
 class Candidate(NamedTuple):
@@ -78,28 +75,22 @@ class Matcher:
         self.view = self.collection.keypoints.view(self.connection, self.state)
 
     def subject(self, picture: Picture, digest: str | None, crop: Box | None) -> Subject:
-        pixels = Pixels(picture.pixels)
-        votes = self._begin(pixels)
-        return Subject(pixels, fingerprint(picture), digest, crop, votes)
+        return Subject(Pixels(picture.pixels), fingerprint(picture), digest, crop)
 
     def stored(self, image_id: int) -> Subject:
         for shown in pictures_of(self.connection, [image_id]):
-            pixels = self._thumbnail(shown)
-            votes = self._begin(pixels) if pixels else None
-            return Subject(pixels, shown.fingerprint, shown.digest, None, votes)
+            return Subject(self._thumbnail(shown), shown.fingerprint, shown.digest)
         raise no_image(image_id)
 
     def matches(self, subject: Subject, alike: Iterator[Hit]) -> Iterator[Hit]:
         """Best first. `alike` are the subject's look-alikes, at whose head its copies would be."""
-        alike = chain(list(islice(alike, 1)), alike)  # ranked while the votes are counted
         same = images_of_file(self.connection, subject.digest) if subject.digest else []
         done = {each.picture_id for each in same}
         for shown in self._allowed(same).values():
             yield from (Hit(each.image_id, 1.0, _overlap(SAME, None)) for each in shown)
-        if (query := subject.pixels) is None or subject.votes is None:
+        if (query := subject.pixels) is None:
             return
-        sought, votes = subject.votes.result()
-        voted = self._voted(votes)
+        voted = self._voted(sought := seek(query.grey))
         ceiling, more_voted, more_alike = 1.0, True, True
         while more_voted or more_alike:
             shortlist = list(islice(voted, SHORTLIST)) if more_voted else []
@@ -115,12 +106,6 @@ class Matcher:
             more_voted = len(shortlist) == SHORTLIST and len(found) >= SHORTLIST // 3
             copied = sum(len(shown) for shown, _ in copies if shown[0].picture_id in done)
             more_alike = copied >= NEAREST // 2
-
-    def _begin(self, query: Pixels) -> Future[tuple[Sought, Votes]]:
-        def count() -> tuple[Sought, Votes]:
-            return (sought := seek(query.grey)), self.view.votes(sought)
-
-        return self.collection.pool(_seekers).submit(count)
 
     def _thumbnail(self, shown: Shown) -> Pixels | None:
         """The stored one, or else one that is drawn again."""
@@ -145,9 +130,9 @@ class Matcher:
                 self.problem += f" {str(cause).rstrip('.')}."
             return None
 
-    def _voted(self, votes: Votes) -> Iterator[tuple[list[Shown], bool]]:
+    def _voted(self, sought: Sought) -> Iterator[tuple[list[Shown], bool]]:
         """The images that may be given, by their picture's votes, and whether it is mirrored."""
-        pictures, mirrored = (each[:MAX_CANDIDATES] for each in votes)
+        pictures, mirrored = (each[:MAX_CANDIDATES] for each in self.view.votes(sought))
         start, step = 0, SHORTLIST
         while ids := pictures[start : start + step].tolist():
             allowed = self._allowed(images_showing(self.connection, ids))
@@ -216,10 +201,6 @@ class Matcher:
                 failures += 1
         self._thumbnails.clear()
         return found
-
-
-def _seekers(settings: Settings) -> Executor:
-    return ThreadPoolExecutor(settings.threads, "seek")
 
 
 def _merit(found: tuple[Match, list[Shown]]) -> float:

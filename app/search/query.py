@@ -119,12 +119,6 @@ def search(collection: Collection, query: Query) -> Answer:
         own = [query.image] if query.image is not None else []
         liked = [each for each in query.positive if each != query.image]
         marked = {*own, *query.positive, *query.negative}
-        matcher = None
-        if query.match and (decoded or own):
-            from app.search.matching import Matcher  # slow to import
-
-            matcher = Matcher(collection, connection, view.state, query.filter, marked)
-            subject = matcher.subject(*decoded, query.crop) if decoded else matcher.stored(*own)
         positives = joined(
             [
                 _described(decoded.picture, space, model) if decoded else NOTHING,
@@ -139,8 +133,13 @@ def search(collection: Collection, query: Query) -> Answer:
             return (hit for hit in hits if hit.id not in marked)
 
         hits = unmarked(positives.points, negatives.points)
+        matcher = None
         with timed("rank"):
-            if matcher:
+            if query.match and (decoded or own):
+                from app.search.matching import Matcher  # slow to import
+
+                matcher = Matcher(collection, connection, view.state, query.filter, marked)
+                subject = matcher.subject(*decoded, query.crop) if decoded else matcher.stored(*own)
                 if liked or query.negative:  # marks would lead away from the picture's copies
                     alike = unmarked(positives.points.row(0), negatives.points.take(slice(0)))
                 else:
