@@ -14,6 +14,8 @@ from app.store.vectors import NOTHING, Ids, Located
 from learning.model import Model
 from learning.retrieval.ranking import Points
 
+WIDE = 0.25  # the least share of the images that a wide filter leaves
+
 Vectors = NDArray[np.float32]
 Shortlist = tuple[Ids, Vectors]  # nearest first, and their approximate distances
 Compare = Callable[..., Vectors]  # ranking.compare, with its model and query
@@ -38,7 +40,7 @@ class Source(NamedTuple):
     # Near a vector, of so many, at a depth. None if the images are quicker to score than to search.
     shortlist: Callable[[Vectors, int, int], Shortlist] | None = None
     depth: int = 1  # see `Calibration`
-    is_sparse: bool = False  # whether a filter leaves few of the nearest
+    is_sparse: bool = False  # whether there is a filter, unless it is known to be wide
     compare: Callable[[Compare, Ids], Vectors] | None = None  # a quicker way than through `read`
 
 

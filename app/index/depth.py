@@ -28,7 +28,7 @@ CANDIDATES_PER_RESULT = 4
 LATE_SHARE = 0.1
 # A second shortlist, aimed by what the first one found, is so many times as long as the first...
 EFFORT = 4
-MISAIMED, GREAT_EFFORT = 4, 16  # ...or so many, if the classes have to count that much more
+MISAIMED, GREAT_EFFORT = 4, 32  # ...or so many, if the classes have to count that much more
 BLOCK = 2_048  # rows that are scored at once
 
 QUERIES = 48  # of each of the two kinds
@@ -64,12 +64,8 @@ def best(source: Source, probe: Probe, exact: Compare) -> Compared:
     # A filter may leave only images of other classes than the query's, or there are few of its own.
     assert probe.query
     effort = GREAT_EFFORT if emphasis > MISAIMED else EFFORT
-    again = _ever_longer(
-        source._replace(depth=source.depth * effort // 2),
-        probe._replace(vectors=query_vector(*probe.query, emphasis)),
-        max(probe.count, effort * POOL),
-        exact,
-    )
+    aimed = probe._replace(vectors=query_vector(*probe.query, emphasis))
+    again = _ever_longer(source, aimed, max(probe.count, effort * POOL), exact)
     ids, compared = concatenated([found, next(more for more, _, settled in again if settled)])
     ids, firsts = np.unique(ids, return_index=True)
     return ids, compared[:, firsts]

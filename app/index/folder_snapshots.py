@@ -18,7 +18,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from app.index.base import Compare, Probe, Shortlist, Snapshot, Source, Vectors
+from app.index.base import WIDE, Compare, Probe, Shortlist, Snapshot, Source, Vectors
 from app.index.depth import Calibration, calibrate
 from app.index.filter_cache import Selection, Selections, contains
 from app.index.inverted_lists import Neighbours
@@ -35,8 +35,8 @@ log = logging.getLogger(__name__)
 
 # A filter that leaves no more images than this is quicker to score than to search.
 NARROW = 2_000
-# From this size on, a filter that a WIDE share of a SAMPLE passes is not read in full at first.
-SIEVED_SIZE, WIDE, SAMPLE = 100_000, 0.25, 128
+# From this size on, a filter that a sample shows to be wide is not read in full at first.
+SIEVED_SIZE, SAMPLE = 100_000, 128
 ID = np.dtype("<i8")
 FILES = ("ids", "descriptors", "posteriors")
 HOME = re.compile(r"[0-9a-f]{16}-\d+")
@@ -68,8 +68,9 @@ class FolderSnapshot:
             if sampled != (state, wanted):
                 share = test(self._sample).mean() if self.size >= SIEVED_SIZE else 0
                 self._last_share = (state, wanted), share
+            size = int(share * self.size) if share >= WIDE else len(select().ids)
             source = source._replace(
-                size=int(share * self.size) if share >= WIDE else len(select().ids),
+                size=size,
                 is_sparse=share < WIDE,
                 ids=lambda: (ids := select().ids)[contains(self.ids, ids)],
                 shortlist=neighbours and partial(_sieved, neighbours, share, test, select),
@@ -120,7 +121,7 @@ def _sieved(
     if share >= WIDE:
         # With a margin, since the share varies from place to place.
         ids, distances = neighbours.search(None, vector, int(1.5 * count / share), depth)
-        if len(kept := np.flatnonzero(test(ids))[:count]) == count:
+        if len(kept := np.flatnonzero(test(ids))) >= count:
             return ids[kept], distances[kept]
     return neighbours.search(select(), vector, count, depth)
 

@@ -29,7 +29,7 @@ from sqlalchemy import (
     update,
 )
 
-from app.index.base import Probe, Shortlist, Snapshot, Source, Vectors
+from app.index.base import WIDE, Probe, Shortlist, Snapshot, Source, Vectors
 from app.index.depth import calibrate
 from app.index.filter_cache import Selections, contains
 from app.index.pgvector_hnsw import PREFIX, Graph, is_trapped, principal_axes, set_local
@@ -77,7 +77,7 @@ class TableSnapshot:
             lambda ids: read_points(connection, self.space, ids.tolist()),
             partial(self._near, connection, graph, among),
             graph.calibration.depth,
-            is_sparse=among is not None,
+            is_sparse=among is not None and len(among) < WIDE * self.size,
         )
 
     def _near(
