@@ -51,13 +51,25 @@ def learning() -> None:
     train(rows, np.arange(20) % 2, "abcd", blocks={"first": 2, "second": 2})
 
 
-PARTS = {part.__name__: part for part in (describing, matching, learning)}
+def indexing() -> None:
+    import numpy as np
+
+    from app.index.inverted_lists import Neighbours
+
+    rows = np.random.default_rng(0).random((100, 4), np.float32)
+    built = Neighbours.build(np.arange(100), rows.__getitem__)
+    for array in built:
+        array.flags.writeable = False  # as in a mapped file
+    built.search(None, rows[0], 1, 1)
+
+
+PARTS = {part.__name__: part for part in (describing, matching, learning, indexing)}
 
 
 @cache
 def compile_in_background() -> subprocess.Popen[bytes] | None:
     """The caller is busy with the first kernels itself. The child may outlive it by seconds."""
-    return None if is_temporary() else _start("learning", "matching")
+    return None if is_temporary() else _start("learning", "matching", "indexing")
 
 
 def _start(*parts: str) -> subprocess.Popen[bytes]:
@@ -67,7 +79,7 @@ def _start(*parts: str) -> subprocess.Popen[bytes]:
 
 
 if __name__ == "__main__":
-    other = None if sys.argv[1:] else _start("matching")
+    other = None if sys.argv[1:] else _start("matching", "indexing")
     for name in sys.argv[1:] or ("learning", "describing"):
         PARTS[name]()
     sys.exit(other.wait() if other else 0)

@@ -24,12 +24,9 @@ class Row(NamedTuple):
 
     def __str__(self) -> str:
         ratio = self.ours / self.theirs
-        shown, target, met = f"{ratio:.2f}x", "none", True
-        if self.at_least:
-            shown, target = f"{1 / ratio:.3g}x better", f"at least {self.at_least:g}x"
-            met = 1 / ratio >= self.at_least
-        elif self.at_most:
-            target, met = f"at most {self.at_most:g}x", ratio <= self.at_most
+        limit = 1 / self.at_least if self.at_least else self.at_most
+        shown, target = f"{ratio:.3g}", f"at most {limit:.3g}" if limit else "none"
+        met = not limit or ratio <= limit
         ours, theirs = (f"{value:.3g} {self.unit}" for value in (self.ours, self.theirs))
         cells = (self.what, ours, self.beside, theirs, shown, target + ", **missed**" * (not met))
         return f"| {' | '.join(cells)} |"
