@@ -1,6 +1,7 @@
 """The `lookalike` command."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -34,6 +35,8 @@ def main() -> None:
     # until the imports are over.
     gc.set_threshold(500_000)
     gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
+    # We run a thread for each core already, and BLAS's own would double the cost of a picture.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     configure_logging("WARNING")
     listeners.append(_precompile)
     try:

@@ -53,7 +53,7 @@ def _fill_all(
     for step, chunk in enumerate(chunks(ids, 10_000)):
         copies = defaultdict(list)
         with collection.database.read() as connection:
-            for source in read_sources(connection, chunk).values():
+            for _, source in sorted(read_sources(connection, chunk).items()):
                 if source.digest not in filled:
                     copies[source.digest].append(source)
         done = step * 10_000

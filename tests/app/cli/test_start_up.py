@@ -29,3 +29,8 @@ def test_commands_import_only_what_they_use(tmp_path):
     assert not slow & imported("search", second)
     assert not slow & imported("add", second)
     assert not {"numpy", "PIL", *slow} & imported("add", second)
+
+
+def test_numpy_is_not_imported_before_the_command_limits_its_threads():
+    code = "import sys, app.cli.main; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

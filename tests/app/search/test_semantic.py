@@ -75,8 +75,8 @@ def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
     assert (len(alone), scores(text="cat", min_score=0.4)[1:]) == (6, alone)
     api.ok("PATCH", "/images/18", json={"metadata": {"note": None}})
     assert (
-        found(text="a photo", image=7)[0]
-        == found(text="a photo", positive=[7], negative=[1])[0]
+        found(text="a photo", image=7, k=2)[0]
+        == found(text="a photo", positive=[7], negative=[1], k=2)[0]
         == {"coffee"}
     )
     files = {"file": io.BytesIO(views("rocket", 7)[-1])}
