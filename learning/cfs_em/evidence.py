@@ -167,15 +167,10 @@ class Run:
         shifts = plain.mean(axis=0) - gains * values.mean(axis=0)
         return Formulas(self.trees, gains, shifts), values * gains + shifts
 
-    def evidence(self, known_share: float) -> Floats:
-        """(n, C), in `units`."""
+    def evidence(self, known_share: float) -> tuple[Floats, Floats]:
+        """(n, C) and its unit (C,). Each run has its own, so that the folds' cuts suit any."""
         values = standing_out(self.formulas()[1], self.fit.values, known_share)
-        return np.asarray(values / units(values))
-
-    def unit(self, known_share: float) -> Floats:
-        """(C,). Each run has its own, so that a cut from the folds suits the final model."""
-        values = standing_out(self.formulas()[1], self.fit.values, known_share)
-        return np.asarray(units(values), np.float32)
+        return values / (unit := units(values)), np.asarray(unit, np.float32)
 
     def rivalry(self) -> Rivalry:
         return fit_rivalry(self.fit.values[self.used], self.memberships[self.used])

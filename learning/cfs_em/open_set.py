@@ -77,7 +77,7 @@ def fit_detector(
         evidence, run = second_round(guesses[fold], trees[fold], folds != fold)
         held, space = np.maximum(folds, 0) == fold, run.space
         leaves, _ = evidence.weigh(space.lifted[:, held], space.values[held], metric.near[held])
-        values, unit = run.formulas()[0].values(leaves), run.unit(known)
+        values, unit = run.formulas()[0].values(leaves), run.evidence(known)[1]
         return (
             held,
             values / unit,
@@ -100,7 +100,7 @@ def fit_detector(
     present = np.clip(rivals(found, labels.competing), 1e-6, 1 - 1e-6)
     memberships = problem.clamp(found / present * expit(_SHARPENING * logit(present)))
     evidence, run = second_round(memberships, trees[-1], np.ones(len(rows), bool))
-    calibration = replace(calibration, slopes=calibration.slopes / run.unit(known))
+    calibration = replace(calibration, slopes=calibration.slopes / run.evidence(known)[1])
     parts = metric.scaling, metric.neighbours, evidence, run.formulas()[0], run.rivalry()
     return Fitted(Detector(*parts, calibration, threshold), stages)
 
@@ -130,7 +130,7 @@ def _first_round(
     for step in range(steps + 1):
         progress(0.2 + 0.2 * step / (steps + 1), "Running EM")
         known = problem.known_share(runs[0].memberships)
-        evidence = np.array([run.evidence(known) for run in runs])
+        evidence = np.array([run.evidence(known)[0] for run in runs])
         cuts, strict = both_cuts(evidence[own], problem)
         if step in (0, steps):
             which = np.array([run.shares() for run in runs])[own]
