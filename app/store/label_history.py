@@ -1,6 +1,7 @@
 """What labels and classes were before, so that no folder, keyword or upload brings them back."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from sqlalchemy import (
@@ -49,6 +50,22 @@ class Names(NamedTuple):
 
     def today(self, name: str) -> str:
         return name if name in self.current else self.former.get(name, name)
+
+    def all_today(self, names: Iterable[str]) -> list[str]:
+        """Merged classes count once."""
+        return list(dict.fromkeys(map(self.today, names)))
+
+    def hint(self, name: str) -> str:
+        """A sentence to append, if the name is a class's old one or nearly a class's."""
+        if (today := self.today(name)) != name:
+            return f" It is now called {today!r}."
+        others = {each.casefold(): each for each in sorted(self.current - {name})}
+        close = get_close_matches(name.casefold(), others, 1, 0.7)
+        return f" Did you mean {others[close[0]]!r}?" if close else ""
+
+    def unknown(self, names: Iterable[str]) -> list[str]:
+        """A message for each of these cleaned names that no class has."""
+        return [f"There is no class {n!r}.{self.hint(n)}" for n in names if n not in self.current]
 
     def meanings(self, name: str) -> set[str]:
         """Two, if another class has taken the name since."""
