@@ -15,6 +15,7 @@ from app.progress import Progress, silent
 if TYPE_CHECKING:
     from app.collection import Collection
     from app.images.queries import Image
+    from app.store.filters import Filter
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -70,6 +71,16 @@ def _fill_in(collection: "Collection") -> None:
                 f"The dates and captions of {left.waiting} pictures have to wait. {left.reason}",
                 err=True,
             )
+
+
+def warn_of_unknown_classes(collection: "Collection", wanted: "Filter") -> None:
+    from app.store.label_history import read_names
+    from app.store.text import clean_labels
+
+    if classes := clean_labels([*wanted.labels, *wanted.guesses, *wanted.not_labels]):
+        with collection.database.read() as connection:
+            for message in read_names(connection).unknown(classes):
+                say(message, err=True)
 
 
 @contextmanager

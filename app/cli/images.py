@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from app.cli.console import Json, open_collection, plain, print_json, say
+from app.cli.console import Json, open_collection, plain, print_json, say, warn_of_unknown_classes
 
 commands = typer.Typer()
 
@@ -61,6 +61,7 @@ def list_images(
     dates = {"taken_from": taken_from, "taken_to": taken_to}
     wanted = Filter.parse(**names, **states, **dates, name=name, where=where, q=q)
     collection, order = open_collection(), order or ("probability" if probability_of else "oldest")
+    warn_of_unknown_classes(collection, wanted)
     with collection.database.read() as connection:
         state = read_state(connection)
         every, scores = select_in_order(

@@ -11,7 +11,7 @@ from app.ingest.folder_labels import Folder, Labelled, folder_labels, give_label
 from app.ingest.pipeline import Transaction, batches, commit, prepare
 from app.ingest.redraw import redraw
 from app.store.images import insert_images, update_images
-from app.store.label_history import note_sent, read_sent
+from app.store.label_history import note_sent, read_names, read_sent
 from app.store.labels import labels_of, set_labels
 from app.store.metadata import Metadata, check_metadata, index_metadata
 from app.store.pictures import digest_of, drop_pictures, erase_blobs
@@ -30,8 +30,7 @@ class Upload:
 
     def __post_init__(self) -> None:
         self.name = checked(self.name, "A file's name", MAX_NAME)
-        given = [self.labels] if isinstance(self.labels, str) else self.labels
-        self.labels = list(dict.fromkeys(clean_labels(given or [])))
+        self.labels = clean_labels(self.labels or [])
         self.key = checked(self.key or "", "A key", MAX_KEY) or None
         self.metadata = None if self.metadata is None else check_metadata(self.metadata)
 
@@ -40,6 +39,7 @@ class Upload:
 class Receipt:
     id: int | None
     name: str
+    key: str | None
     status: Literal["created", "exists", "updated", "failed"]
     error: str | None = None
 
@@ -114,19 +114,22 @@ def _record(write: Transaction, batch: list[tuple[Upload, str]]) -> tuple[list[R
     stored = find_uploads(connection, first)
     ids = [image.id for image in stored.values()]
     labels, sent = labels_of(connection, ids), read_sent(connection, ids)
+    names = read_names(connection) if any(each.labels for each, _ in batch) else None
     created = _create(write, {key: each for key, each in first.items() if key not in stored})
     stored |= created
     receipts, replaced, relabelled = [], [], {}
     for each, digest in batch:
         if digest in failures:
-            receipts.append(Receipt(None, each.name, "failed", failures[digest]))
+            receipts.append(Receipt(None, each.name, each.key, "failed", failures[digest]))
             continue
         image = stored[identity := each.key or picture_ids[digest]]
-        receipts.append(receipt := Receipt(image.id, each.name, "exists"))
+        receipts.append(receipt := Receipt(image.id, each.name, each.key, "exists"))
         # The labels of last time are no news, and must not undo what a person has done since.
-        if each.labels and each.labels != sent.get(image.id):
-            receipt.status = "exists" if each.labels == labels.get(image.id) else "updated"
-            relabelled[image.id] = labels[image.id] = sent[image.id] = each.labels
+        if names and each.labels and each.labels != sent.get(image.id):
+            today = names.all_today(each.labels)
+            receipt.status = "exists" if today == labels.get(image.id) else "updated"
+            relabelled[image.id] = labels[image.id] = today
+            sent[image.id] = each.labels
         if created.pop(identity, None):
             receipt.status = "created"
         elif changes := _changes(image, each, picture_ids[digest]):
@@ -137,7 +140,7 @@ def _record(write: Transaction, batch: list[tuple[Upload, str]]) -> tuple[list[R
                 index_metadata(connection, {image.id: each.metadata})
                 stored[identity] = image._replace(metadata=each.metadata)
     set_labels(connection, state, relabelled)
-    note_sent(connection, relabelled)
+    note_sent(connection, {image_id: sent[image_id] for image_id in relabelled})
     return receipts, drop_pictures(connection, state, replaced)
 
 

@@ -49,7 +49,7 @@ def insert_loose(
 
 def due_blobs(connection: Connection, by: float) -> Sequence[tuple[Kind, str]]:
     query = select(*loose_blobs.c["kind", "digest"]).where(loose_blobs.c.due_at <= by)
-    return connection.execute(query).tuples().all()
+    return [(kind, digest) for kind, digest in connection.execute(query)]
 
 
 def clear_loose(connection: Connection, digests: Collection[str], due_by: float) -> None:

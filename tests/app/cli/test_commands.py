@@ -130,3 +130,10 @@ def test_evaluate_takes_no_unlabelled_folder_for_a_class(cli, photos):
     assert "8 images in 2 classes" in cli(
         "evaluate", photos, "--seeds", 1, "--method", "no-learning"
     )
+
+
+def test_a_misspelt_class_gets_a_hint(cli, photos):
+    cli("add", photos, "--labels", "folders")
+    assert "Did you mean 'dots'?" in cli("list", "--label", "dotts")
+    assert "Did you mean 'dots'?" in cli("search", "--positive", 1, "--label", "dotts")
+    assert "no class" not in cli("list", "--label", " dots")

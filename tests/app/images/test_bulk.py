@@ -106,3 +106,11 @@ def test_a_mixed_listing_keeps_its_order_when_an_image_goes(shop):
     assert before not in (sorted(before), sorted(before)[::-1])
     shop.ok("POST", "/images/delete", json={"keys": ["c"]})
     assert list(shop.images(order="mixed")) == [name for name in before if name != "2.jpg"]
+
+
+def test_an_upload_follows_a_renamed_class(api):
+    api.upload(draw(seed=1), key="a", label="cat")
+    api.ok("POST", "/labels/rename", json={"old": "cat", "new": "feline"})
+    assert api.upload(draw(seed=1), key="a", label="cat")["status"] == "exists"
+    api.upload(draw(seed=2), key="b", label="cat")
+    assert [(c["name"], c["count"]) for c in api.ok("GET", "/labels")["items"]] == [("feline", 2)]
