@@ -12,6 +12,7 @@ from app.cli.console import (
     print_json,
     print_table,
     say,
+    warn_of_unknown_classes,
 )
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ commands = typer.Typer()
 @commands.command()
 def search(
     image: Annotated[Path | None, typer.Argument(help="The picture to search by.")] = None,
+    image_key: Annotated[
+        str | None, typer.Option(help="Search by the stored image with this key.")
+    ] = None,
     text: Annotated[str | None, typer.Option(help="Words for what the pictures show.")] = None,
     k: Annotated[int, typer.Option("-k", min=1, max=1000, help="How many results.")] = 20,
     positive: Annotated[
@@ -53,16 +57,22 @@ def search(
     group_by: Annotated[
         str | None, typer.Option(help="One result for each value of this field.")
     ] = None,
+    exclude_same: Annotated[
+        str | None, typer.Option(help="Leave out what shares this field with the stored image.")
+    ] = None,
     min_score: Annotated[float | None, typer.Option(help="Stop below this score.")] = None,
     json: Json = False,
 ) -> None:
     """Find the images most like a picture, words or marked images."""
+    from app.images.queries import id_of_key
     from app.search import query as searching
     from app.search.words import search_with_words
     from app.store.filters import Filter
 
+    collection = open_collection()
     query = searching.Query(
         picture=image.read_bytes if image else None,
+        image=None if image_key is None else id_of_key(collection, image_key),
         text=text,
         crop=searching.parse_crop(crop),
         positive=positive or (),
@@ -80,10 +90,12 @@ def search(
             taken_to=taken_to,
         ),
         group_by=group_by,
+        exclude_same=exclude_same,
         min_score=min_score,
         k=k,
     )
-    answer = search_with_words(collection := open_collection(), query)
+    warn_of_unknown_classes(collection, query.filter)
+    answer = search_with_words(collection, query)
     if json:
         return print_json(answer)
     if answer.warning:

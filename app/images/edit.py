@@ -111,7 +111,7 @@ def not_found(reference: Reference) -> ItemStatus:
     if isinstance(reference, int):
         return ItemStatus(reference, None, "not_found", str(no_image(reference)))
     key = UNSTORABLE.sub("?", reference)
-    return ItemStatus(None, key, "not_found", f"There is no image with the key {key!r}.")
+    return ItemStatus(None, key, "not_found", str(no_image(key)))
 
 
 def _batches(patches: Iterable[Patch]) -> Iterator[list[Patch]]:

@@ -11,9 +11,10 @@ from app.images.addresses import thumbnail_query
 from app.store.classes import read_classes
 from app.store.database import Connection, Database, State, read_state
 from app.store.folders import folder_counts
+from app.store.images import present_rows
 from app.store.listings import Facet, count_images, image_rows, read_sources
 from app.store.prompts import read_prompts
-from app.store.text import composed, readable
+from app.store.text import MAX_KEY, checked, composed, readable
 from app.store.words import read_embedded
 
 API = "/api/v1"
@@ -99,6 +100,13 @@ def get_image(collection: Collection, image_id: int) -> ImageDetail:
     raise no_image(image_id)
 
 
+def id_of_key(collection: Collection, key: str) -> int:
+    with collection.database.read() as connection:
+        for image_id in present_rows(connection, "key", [checked(key, "A key", MAX_KEY)]):
+            return image_id
+    raise no_image(key)
+
+
 def count_by(collection: Collection, facet: Facet | Literal["guess"]) -> list[Count]:
     counts = _counts(collection.database, facet)
     return [Count(name, counts[name]) for name in sorted(counts, key=str.casefold)]
@@ -127,8 +135,9 @@ def list_folders(collection: Collection, parent: str) -> list[Count]:
     return [Count(name, totals[name]) for name in sorted(totals, key=str.casefold)]
 
 
-def no_image(image_id: int) -> NotFound:
-    return NotFound(f"There is no image with the id {image_id}.")
+def no_image(id_or_key: int | str) -> NotFound:
+    kind = "key" if isinstance(id_or_key, str) else "id"
+    return NotFound(f"There is no image with the {kind} {id_or_key!r}.")
 
 
 def _counts(database: Database, facet: Facet | Literal["guess"]) -> dict[str, int]:

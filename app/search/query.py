@@ -50,26 +50,20 @@ class Query:
 
     def __post_init__(self) -> None:
         if self.picture is not None and self.image is not None:
-            raise Invalid("Give a picture or a stored image's id, not both.")
-        if (
-            self.picture is None
-            and self.image is None
-            and (self.crop or not (self.positive or self.text))
-        ):
-            needs = (
-                "A crop needs a picture"
-                if self.crop
-                else "A search needs a picture, text or a positive id"
-            )
-            raise Invalid(f"{needs}.")
+            raise Invalid("Give a picture or a stored image, not both.")
+        pictured = self.picture is not None or self.image is not None
+        if self.crop and not pictured:
+            raise Invalid("A crop needs a picture.")
+        if not (pictured or self.positive or self.text):
+            raise Invalid("A search needs a picture, a stored image, text or a positive id.")
         if self.mode == "match" and not self.match:
             raise Invalid("mode=match and match=false contradict each other.")
         if self.mode == "match" and self.text:
             raise Invalid("mode=match takes no text.")
-        if self.mode == "match" and self.picture is None and self.image is None:
-            raise Invalid("mode=match needs a picture or a stored image's id.")
+        if self.mode == "match" and not pictured:
+            raise Invalid("mode=match needs a picture or a stored image.")
         if self.exclude_same and self.image is None and not self.positive:
-            raise Invalid("exclude_same needs a stored image's id or a positive id.")
+            raise Invalid("exclude_same needs a stored image or a positive id.")
         if both := {self.image, *self.positive} & set(self.negative):
             raise Invalid(f"Image {both.pop()} is marked both positive and negative.")
         if max(len(self.positive), len(self.negative)) > MAX_MARKS:

@@ -21,6 +21,7 @@ from starlette.datastructures import ImmutableMultiDict, UploadFile
 from app.api.parameters import FilterParameters, Id, PathId, Strict, refuse_repeats
 from app.errors import Invalid
 from app.images.files import find_source
+from app.images.queries import id_of_key
 from app.search import query as searching
 from app.search.query import MAX_K, MAX_MARKS, MAX_OFFSET, Answer, Mode, parse_crop
 from app.search.words import search_with_words
@@ -56,7 +57,9 @@ class Marks(Strict):
     text: Annotated[str, Field(max_length=1_000)] | None = None
     """Words, alone or with a picture and marks."""
     image: Id | None = None
-    """A stored image, in place of a file."""
+    """A stored image's id, in place of a file."""
+    image_key: str | None = None
+    """A stored image's key, in place of its id."""
     positive: list[Id] = Field(default=[], fail_fast=True)
     """More like these."""
     negative: list[Id] = Field(default=[], fail_fast=True)
@@ -130,10 +133,15 @@ async def _answer(
     request: Request, options: Options, subject: Marks, picture: Callable[[], bytes] | None
 ) -> Answer:
     wanted = options.filter().public() if request.state.scope == "search" else options.filter()
+    state, image = request.app.state, subject.image
+    if subject.image_key is not None:
+        if image is not None:
+            raise Invalid("Give `image` or `image_key`, not both.")
+        image = await to_thread.run_sync(id_of_key, state.collection, subject.image_key)
     query = searching.Query(
         picture=picture,
         text=(subject.text or "").strip() or None,
-        image=subject.image,
+        image=image,
         positive=subject.positive,
         negative=subject.negative,
         crop=parse_crop(options.crop),
@@ -146,7 +154,6 @@ async def _answer(
         k=options.k,
         offset=options.offset,
     )
-    state = request.app.state
     reads = 0
     if query.crop and query.image is not None:
         reads = (await to_thread.run_sync(find_source, state.collection, query.image)).size

@@ -114,3 +114,20 @@ def test_another_process_sees_each_write_in_its_next_search(start):
     assert ids_of(reader.search(draw(), label="dots")) == [image_id]
     writer.ok("DELETE", f"/images/{image_id}")
     assert ids_of(reader.search(draw())) == []
+
+
+def test_a_storefront_finds_similar_products_by_key(api, cli):
+    keys = [f"shoes/{n} é" for n in range(6)]
+    for n, key in enumerate(keys):
+        assert api.upload(draw(seed=n), key=key, metadata=json.dumps({"sku": n // 2}))["key"] == key
+    token = api.ok("POST", "/admin/keys", json={"name": "shop", "scope": "search"})["token"]
+    shop = {"headers": {"Authorization": f"Bearer {token}"}, "params": {"exclude_same": "sku"}}
+    by_id = ids_of(api.ok("GET", "/images/3/similar", **shop))
+    assert sorted(by_id) == [1, 2, 5, 6]
+    for body in ("json", "data"):
+        assert ids_of(api.ok("POST", "/search", **{body: {"image_key": keys[2]}}, **shop)) == by_id
+    printed = cli("search", "--image-key", keys[2], "--exclude-same", "sku", "--json")
+    assert ids_of(json.loads(printed)) == by_id
+    assert "both" in api.refusal(422, "POST", "/search", json={"image_key": keys[2], "image": 1})
+    api.ok("POST", "/images/delete", json={"keys": [keys[2]]})
+    assert keys[2] in api.refusal(404, "POST", "/search", json={"image_key": keys[2]}, **shop)
