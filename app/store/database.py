@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
-from sqlalchemy import URL, bindparam, create_engine, event, make_url, select, update
+from sqlalchemy import URL, LargeBinary, bindparam, create_engine, event, make_url, select, update
 from sqlalchemy import Connection as Connection  # all that callers need to know of SQLAlchemy
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -92,6 +92,8 @@ class Database:
         )
         configure = _configure_sqlite if self.embedded else _configure_postgres
         event.listen(self.engine, "connect", configure)
+        if not self.embedded:
+            event.listen(self.engine, "do_execute", _receive_bytes_unencoded)
         event.listen(self.engine, "handle_error", _explain_setup)
         # SQLite's own waiting sleeps and retries, which starves threads under load.
         self._writer = threading.Lock()
@@ -151,6 +153,13 @@ def _configure_postgres(connection: Any, _: object) -> None:
     connection.execute(";".join(f"SET {k} = '{v}'" for k, v in POSTGRES_SETTINGS.items()))
     connection.execute(_FIND_PGVECTOR)
     connection.commit()
+
+
+def _receive_bytes_unencoded(cursor: Any, _sql: str, _values: object, context: Any) -> None:
+    """As text, PostgreSQL sends vectors and keypoints in hexadecimal."""
+    columns = getattr(context.invoked_statement, "selected_columns", ())
+    if any(isinstance(column.type, LargeBinary) for column in columns):
+        cursor.format = 1  # psycopg.pq.Format.BINARY
 
 
 def _explain_setup(context: ExceptionContext) -> None:
