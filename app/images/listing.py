@@ -17,6 +17,7 @@ from app.store.database import Connection, Database, State, read_state
 from app.store.filters import Filter
 from app.store.guess_counts import count_guesses
 from app.store.guesses import read_posteriors
+from app.store.label_history import read_names
 from app.store.models import load_model
 from app.store.text import clean_labels
 from app.store.vectors import Ids
@@ -51,7 +52,7 @@ def list_images(
         page = ids[offset : offset + limit].tolist()
         found = read_images(collection, connection, state, page)
     shown = {} if scores is None else {i: float(scores[i]) for i in page}
-    items = [ListedImage(**vars(image), probability=shown.get(i)) for i, image in found.items()]
+    items = [ListedImage(*vars(image).values(), shown.get(i)) for i, image in found.items()]
     return ImagePage(items, len(ids))
 
 
@@ -134,8 +135,9 @@ def _probabilities(
     model = load_model(database, state, state.model_id)
     ids = find_classes(connection, names)
     if untaught := [name for name in names if ids.get(name) not in model.classes]:
+        hint = read_names(connection).hint(untaught[0])
         raise Conflict(
-            f"Model {state.model_id} does not know {untaught[0]!r}: label some, and train."
+            f"Model {state.model_id} does not know {untaught[0]!r}: label some, and train.{hint}"
         )
     columns = tuple(sorted(map(model.classes.index, ids.values() or model.classes)))
     as_of = State(state.uid, 0, 0, 0, state.features, state.model_id, state.classes_revision)

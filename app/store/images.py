@@ -1,9 +1,10 @@
 """Rows of `images`. Each write is stamped with the revision that tells other processes."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, bindparam, func, insert, literal, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, func, insert, literal, select, update
 
 from app.store.database import State, chunks
 from app.store.tables import Presence, images, pictures, present
@@ -15,18 +16,24 @@ AnyRow = Row[*tuple[Any, ...]]
 # All that is left of a deleted image is its id, which tells indexes to drop it.
 ERASED: Columns = {"picture_id": None, **name_columns("")}
 WORDED = {"name", "key", "metadata", "picture_id", "presence"}  # what a document is made from
+_UPDATE = update(images).where(images.c.id == bindparam("image"))
 
 
 def present_rows(
     connection: Connection, by: Literal["id", "key", "basename", "path"], values: Iterable[Any]
 ) -> dict[int, AnyRow]:
     """By id, the present images that have one of the values."""
-    query = select(*images.c["id", "name", "key", "path", "metadata", "uploaded", "picture_id"])
     return {
         row.id: row
         for chunk in chunks(list(values))
-        for row in connection.execute(query.where(present, images.c[by].in_(chunk)))
+        for row in connection.execute(_present_by(by), {"values": chunk})
     }
+
+
+@cache
+def _present_by(column: str) -> Select[*tuple[Any, ...]]:
+    query = select(*images.c["id", "name", "key", "path", "metadata", "uploaded", "picture_id"])
+    return query.where(present, images.c[column].in_(bindparam("values")))
 
 
 def images_showing(connection: Connection, digests: Iterable[str]) -> dict[str, set[int]]:
@@ -69,7 +76,5 @@ def update_images(connection: Connection, state: State, changes: Mapping[int, Co
         stamp = {"revision": state.revision}
         if names & {"picture_id", "presence"}:
             stamp["content_revision"] = state.revision
-        connection.execute(
-            update(images).where(images.c.id == bindparam("image")).values(stamp), rows
-        )
+        connection.execute(_UPDATE, [{**row, **stamp} for row in rows])
     index_words(connection, [i for i, columns in changes.items() if not WORDED.isdisjoint(columns)])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from app.errors import Conflict, NotFound
 from app.store.classes import read_classes
@@ -21,6 +21,10 @@ T = TypeVar("T")
 FALLBACK = "Searches go by appearance until you train again."
 _SUMMARY = select(
     *models.c["id", "method", "seed", "features", "created_at", "objection", "report"]
+)
+_NEWEST = select(models.c.id).order_by(models.c.id.desc()).limit(bindparam("limit"))
+_LATEST = _SUMMARY.where(models.c.id.in_(_NEWEST) | (models.c.id == bindparam("active"))).order_by(
+    models.c.id.desc()
 )
 
 
@@ -67,9 +71,7 @@ def read_model_row(connection: Connection, model_id: int) -> AnyRow:
 
 def latest_model_rows(connection: Connection, state: State, limit: int) -> Sequence[AnyRow]:
     """The latest models, and the active one however old."""
-    latest = select(models.c.id).order_by(models.c.id.desc()).limit(limit)
-    shown = models.c.id.in_(latest) | (models.c.id == state.model_id)
-    return connection.execute(_SUMMARY.where(shown).order_by(models.c.id.desc())).all()
+    return connection.execute(_LATEST, {"limit": limit, "active": state.model_id}).all()
 
 
 def mark_used(connection: Connection, state: State, model_id: int | None) -> None:
