@@ -52,7 +52,7 @@ def list_images(
         page = ids[offset : offset + limit].tolist()
         found = read_images(collection, connection, state, page)
     shown = {} if scores is None else {i: float(scores[i]) for i in page}
-    items = [ListedImage(*vars(image).values(), shown.get(i)) for i, image in found.items()]
+    items = [ListedImage(**vars(image), probability=shown.get(i)) for i, image in found.items()]
     return ImagePage(items, len(ids))
 
 
