@@ -11,7 +11,10 @@ LEAST_SUPPORT = 2.5
 
 def match_pictures(first: Bytes, second: Bytes) -> Match | None:
     """Of two RGB pictures. The first is the match's query, and the second its image."""
-    query, image = Pixels(first), Pixels(second)
+    return match_pixels(Pixels(first), Pixels(second))
+
+
+def match_pixels(query: Pixels, image: Pixels) -> Match | None:
     sought, stored = seek(query.grey), unpack_keypoints(extract_keypoints(image.grey))
     poses = [find_pose(sought, stored, mirrored) for mirrored in (False, True)]
     pose = max(poses, key=lambda each: each.support)
