@@ -12,7 +12,7 @@ from app.collection import Collection
 from app.errors import NotFound
 from app.images.addresses import Signer, expiry
 from app.settings import Settings
-from app.store.keys import delete_key, insert_key, key_rows
+from app.store.keys import delete_key, insert_key, key_by_id, key_by_token, key_rows
 from app.store.text import checked
 
 Scope = Literal["search", "read", "write", "admin"]  # each includes those before it
@@ -66,7 +66,7 @@ def revoke_key(collection: Collection, key_id: int) -> None:
 def find_key(collection: Collection, token: str) -> tuple[Scope | None, Signer | None]:
     """What this key may do, and what signs the addresses that it is given."""
     with collection.database.read() as connection:
-        for key in key_rows(connection, token):
+        if key := key_by_token(connection, token):
             expires = expiry(collection.settings.signed_url_seconds)
             return key.scope, Signer(key.id, key.digest.encode(), expires)
     return None, None
@@ -76,6 +76,6 @@ def is_signed(collection: Collection, image_id: int, signature: str) -> bool:
     if not (parts := SIGNATURE.fullmatch(signature)):
         return False
     with collection.database.read() as connection:
-        keys = [key for key in key_rows(connection) if key.id == int(parts[1])]
-    signers = (Signer(key.id, key.digest.encode(), int(parts[2])) for key in keys)
-    return any(signer.accepts(image_id, signature) for signer in signers)
+        if key := key_by_id(connection, int(parts[1])):
+            return Signer(key.id, key.digest.encode(), int(parts[2])).accepts(image_id, signature)
+    return False

@@ -1,13 +1,13 @@
 """What several routes take."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from starlette.datastructures import ImmutableMultiDict
 
+from app.api.parsing import refuse_repeats
 from app.collection import Collection
 from app.errors import Invalid
 from app.store.filters import Filter
@@ -50,54 +50,40 @@ class Strict(BaseModel):
 
 
 class FilterParameters(Strict):
-    label: list[str] = Field(default=[], fail_fast=True)
+    label: list[str] = Field(default_factory=list, fail_fast=True)
     """Only images with one of these labels."""
-    guess: list[str] = Field(default=[], fail_fast=True)
+    guess: list[str] = Field(default_factory=list, fail_fast=True)
     """Only images that the model takes for one of these classes."""
-    not_label: list[str] = Field(default=[], fail_fast=True)
+    not_label: list[str] = Field(default_factory=list, fail_fast=True)
     """Only images that a person said are not of one of these classes."""
     labelled: bool | None = None
+    """`false` keeps the images with no label."""
     guessed: bool | None = None
     """`false` keeps the images that the model takes for no class."""
     decided: bool | None = None
     """`false` keeps the images with no label that nobody has put in no class either."""
     skipped: bool | None = None
-    folder: list[str] = Field(default=[], fail_fast=True)
+    """`true` keeps the images that are not to be suggested for labelling."""
+    folder: list[str] = Field(default_factory=list, fail_fast=True)
     """Only images whose name begins with one of these folders."""
     name: str | None = None
     """Only images whose file name holds this text."""
-    key: list[str] = Field(default=[], fail_fast=True)
+    key: list[str] = Field(default_factory=list, fail_fast=True)
     """Only images with one of these keys."""
-    where: list[str] = Field(default=[], fail_fast=True)
+    where: list[str] = Field(default_factory=list, fail_fast=True)
     """Metadata, such as `colour=red`, `colour!=red`, `price<=20`, `day>=2026` or `price`."""
     q: str | None = None
     """Words that all stand in the name, labels or metadata, or in what the file says."""
     taken_from: str | None = None
-    """An ISO date, or a month or a year. Both ends count."""
+    """An ISO date, or a month or a year: only images taken then or later."""
     taken_to: str | None = None
+    """The same, for then or earlier."""
 
     def filter(self) -> Filter:
         return Filter.parse(**{name: getattr(self, name) for name in FILTERS})
 
 
 FILTERS = tuple(FilterParameters.model_fields)
-REPEATABLE = {"label", "guess", "not_label", "folder", "key", "where", "skip"}
-
-
-def refuse_repeats(given: ImmutableMultiDict[str, Any], allowed: Container[str]) -> None:
-    """FastAPI would use the last value, and drop the others without a word."""
-    if len(given) > 100:
-        raise Invalid("The request has more than 100 different fields.")
-    if len(given) < len(given.multi_items()):
-        for name in given:
-            values = [each for each in given.getlist(name) if each != ""]
-            if name not in allowed and any(each != values[0] for each in values):
-                raise Invalid(f"{name}: given {len(values)} times, but it takes one value.")
-
-
-async def single_values(request: Request) -> None:
-    """A dependency of every route."""
-    refuse_repeats(request.query_params, REPEATABLE)
 
 
 def only(*, form: Sequence[str], query: Sequence[str] = (), once: Sequence[str] = ()) -> Any:

@@ -10,7 +10,7 @@ from pkgutil import iter_modules
 from typing import Any
 
 from anyio import to_thread
-from fastapi import Depends, FastAPI
+from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
@@ -24,7 +24,6 @@ from app.api.middleware.gate import Gate, required_scope
 from app.api.middleware.limits import BodyLimits
 from app.api.middleware.metrics import Meter
 from app.api.middleware.subpath import SubPath
-from app.api.parameters import single_values
 from app.api.routes import site
 from app.collection import Collection
 from app.failures import EXPLAINED
@@ -33,6 +32,7 @@ from app.logs import configure_logging
 from app.settings import Settings
 
 log = logging.getLogger(__name__)
+BUSIEST = ("search", "files", "images")  # routes are tried in order
 UPLOADS_AT_ONCE = 4
 READS_AT_ONCE = 16
 MAX_WAITING_READS = 10_000  # a page asks for hundreds of thumbnails at once
@@ -50,7 +50,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         static_url="/docs-assets",
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
-        dependencies=[Depends(single_values)],
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         responses=ERROR_RESPONSES,
         generate_unique_id_function=lambda route: route.name,
         lifespan=_lifespan,
@@ -65,8 +65,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.uploads = Lane(UPLOADS_AT_ONCE, settings.max_waiting, memory)
     app.state.imports = Lane(1, settings.max_waiting, memory)
 
-    resources = {module.name for module in iter_modules(routes.__path__)} - {"search", "site"}
-    for name in ("search", *sorted(resources)):  # routes are tried in order
+    resources = {module.name for module in iter_modules(routes.__path__)} - {*BUSIEST, "site"}
+    for name in (*BUSIEST, *sorted(resources)):
         app.include_router(import_module(f"app.api.routes.{name}").router, prefix=API)
     app.include_router(site.router)
     app.mount("/static", site.PageFiles(directory=site.STATIC))

@@ -18,6 +18,8 @@ from app.store.text import UNSTORABLE, clean_labels
 
 Patch = Mapping[str, Any]  # the fields of `PATCH /images`, where they were given
 Reference = int | str  # an image's id, or its key
+LISTS = ("labels", "add_labels", "remove_labels", "not_labels", "add_not_labels")
+FLAGS = ("no_class", "confirmed", "skipped")
 
 # One transaction takes no more, so that other writers get their turn.
 ITEMS_AT_ONCE = 2_000
@@ -166,7 +168,7 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
     note_removed(connection, removed)
     done = list(zip(outcomes, patches, strict=True))
     again = {o.id: o for o, patch in done if o.id and o.previous and patch.get("no_class")}
-    for image_id in renew_no_class(connection, state, list(again)):
+    for image_id in renew_no_class(connection, state, list(again)) if again else ():
         again[image_id].status = "updated"
     changed = {i: new for i, new in metadata.items() if new is not stored[i]}
     update_images(connection, state, {i: {"metadata": new} for i, new in changed.items()})
@@ -219,7 +221,3 @@ def _decided(old: Decisions, patch: Patch) -> Decisions:
     new = new.with_labels(clean_labels(said if replaced else kept + said))
     flags = {name: patch[name] for name in FLAGS if patch.get(name) is not None}
     return new._replace(**flags)
-
-
-LISTS = ("labels", "add_labels", "remove_labels", "not_labels", "add_not_labels")
-FLAGS = ("no_class", "confirmed", "skipped")

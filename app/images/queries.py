@@ -69,8 +69,8 @@ def read_images(
     collection: Collection, connection: Connection, state: State, ids: Sequence[int]
 ) -> dict[int, Image]:
     """The present images among `ids`, in that order."""
-    root = collection.settings.root_path
-    found = {row[0]: _image(row, root) for row in image_rows(connection, state, ids)}
+    address = f"{collection.settings.root_path}{API}/images"
+    found = {row[0]: _image(row, address) for row in image_rows(connection, state, ids)}
     return {image_id: found[image_id] for image_id in ids if image_id in found}
 
 
@@ -150,34 +150,37 @@ def _counts(database: Database, facet: Facet | Literal["guess"]) -> dict[str, in
     return {names[class_id]: count for class_id, count in counts.items() if class_id is not None}
 
 
-def _image(row: Sequence[Any], root: str) -> Image:
+def _image(row: Sequence[Any], address: str) -> Image:
     image_id, name, key, metadata, width, height, picture_id, stated, predicted, *review = row
-    url = f"{root}{API}/images/{image_id}/thumbnail?{thumbnail_query(image_id, picture_id)}"
     labels: list[str] = []
     not_labels: list[str] = []
     for _, positive, label in _sorted_lines(stated) if stated else ():
         (labels if positive == "1" else not_labels).append(label)
-    likely = _sorted_lines(predicted)[::-1] if predicted else ()
-    # Rounded, since SQLite and PostgreSQL write out different numbers of digits.
-    guesses = [Prediction(label, round(float(probability), 10)) for probability, label in likely]
-    first = labels[0] if labels else None, guesses[0] if guesses else None
-    flags = review[0] is not None, bool(review[1]), bool(review[2])
+    guesses: list[Prediction] = []
+    for probability, label in _sorted_lines(predicted) if predicted else ():
+        # Rounded, since SQLite and PostgreSQL write out different numbers of digits.
+        guesses.insert(0, Prediction(label, round(float(probability), 10)))
     return Image(
         image_id,
         name,
         key,
-        *first,
+        labels[0] if labels else None,
+        guesses[0] if guesses else None,
         metadata or {},
         width,
         height,
-        url,
+        f"{address}/{image_id}/thumbnail?{thumbnail_query(image_id, picture_id)}",
         labels,
         guesses,
         not_labels,
-        *flags,
+        review[0] is not None,
+        bool(review[1]),
+        bool(review[2]),
     )
 
 
 def _sorted_lines(text: str) -> list[list[str]]:
-    lines = [line.split("\t") for line in text.split("\n")]
-    return lines if len(lines) == 1 else sorted(lines, key=lambda line: float(line[0]))
+    """The lines' fields, by the number that comes first."""
+    if "\n" not in text:
+        return [text.split("\t")]
+    return sorted((line.split("\t") for line in text.split("\n")), key=lambda line: float(line[0]))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile, tee
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,10 @@ from app.collection import Collection
 from app.errors import Invalid, Unavailable
 from app.images.files import find_source, read_original
 from app.images.queries import Image, Prediction, no_image, read_images
-from app.index.live import View
 from app.observability import timed
 from app.search.retrieval import Hit, Overlap, matches_first, one_per_value, ranked, without_values
 from app.store.classes import read_classes
-from app.store.database import Connection, Space
+from app.store.database import Connection, Space, State
 from app.store.filters import EVERYTHING, Filter
 from app.store.models import active_model
 from app.store.pictures import digest_of
@@ -69,6 +68,16 @@ class Query:
         if max(len(self.positive), len(self.negative)) > MAX_MARKS:
             raise Invalid(f"A search takes at most {MAX_MARKS} marks of each kind.")
 
+    @property
+    def own(self) -> list[int]:
+        """The stored image that is searched by, if any."""
+        return [] if self.image is None else [self.image]
+
+    @property
+    def marked(self) -> set[int]:
+        """The images that are left out of the answer."""
+        return {*self.own, *self.positive, *self.negative}
+
 
 @dataclass
 class Result(Image):
@@ -110,9 +119,8 @@ def search(collection: Collection, query: Query) -> Answer:
         model, warning = active_model(collection.database, view.state)
         model = model if query.mode == "auto" else None
         space = Space(view.state.features, view.state.model_id if model else None)
-        own = [query.image] if query.image is not None else []
+        own, marked = query.own, query.marked
         liked = [each for each in query.positive if each != query.image]
-        marked = {*own, *query.positive, *query.negative}
         positives = joined(
             [
                 _described(decoded.picture, space, model) if decoded else NOTHING,
@@ -140,8 +148,7 @@ def search(collection: Collection, query: Query) -> Answer:
                     alike, hits = tee(hits)
                 others = iter(()) if query.mode == "match" else hits
                 hits = matches_first(matcher.matches(subject, alike), others)
-            page = islice(narrowed(connection, query, hits, [*own, *liked]), query.offset, None)
-            results = _results(collection, connection, view, page, query.k)
+            results = read_results(collection, connection, view.state, query, hits)
     names = read_classes(collection.database, view.state).names
     prediction = _predict(model, positives.points, names) if model else None
     if matcher is None:
@@ -172,16 +179,6 @@ def _described(picture: Picture, space: Space, model: Model | None) -> Located:
     return Located(np.zeros(1, np.int64), Points(descriptor, posteriors))
 
 
-def narrowed(
-    connection: Connection, query: Query, hits: Iterator[Hit], positives: list[int]
-) -> Iterator[Hit]:
-    if (least := query.min_score) is not None:
-        hits = takewhile(lambda hit: hit.score >= least, hits)
-    if query.exclude_same:
-        hits = without_values(connection, hits, query.exclude_same, positives)
-    return one_per_value(connection, hits, query.group_by) if query.group_by else hits
-
-
 def _marked(connection: Connection, space: Space, ids: Sequence[int]) -> Located:
     if not ids:
         return NOTHING
@@ -191,17 +188,23 @@ def _marked(connection: Connection, space: Space, ids: Sequence[int]) -> Located
     return located
 
 
-def _results(
-    collection: Collection, connection: Connection, view: View, hits: Iterator[Hit], count: int
+def read_results(
+    collection: Collection, connection: Connection, state: State, query: Query, hits: Iterator[Hit]
 ) -> list[Result]:
+    """The page of the hits that the query asks for."""
+    if (least := query.min_score) is not None:
+        hits = takewhile(lambda hit: hit.score >= least, hits)
+    if query.exclude_same:
+        hits = without_values(connection, hits, query.exclude_same, [*query.own, *query.positive])
+    if query.group_by:
+        hits = one_per_value(connection, hits, query.group_by)
+    hits = islice(hits, query.offset, None)
     results: list[Result] = []
     # Goes round again only if an image was deleted during this search.
-    while page := {hit.id: hit for hit in islice(hits, count - len(results))}:
-        found = read_images(collection, connection, view.state, list(page))
-        results += [
-            Result(**vars(image), score=page[i].score, match=page[i].match)
-            for i, image in found.items()
-        ]
+    while page := {hit.id: hit for hit in islice(hits, query.k - len(results))}:
+        for image in read_images(collection, connection, state, list(page)).values():
+            fields: list[Any] = [*vars(image).values(), page[image.id].score, page[image.id].match]
+            results.append(Result(*fields))  # by position, which is quicker than by name
     return results
 
 

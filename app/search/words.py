@@ -3,21 +3,20 @@
 import logging
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
 from app.collection import Collection
 from app.errors import Conflict
+from app.images.edit import require_images
 from app.images.listing import select_in_order
 from app.images.meanings import HOW_TO_GET_MORE, Meanings, read_meanings
-from app.images.queries import no_image, read_images
 from app.index.filter_cache import contains
-from app.search.query import Answer, Query, Result, decoded_picture, narrowed, search
+from app.search.query import Answer, Query, decoded_picture, read_results, search
 from app.search.retrieval import best_first
 from app.store.classes import read_classes
 from app.store.database import Connection, State, read_state
-from app.store.filters import EVERYTHING, NO_WORD, Filter
+from app.store.filters import NO_WORD, Filter
 from app.store.text import checked, words_of
 from app.store.vectors import Ids
 from app.store.words import CAMERA, OWN, query_words
@@ -56,7 +55,7 @@ def search_with_words(collection: Collection, query: Query) -> Answer:
             answer = search(collection, replace(query, text=None, filter=wanted))
             return replace(answer, warning=answer.warning or warning, awaiting_words=awaiting)
 
-        _require(collection, connection, state, query)
+        require_images(connection, query.marked)
         fits = np.zeros(len(ids), np.float32)
         if meanings and meaning is not None:
             fits[described] = _fit(collection, meanings, meaning, rows[described], query)
@@ -71,13 +70,9 @@ def search_with_words(collection: Collection, query: Query) -> Answer:
         weights = np.where(ranks > 1, 0.01, 1) if model and not examples else 1
         tiered = 0.7 + 0.1 * (ranks + weights * fits)
         scores = np.where(ranks > 0, tiered, 0.8 * fits).astype(np.float32)
-        kept &= ~np.isin(ids, [query.image or -1, *query.positive, *query.negative])
+        kept &= ~np.isin(ids, list(query.marked))
         hits = best_first(ids[kept], scores[kept], query.offset + query.k)
-        own = [query.image] if query.image is not None else []
-        hits = narrowed(connection, query, hits, [*own, *query.positive])
-        page = {hit.id: hit.score for hit in islice(hits, query.offset, query.offset + query.k)}
-        found = read_images(collection, connection, state, list(page))
-    results = [Result(**vars(image), score=page[image.id]) for image in found.values()]
+        results = read_results(collection, connection, state, query, hits)
     return Answer(model, None, results, warning, awaiting_words=awaiting)
 
 
@@ -91,16 +86,6 @@ def _understood(meanings: Meanings, query: Query) -> tuple[Floats32 | None, str 
         return None, f"{ONLY_SAID} The model cannot be used: {cause}"
 
 
-def _require(collection: Collection, connection: Connection, state: State, query: Query) -> None:
-    marked = np.array(
-        [*query.positive, *query.negative, *[query.image] * (query.image is not None)], np.int64
-    )
-    if len(marked):
-        present = collection.selections.get(connection, state, EVERYTHING).ids
-        for unknown in marked[~contains(present, marked)]:
-            raise no_image(int(unknown))
-
-
 def _fit(
     collection: Collection, meanings: Meanings, meaning: Floats32, rows: Ids, query: Query
 ) -> Floats32:
@@ -110,7 +95,7 @@ def _fit(
     embeddings = meanings.embeddings
     cosines = embeddings.cosines(rows, meaning)
     decoded = decoded_picture(collection, query)
-    own = [query.image] if query.image is not None and not decoded else []
+    own = [] if decoded else query.own
     if own and embeddings.rows(np.array(own))[0] < 0:  # the job has not come to it yet
         decoded = decoded_picture(collection, replace(query, crop=(0, 0, 1, 1)))
     liked, disliked = (
@@ -127,9 +112,8 @@ def _fit(
         if len(vectors):
             # Pictures lie much nearer to pictures than to words, so the spreads are made equal.
             alike = embeddings.cosines(rows, np.mean(vectors, axis=0))
-            cosines = cosines + weight * (alike - alike.mean()) * cosines.std() / (
-                alike.std() + 1e-9
-            )
+            scale = cosines.std() / (alike.std() + 1e-9)
+            cosines = cosines + weight * scale * (alike - alike.mean())
     return np.asarray(1 / (1 + np.exp((MIDPOINT - cosines) / SPREAD)), np.float32)
 
 
@@ -139,11 +123,8 @@ def _class_ranks(
     """Where the words are a class's name: 2 for its labels, 1 to 1.9 for its guesses, else 0."""
     ranks, model = np.zeros(len(ids), np.float32), None
     words = words_of(query.text or "")
-    for name in {
-        n
-        for n in read_classes(collection.database, state).names.values()
-        if words and words_of(n) == words
-    }:
+    names = read_classes(collection.database, state).names.values()
+    for name in {each for each in names if words and words_of(each) == words}:
         if query.mode == "auto":
             with suppress(Conflict):  # no model knows it
                 guessed = Filter(guesses=(name,))
@@ -154,7 +135,6 @@ def _class_ranks(
                 if scores is not None:
                     ranks[among] = np.maximum(ranks[among], 1 + 0.9 * scores[ids[among]])
                     model = state.model_id
-        ranks[
-            contains(collection.selections.get(connection, state, Filter(labels=(name,))).ids, ids)
-        ] = 2
+        labelled = collection.selections.get(connection, state, Filter(labels=(name,))).ids
+        ranks[contains(labelled, ids)] = 2
     return ranks, model

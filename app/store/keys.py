@@ -4,10 +4,14 @@ import hashlib
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from app.store.images import AnyRow
 from app.store.tables import api_keys
+
+_SECRETS = select(*api_keys.c["id", "scope", "digest"])
+_BY_DIGEST = _SECRETS.where(api_keys.c.digest == bindparam("digest"))
+_BY_ID = _SECRETS.where(api_keys.c.id == bindparam("id"))
 
 
 def insert_key(connection: Connection, name: str, scope: str, token: str) -> AnyRow:
@@ -15,10 +19,16 @@ def insert_key(connection: Connection, name: str, scope: str, token: str) -> Any
     return connection.execute(insert(api_keys).returning(api_keys), row).one()
 
 
-def key_rows(connection: Connection, token: str | None = None) -> Sequence[AnyRow]:
-    """All keys, or the one with this token."""
-    which = [] if token is None else [api_keys.c.digest == _hashed(token)]
-    return connection.execute(select(api_keys).where(*which).order_by(api_keys.c.id)).all()
+def key_rows(connection: Connection) -> Sequence[AnyRow]:
+    return connection.execute(select(api_keys).order_by(api_keys.c.id)).all()
+
+
+def key_by_token(connection: Connection, token: str) -> AnyRow | None:
+    return connection.execute(_BY_DIGEST, {"digest": _hashed(token)}).first()
+
+
+def key_by_id(connection: Connection, key_id: int) -> AnyRow | None:
+    return connection.execute(_BY_ID, {"id": key_id}).first()
 
 
 def delete_key(connection: Connection, key_id: int) -> bool:

@@ -1,28 +1,22 @@
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from fastapi import File, Form, Query, Request, UploadFile
-from pydantic import Field, TypeAdapter, model_validator
-from pydantic_core import from_json
+from fastapi import Request
+from pydantic import Field, model_validator
 
 from app.admin.status import Status, get_status
-from app.api.parameters import MAX_ID, Current, FilterParameters, Id, Items, PathId, Strict, only
+from app.api.parameters import MAX_ID, Current, FilterParameters, Id, Items, PathId, Strict
+from app.api.parsing import parse, query_schema
 from app.api.routing import Router
-from app.errors import Invalid, TooLarge
+from app.errors import TooLarge
 from app.images import edit, listing, queries
 from app.images.queries import Count, ImageDetail
-from app.ingest import upload as uploads
-from app.ingest.upload import Upload
-from app.store.metadata import Metadata, attributes_of, check_metadata
+from app.store.metadata import Metadata
 from app.store.text import MAX_LABELS
 
 router = Router(tags=["images"])
-Texts = Annotated[tuple[str, ...], Form(description="Once for all files, or once for each")]
 Names = Annotated[list[str], Field(max_length=MAX_LABELS, fail_fast=True)] | None
-ONCE = ("label_folders", "folders")
 MAX_ITEMS = 100_000
-MAX_VALUES = 50_000  # of metadata in one upload, which are indexed under the write lock
 
 
 class ListParameters(FilterParameters):
@@ -102,54 +96,11 @@ class Lookup:
     image: ImageDetail | None
 
 
-@router.post(
-    "/images",
-    dependencies=[only(form=("files", "label", "labels", "key", "metadata", *ONCE), once=ONCE)],
-)
-async def upload(
-    request: Request,
-    collection: Current,
-    files: Annotated[list[UploadFile], File()],
-    label: Texts = (),
-    labels: Annotated[tuple[str, ...], Form(description="As `label`, but a JSON list")] = (),
-    key: Texts = (),
-    metadata: Texts = (),
-    label_folders: Annotated[bool, Form(description="Label by the folders in the names")] = False,
-    folders: Annotated[str, Form(description="A JSON list of all the upload's folders")] = "",
-) -> uploads.FolderUpload:
-    """Add pictures. In a batch, a file that is no picture fails alone."""
-    if label and labels:
-        raise Invalid("Give `label` or `labels`, not both.")
-    names = (
-        map(_label_list, _each(files, "labels", labels))
-        if labels
-        else ([text] if text else None for text in _each(files, "label", label))
-    )
-    fields = names, _each(files, "key", key), map(_json, _each(files, "metadata", metadata))
-    given, values = [], 0
-    for file, its_labels, its_key, its_metadata in zip(files, *fields, strict=True):
-        # Counted as they come, since this is the event loop.
-        if (values := values + len(attributes_of(its_metadata))) > MAX_VALUES:
-            raise TooLarge(f"The metadata has over {MAX_VALUES} values in all: send it in parts.")
-        name, size = file.filename or "", file.size or 0
-        given.append(Upload(name, size, file.file.read, its_labels, its_key, its_metadata))
-    answer: uploads.FolderUpload
-    run = request.app.state.uploads.run
-    if label_folders:
-        answer = await run(
-            uploads.upload_folders, collection, given, _parsed(folders or "[]", "`folders`")
-        )
-    else:
-        answer = uploads.FolderUpload(items=await run(uploads.upload, collection, given))
-    if len(answer.items) == 1 and (receipt := answer.items[0]).error:
-        raise Invalid(f"{receipt.name}: {receipt.error}")
-    return answer
-
-
-@router.get("/images")
-def list_images(
-    collection: Current, given: Annotated[ListParameters, Query()]
-) -> listing.ImagePage:
+@router.get("/images", openapi_extra=query_schema(ListParameters))
+def list_images(request: Request, collection: Current) -> listing.ImagePage:
+    """A page of the images that pass the filters, and how many do."""
+    # A blank `key` must not list everything, for a script that goes on to delete it.
+    given = parse(ListParameters, request.query_params, drop_blank=False)
     return listing.list_images(
         collection, given.filter(), given.limit, given.offset, given.order, given.probability_of
     )
@@ -218,34 +169,3 @@ def list_folders(collection: Current, parent: str = "") -> Items[Count]:
 
 def _given(patch: Patch) -> dict[str, Any]:
     return {name: getattr(patch, name) for name in patch.model_fields_set}
-
-
-def _each(files: Sequence[object], name: str, values: Sequence[str]) -> Sequence[str | None]:
-    if len(values) not in (0, 1, len(files)):
-        raise Invalid(
-            f"{len(files)} files came with {len(values)} `{name}` fields: send one, or one each."
-        )
-    return values if len(values) > 1 else [values[0] if values else None] * len(files)
-
-
-def _json(text: str | None) -> Metadata | None:
-    return check_metadata(_parsed(text, "Metadata")) if text else None
-
-
-def _parsed(text: str, what: str) -> object:
-    try:
-        return from_json(text)
-    except ValueError as error:
-        raise Invalid(f"{what} is not JSON: {error}.") from None
-
-
-def _label_list(text: str | None) -> list[str] | None:
-    try:
-        return _NAMES.validate_json(text) if text else None
-    except ValueError:
-        raise Invalid(
-            f'`labels` is a JSON list of up to {MAX_LABELS} names, such as ["cat"].'
-        ) from None
-
-
-_NAMES: TypeAdapter[list[str] | None] = TypeAdapter(Names)

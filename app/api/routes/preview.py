@@ -18,5 +18,4 @@ async def preview_query(request: Request, collection: Current, file: UploadFile)
         limit = collection.settings.max_pixels
         return preview(decode(file.file.read(), side=SIDE * 2 // 3, max_pixels=limit), SIDE)
 
-    drawn = await request.app.state.queries.run(draw, reads=file.size or 0)
-    return Response(drawn, media_type="image/jpeg")
+    return Response(await request.app.state.queries.run(draw), media_type="image/jpeg")

@@ -1,32 +1,22 @@
-"""The search routes hand their fields straight to pydantic: FastAPI's way takes a tenth longer."""
-
 from base64 import b64decode
 from collections.abc import Callable
-from functools import cache
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Request
-from fastapi.exceptions import RequestValidationError
-from pydantic import (
-    BeforeValidator,
-    Field,
-    FiniteFloat,
-    InstanceOf,
-    ValidationError,
-    WithJsonSchema,
-)
-from starlette.datastructures import ImmutableMultiDict, UploadFile
+from fastapi import Request
+from pydantic import BeforeValidator, Field, FiniteFloat, InstanceOf, WithJsonSchema
+from starlette.datastructures import UploadFile
 
-from app.api.parameters import FilterParameters, Id, PathId, Strict, refuse_repeats
+from app.api.parameters import FilterParameters, Id, PathId, Strict
+from app.api.parsing import body_schema, parse, query_schema, validated
+from app.api.routing import Router
 from app.errors import Invalid
 from app.images.files import find_source
 from app.images.queries import id_of_key
 from app.search import query as searching
 from app.search.query import MAX_K, MAX_MARKS, MAX_OFFSET, Answer, Mode, parse_crop
-from app.search.words import search_with_words
+from app.search.words import MAX_TEXT, search_with_words
 
-Fields = TypeVar("Fields", bound=Strict)
 File = Annotated[InstanceOf[UploadFile], WithJsonSchema({"type": "string", "format": "binary"})]
 
 
@@ -39,7 +29,9 @@ def _from_base64(text: object) -> object:
 
 class Options(FilterParameters):
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 20
+    """How many results."""
     offset: Annotated[int, Field(ge=0, le=MAX_OFFSET)] = 0
+    """How many to pass over, for paging."""
     mode: Mode = "auto"
     """`appearance` ignores the learned classes; `match` gives verified matches only."""
     match: bool = True
@@ -51,18 +43,19 @@ class Options(FilterParameters):
     exclude_same: str | None = None
     """Leave out the images that share this metadata field's value with a stored query image."""
     min_score: FiniteFloat | None = None
+    """Stop below this score."""
 
 
 class Marks(Strict):
-    text: Annotated[str, Field(max_length=1_000)] | None = None
+    text: Annotated[str, Field(max_length=MAX_TEXT)] | None = None
     """Words, alone or with a picture and marks."""
     image: Id | None = None
     """A stored image's id, in place of a file."""
     image_key: str | None = None
     """A stored image's key, in place of its id."""
-    positive: list[Id] = Field(default=[], fail_fast=True)
+    positive: list[Id] = Field(default_factory=list, fail_fast=True)
     """More like these."""
-    negative: list[Id] = Field(default=[], fail_fast=True)
+    negative: list[Id] = Field(default_factory=list, fail_fast=True)
     """Less like these."""
 
 
@@ -75,33 +68,22 @@ class JsonSearch(Marks, Options):
     """The picture's file in base64, or as a data: URL."""
 
 
-def _reference(fields: type[Strict]) -> dict[str, Any]:
-    """The fields' JSON schemas. Leaving one out is the only way to say null."""
-    properties = fields.model_json_schema()["properties"]
-    for schema in properties.values():
-        if "anyOf" in schema:
-            schema |= schema.pop("anyOf")[0]
-            del schema["default"]
-    return dict(properties)
-
-
 OPTION_NAMES = set(Options.model_fields)
-OPTIONS = {
-    "parameters": [{"name": n, "in": "query", "schema": s} for n, s in _reference(Options).items()]
-}
-FORM = {"type": "object", "properties": _reference(Subject)}
-JSON = {"type": "object", "properties": _reference(JsonSearch)}
-JSON["properties"]["file_base64"].pop("format", None)  # type: ignore[index]
+OPTIONS, FORM, JSON = query_schema(Options), body_schema(Subject), body_schema(JsonSearch)
+JSON["properties"]["file_base64"].pop("format", None)
 BODY = {"content": {"multipart/form-data": {"schema": FORM}, "application/json": {"schema": JSON}}}
-router = APIRouter(tags=["search"])
+router = Router(tags=["search"])
 
 
 @router.post("/search", openapi_extra={**OPTIONS, "requestBody": BODY})
 async def search(request: Request) -> Answer:
-    """Search by a picture, words and marked images, in any mix. The marked ones are left out."""
-    options = _parsed(Options, request.query_params)
+    """Search by a file or a stored image, words and marked images, in any mix.
+
+    The stored image and the marked ones are left out of the answer.
+    """
+    options = parse(Options, request.query_params, drop_blank=True)
     if "json" in request.headers.get("content-type", "").partition(";")[0].lower():
-        body = _validated(JsonSearch.model_validate_json, await request.body())
+        body = validated(JsonSearch.model_validate_json, await request.body())
         # Generated clients send every default, in both places.
         asked, own = (
             each.model_dump(include=OPTION_NAMES, exclude_defaults=True) for each in (options, body)
@@ -114,7 +96,7 @@ async def search(request: Request) -> Answer:
         picture = body.file_base64
         return await _answer(request, body, body, None if picture is None else lambda: picture)
     async with request.form(max_files=2, max_fields=4 * MAX_MARKS) as form:
-        subject = _parsed(Subject, form)
+        subject = parse(Subject, form, drop_blank=True)
         # Read when its turn comes, so that a queue of large files stays on disk.
         return await _answer(
             request, options, subject, subject.file.file.read if subject.file else None
@@ -123,10 +105,9 @@ async def search(request: Request) -> Answer:
 
 @router.get("/images/{image_id}/similar", openapi_extra=OPTIONS)
 async def similar(request: Request, image_id: PathId) -> Answer:
-    """Search by a stored image, which is left out of the answer."""
-    return await _answer(
-        request, _parsed(Options, request.query_params), Marks(image=image_id), None
-    )
+    """Search by a stored image, which is left out. `POST /search` also takes its key."""
+    options = parse(Options, request.query_params, drop_blank=True)
+    return await _answer(request, options, Marks(image=image_id), None)
 
 
 async def _answer(
@@ -161,26 +142,3 @@ async def _answer(
         search_with_words, state.collection, query, reads=reads
     )
     return answer
-
-
-def _parsed(fields: type[Fields], given: ImmutableMultiDict[str, Any]) -> Fields:
-    """A field that is left blank, as forms send it, counts as left out."""
-    refuse_repeats(given, _lists(fields))
-    filled = {name: [each for each in given.getlist(name) if each != ""] for name in given}
-    values = {n: each if n in _lists(fields) else each[-1] for n, each in filled.items() if each}
-    return _validated(fields.model_validate, values)
-
-
-def _validated(validate: Callable[[Any], Fields], given: object) -> Fields:
-    try:
-        return validate(given)
-    except ValidationError as error:
-        problems = [each | {"loc": ("request", *each["loc"])} for each in error.errors()]
-        raise RequestValidationError(problems) from None
-
-
-@cache
-def _lists(fields: type[Strict]) -> set[str]:
-    return {
-        name for name, field in fields.model_fields.items() if get_origin(field.annotation) is list
-    }

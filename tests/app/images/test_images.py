@@ -116,3 +116,10 @@ def test_slips_in_a_request_are_named(api):
     as_curl_sends = {"Content-Type": "application/x-www-form-urlencoded"}
     body = {"content": '{"ids": [1]}', "headers": as_curl_sends}
     assert "application/json" in api.refusal(422, "POST", "/images/delete", **body)
+
+
+def test_a_blank_key_lists_nothing_and_a_repeated_parameter_is_refused(api):
+    api.upload(draw(), key="a")
+    assert api.ok("GET", "/images?key=")["total"] == 0
+    for path in ("/images", "/jobs"):
+        assert "2 times" in api.refusal(422, "GET", f"{path}?limit=1&limit=2")
