@@ -1,5 +1,6 @@
 """A release's archives, opened as the collection that the API and the commands then use."""
 
+import io
 import json
 import os
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from app.admin.archive import CHECKSUMS, MARKER
 from tests.app.conftest import cli, configure, start  # noqa: F401
 from tests.released.write import DRIVE, bucket
 from tests.running import TOKEN
@@ -54,6 +56,8 @@ def open_release(release, source, tmp_path, request, configure, start, cli):  # 
         for name in ("data/lookalike.db", "dump.sql", "backup.tar"):
             if (tmp_path / name).exists():
                 _replace(tmp_path / name, os.fsencode(DRIVE), os.fsencode(drive))
+        if source.startswith("backup") and drive != DRIVE:
+            _drop_checksums(tmp_path / "backup.tar")
         configure(exact_limit=8)
         if source == "postgres":
             configure(**_load_dump(request.getfixturevalue("servers"), tmp_path, cleanup))
@@ -74,6 +78,14 @@ def _replace(path, old, new):
     path.write_bytes(
         path.read_bytes().replace(old, new).replace(old.hex().encode(), new.hex().encode())
     )
+
+
+def _drop_checksums(path):
+    """Which the changed paths no longer fit."""
+    with tarfile.open(fileobj=io.BytesIO(path.read_bytes())) as old, tarfile.open(path, "w") as new:
+        for member in old:
+            if member.name not in (MARKER, CHECKSUMS):
+                new.addfile(member, old.extractfile(member))
 
 
 def _load_dump(servers, folder, cleanup):

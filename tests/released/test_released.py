@@ -66,11 +66,11 @@ def test_all_is_as_recorded_with_the_drive_unplugged(open_release, recorded, sou
         assert_holds(recorded["job"], get(api, f"/jobs/{recorded['job']['id']}"))
 
     # Nothing is called safe to delete while the copy to keep cannot be seen.
-    assert set(IDENTICAL) in [
-        {i["name"] for i in g["images"]} for g in recorded["duplicates"]["items"]
-    ]
+    groups = [{i["name"] for i in group["images"]} for group in recorded["duplicates"]["items"]]
+    assert set(IDENTICAL) in groups
     listed = get(api, "/duplicates")
-    assert (listed["items"], listed["unchecked"]) == ([], len(IDENTICAL))
+    assert listed["items"] == []
+    assert len(IDENTICAL) <= listed["unchecked"] <= sum(map(len, groups))
 
     def status(key, method, path):
         headers = {"Authorization": f"Bearer {recorded['tokens'][key]}"}
@@ -139,6 +139,9 @@ def test_the_drive_is_plugged_in_again(open_release, recorded, cli, tmp_path):
         assert [report[name] for name in ("added", "changed", "moved", "removed")] == [0] * 4
         assert identities(write.listing(api)) == identities(recorded["contents"]["images"])
         assert_searches_hold(recorded["model 3"], searches(api, tmp_path))
+        api.run_job("/admin/duplicates")
+        groups = [{i["name"] for i in each["images"]} for each in get(api, "/duplicates")["items"]]
+        assert set(IDENTICAL) in groups and set(write.DISMISSED) not in groups
 
 
 def test_a_data_folder_of_uploads_and_no_snapshot_opens(start, tmp_path):

@@ -13,8 +13,8 @@ import os
 import shutil
 import subprocess
 import tarfile
+import tomllib
 import uuid
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,6 +27,7 @@ from tests.servers import new_database
 DRIVE = Path("/tmp/lookalike-released")
 MISSING, DELETED, BROKEN = "dots/3.jpg", "stripes/3.jpg", "dots/broken.jpg"
 IDENTICAL = ("loose0.jpg", "loose0 copy.jpg")
+DISMISSED = ("loose2.jpg", "loose2 too.jpg")
 RENAMED = ("boxes", "boîtes")  # after the first model was trained
 # The last stays active, the one before it ready, and the first loses its vectors.
 METHODS = ("cgp", "kdem", "cfs-em")
@@ -39,12 +40,23 @@ FILTERS = (
     "key=sku-dots-0",
     "where=price<=1&where=size.width>10",
     "where=tags=sale",
+    "not_label=dots",
+    "skipped=true",
+    "q=harbour",
+    "taken_to=1959",
 )
 READS = (
     *("/status", "/labels", "/guesses", "/folders", "/admin/keys", "/models"),
+    *("/keywords", "/admin/left-out", "/admin/ignore", "/admin/skipped"),
     *(f"/models/{number}{part}" for number in (1, 2, 3) for part in ("", "/map")),
 )
 SEARCHES = ("", "mode=appearance", "group_by=product", "crop=0,0,0.7,1", *FILTERS)
+XMP = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/"
+ xmlns:exif="http://ns.adobe.com/exif/1.0/" exif:DateTimeOriginal="1955-06-01T12:00:00">
+<dc:subject><rdf:Bag><rdf:li>harbour</rdf:li></rdf:Bag></dc:subject>
+</rdf:Description></rdf:RDF></x:xmpmeta>"""
 
 
 def small(kind, seed, size=(48, 36)):
@@ -112,6 +124,9 @@ def draw_drive(folder):
     files[os.fsdecode(b"stripes/old/caf\xe9.jpg")] = small("stripes", 20)
     files[BROKEN] = small("dots", 21)[:200]
     files["notes.txt"] = b"No picture."
+    files["loose2.xmp"] = XMP
+    files["private/0.jpg"], files["dots/0_thumb.jpg"] = small("dots", 22), small("dots", 23)
+    files[DISMISSED[1]] = files[DISMISSED[0]]
     for name, data in files.items():
         put(folder / name, data)
 
@@ -128,6 +143,21 @@ def upload(api, kind, number, label):
     return post(api, "/images", files=files, data=fields)["items"][0]["id"]
 
 
+def decide(api, ids):
+    """One of each thing that a person can say about an image."""
+    statements = {
+        "loose1.jpg": {"no_class": True},
+        "loose2.jpg": {"not_labels": ["dots"], "skipped": True},
+        "boxes/0.jpg": {"confirmed": True},
+        "dots/1.jpg": {"add_labels": ["stripes"]},
+        "dots/2.jpg": {"label": None},
+    }
+    for name, said in statements.items():
+        api.patch(f"/images/{ids[name]}", json=said).raise_for_status()
+    post(api, "/admin/forget", json={"path": str(DRIVE / "private")})
+    post(api, "/duplicates/dismissals", json={"ids": [ids[name] for name in DISMISSED]})
+
+
 def fill(settings, server):
     """Use the collection as its owner might. Gives what the API will not tell again."""
     api = server.api
@@ -137,8 +167,10 @@ def fill(settings, server):
         assert job["status"] == "succeeded", job
         return job
 
+    command(settings, "ignore", "*_thumb.jpg")
     command(settings, "add", DRIVE, "--labels", "folders")
     scanned = {image["name"]: image for image in listing(api)}
+    decide(api, {name: image["id"] for name, image in scanned.items()})
     for kind in KINDS:
         upload(api, kind, 0, kind)
         upload(api, kind, 1, "")
@@ -160,7 +192,8 @@ def fill(settings, server):
     keys = [post(api, "/admin/keys", json={"name": name}) for name in ("shop", "revoked")]
     api.delete(f"/admin/keys/{keys[1]['id']}").raise_for_status()
     tokens = {key["name"]: key["token"] for key in keys}
-    return {"tokens": tokens, "job": job, "missing": scanned[MISSING], "last_id": last_id}
+    told = {"tokens": tokens, "job": job, "missing": scanned[MISSING], "last_id": last_id}
+    return told | {"duplicates": get(api, "/duplicates")}
 
 
 def record(settings, given, keep):
@@ -176,7 +209,7 @@ def record(settings, given, keep):
         shutil.rmtree(DRIVE)
     keep(settings)
     with Server(settings) as server:
-        answers |= {"contents": contents(server.api), "duplicates": get(server.api, "/duplicates")}
+        answers["contents"] = contents(server.api)
         for number in (3, 2, 1):
             job = post(server.api, f"/admin/models/{number}/activate")
             if "status" in job:
@@ -225,5 +258,6 @@ def write(scratch, target):
 
 
 if __name__ == "__main__":
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     with TemporaryDirectory() as scratch:
-        write(Path(scratch), Path(__file__).with_name(version("lookalike")))
+        write(Path(scratch), Path(__file__).with_name(project["version"]))
