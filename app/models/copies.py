@@ -9,7 +9,7 @@ from app.collection import Collection
 from app.store.keypoints import pictures_of
 from app.store.vectors import Ids, Located
 from features.local.canvas import Pixels
-from features.local.pairs import match_pictures
+from features.local.pairs import match_pixels
 from learning.core.kernels import squared_distances
 from learning.labels import Labels
 
@@ -51,6 +51,6 @@ def find_copies(collection: Collection, sample: Located, labels: Labels) -> Ids:
 
     for pair in sorted(near, key=near.__getitem__)[:_MAX_VERIFIED]:
         first, second = map(thumbnail, pair)
-        if first and second and match_pictures(first.rgb, second.rgb):
+        if first and second and match_pixels(first, second):
             pairs.append(pair)
     return np.array(pairs, np.intp).reshape(-1, 2).T
