@@ -116,10 +116,12 @@ def search(
         "id": [r.id for r in answer.results],
         "label": [r.label or (r.guess and f"{r.guess.label}?") for r in answer.results],
         "match": [_mark(r) for r in answer.results],
+        "key": [r.key for r in answer.results],
         "file": [places[r.id] for r in answer.results],
     }
-    if not any(columns["match"]):
-        del columns["match"]
+    for name in ("match", "key"):
+        if not any(columns[name]):
+            del columns[name]
     return print_table(list(columns), zip(*columns.values(), strict=True))
 
 

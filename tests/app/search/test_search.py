@@ -128,6 +128,7 @@ def test_a_storefront_finds_similar_products_by_key(api, cli):
         assert ids_of(api.ok("POST", "/search", **{body: {"image_key": keys[2]}}, **shop)) == by_id
     printed = cli("search", "--image-key", keys[2], "--exclude-same", "sku", "--json")
     assert ids_of(json.loads(printed)) == by_id
+    assert keys[3] in cli("search", "--image-key", keys[2])
     assert "both" in api.refusal(422, "POST", "/search", json={"image_key": keys[2], "image": 1})
     api.ok("POST", "/images/delete", json={"keys": [keys[2]]})
     assert keys[2] in api.refusal(404, "POST", "/search", json={"image_key": keys[2]}, **shop)
