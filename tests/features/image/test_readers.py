@@ -88,9 +88,15 @@ def test_a_raw_without_its_extra_is_never_taken_for_its_preview(monkeypatch):
 PLANES, INK = np.moveaxis(PHOTO, 2, 0), np.asarray(Image.fromarray(PHOTO).convert("CMYK"))
 LAB = np.dstack(Image.fromarray(PHOTO).convert("LAB").split())
 DEEP = PHOTO.astype("u2") * 257
+# imagecodecs marks any deep JPEG XL as linear light.
+LINEAR = (
+    np.where(PHOTO > 10, ((PHOTO / 255 + 0.055) / 1.055) ** 2.4, PHOTO / 3295) * 65535
+).astype("u2")
 FILES = {
     "jxl": lambda: imagecodecs.jpegxl_encode(PHOTO, level=95, effort=1),
-    "deep jxl": lambda: imagecodecs.jpegxl_encode(DEEP, lossless=True, effort=1, usecontainer=True),
+    "deep jxl": lambda: imagecodecs.jpegxl_encode(
+        LINEAR, lossless=True, effort=1, usecontainer=True
+    ),
     "repacked jxl": lambda: imagecodecs.jpegxl_encode_jpeg(encoded(PHOTO, "JPEG", quality=95)),
     "jp2": lambda: encoded(PHOTO, "JPEG2000"),
     "j2k": lambda: encoded(PHOTO, "JPEG2000", no_jp2=True),
