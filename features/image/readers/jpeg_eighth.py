@@ -2,6 +2,10 @@
 
 At that size a block is one pixel, its mean. libjpeg still decodes the other 63 coefficients one by
 one, where this steps over several at a time. Whatever is unusual or damaged is left to libjpeg.
+
+The kernels check no bounds, so no index may rest on the file's word. Tables are indexed by
+`_WINDOW` bits, and coefficients by six. The loops over `out` and `sums` follow their shapes.
+The stream's position is checked after each block, which cannot reach past `_PADDING`.
 """
 
 from functools import lru_cache
@@ -19,7 +23,7 @@ _ENTRIES = 1 << _WINDOW
 # A component's tables. Those of the DC and AC codes are each followed by one for the long codes.
 _DC, _AC, _SKIPS = 0, 2, 4
 _LAST = 128  # in an entry of `_SKIPS`: the block ends with these codes
-_PADDING = 4096  # more bytes than one unit of six blocks can take
+_PADDING = 4096  # a restart mark and a block of 64 codes of 31 bits take under 300 bytes
 _HUFFMAN, _RESTARTS, _SCAN, _END = b"\xff\xc4", b"\xff\xdd", b"\xff\xda", 0xD9
 _SEQUENTIAL = (b"\xff\xc0", b"\xff\xc1")
 _ROW, _COLUMN = np.divmod(np.argsort(zigzag_index), 8)  # of the coefficients, in the file's order
