@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from app.ingest.scan.left_out import forget
 from tests.drawing import draw
+from tests.features.compare.drawing import photo
 
 pytestmark = pytest.mark.one_backend
 EDITS = {
@@ -40,6 +41,18 @@ def test_an_edit_keeps_id_and_label_in_place_or_moved(api, add, photos, first, h
     assert add(photos) == {"changed": 1, "moved": 1, "added": 1, "unchanged": 4}
     assert set(api.images(label="boxes")) == {"boxes/1.jpg", "dots/final.png"}
     assert api.images()["dots/final.png"]["id"] == first
+
+
+@pytest.mark.parametrize("how", sorted(EDITS.keys() - {"cropped"}))
+def test_a_deleted_image_stays_out_when_it_is_edited_in_place(api, add, photos, how):
+    save(photo(), path := photos / "a.jpg")
+    add(photos)
+    api.ok("DELETE", f"/images/{api.images()['a.jpg']['id']}")
+    for _ in range(2):
+        edit(path, path, how)
+        assert add(photos) == {"left_out": 1, "unchanged": 6}
+    save(photo(1), path)
+    assert add(photos) == {"added": 1, "unchanged": 6}
 
 
 def test_an_edit_is_followed_after_an_absence_and_into_another_root(api, add, photos, first):
@@ -82,6 +95,10 @@ def frame(number):
     return picture
 
 
+def blink(number):
+    return photo(blink=number)
+
+
 def save(picture, path, taken=None):
     exif = Image.Exif()
     if taken:
@@ -89,7 +106,7 @@ def save(picture, path, taken=None):
     picture.save(path, quality=90, exif=exif)
 
 
-@pytest.mark.parametrize("picture", [form, frame])
+@pytest.mark.parametrize("picture", [form, frame, blink])
 @pytest.mark.parametrize("fate", ["overwritten", "gone", "deleted", "forgotten"])
 def test_a_lookalike_neither_stays_out_nor_takes_a_label(api, add, photos, picture, fate):
     save(picture(0), path := photos / "dots/scan.jpg")
