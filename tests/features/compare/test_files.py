@@ -1,9 +1,18 @@
 import io
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import ExifTags, Image, ImageChops, ImageCms, ImageDraw, ImageEnhance, PngImagePlugin
+from PIL import (
+    ExifTags,
+    Image,
+    ImageChops,
+    ImageCms,
+    ImageDraw,
+    ImageEnhance,
+    PngImagePlugin,
+)
 
 from features.compare.files import File, compare_files
 from tests.features.compare.drawing import form, opened, photo, saved, scaled
@@ -139,6 +148,26 @@ def test_a_faint_note_that_only_the_copy_has_is_not_lost(scale, quality, turn):
     )
     assert safe(master, copy(opened(master)))
     assert not safe(master, copy(ImageChops.subtract(opened(master), note)))
+
+
+COPIES = {
+    "half size": lambda picture: saved(scaled(picture, 0.5)),
+    "WebP": lambda picture: saved(picture, "WEBP"),
+    "small WebP": lambda picture: saved(scaled(picture, 0.6), "WEBP", quality=85),
+    "OpenCV": lambda picture: saved(
+        Image.fromarray(cv2.resize(np.asarray(picture), (300, 225), interpolation=cv2.INTER_CUBIC))
+    ),
+}
+
+
+@pytest.mark.parametrize("how", COPIES)
+def test_a_faint_note_is_seen_among_strong_edges_and_burnt_out_colours(how):
+    for seed in range(6):
+        master = saved(ImageEnhance.Contrast(photo(seed)).enhance(1.8), quality=92)
+        note = Image.new("RGB", (400, 300))
+        ImageDraw.Draw(note).text((170, 150), "1962", (24, 24, 24), font_size=12)
+        assert safe(master, COPIES[how](opened(master))), seed
+        assert not safe(master, COPIES[how](ImageChops.subtract(opened(master), note))), seed
 
 
 def test_a_white_fill_is_no_hole():
