@@ -40,7 +40,7 @@ def forget(folder: Path) -> None:
     """Take a scanned folder out of the collection. Adding it by name brings its labels back."""
     from app.ingest.scan import left_out
 
-    say(f"{left_out.forget(open_collection(), folder)} images have left the results.")
+    say(f"Images that have left the results: {left_out.forget(open_collection(), folder):,}.")
 
 
 @commands.command("left-out")
@@ -62,7 +62,7 @@ def list_left_out(
         )
         if not count and not restore_all:
             raise NotFound("Nothing is left out there.")
-        say(f"{count} files and folders are no longer left out.")
+        say(f"Files and folders that are no longer left out: {count:,}.")
         _add(collection, places, label_folders=False)
     elif json:
         print_json(left_out.list_left_out(collection))

@@ -23,6 +23,7 @@ from sqlalchemy import (
 from app.store.among import AmongIds
 from app.store.database import State, chunks
 from app.store.dismissals import dismissed
+from app.store.exclusions import deleted_with_file
 from app.store.tables import Id, collection, images, pictures, present, schema
 
 duplicates = Table(
@@ -73,6 +74,17 @@ def read_holdings(connection: Connection, ids: Sequence[int]) -> dict[int, Holdi
         for chunk in chunks(ids)
         for row in connection.execute(_HOLDINGS, {"ids": chunk}).all()
     }
+
+
+def deleted_holdings(connection: Connection) -> list[Holding]:
+    """The deleted images whose file was there at the last scan."""
+    return [*map(Holding._make, connection.execute(_FILES.where(deleted_with_file)))]
+
+
+def holdings_of_pictures(connection: Connection, ids: Sequence[int]) -> list[Holding]:
+    query = _FILES.where(present.is_(True), AmongIds(images.c.picture_id))
+    rows = (row for chunk in chunks(ids) for row in connection.execute(query, {"ids": chunk}))
+    return [*map(Holding._make, rows)]
 
 
 def save_groups(
@@ -141,12 +153,12 @@ def _members(connection: Connection, edited: bool, numbers: Sequence[int]) -> li
     return [group for group in groups.values() if not group[0].differences]
 
 
-_HOLDINGS = (
+_FILES = (
     select(*images.c["id", "name", "path", "stamp", "picture_id"])
     .add_columns(*pictures.c["digest", "media_type", "size", "width", "height"])
     .join_from(images, pictures)
-    .where(present, AmongIds(images.c.id))
 )
+_HOLDINGS = _FILES.where(present, AmongIds(images.c.id))
 _mine, _theirs, _earlier = dismissed.alias(), dismissed.alias(), duplicates.alias()
 _DISMISSED = exists().where(
     _mine.c.image_id == duplicates.c.image_id,

@@ -36,6 +36,8 @@ ignore_patterns = Table(
     Column("pattern", Text, nullable=False),
 )
 
+deleted_with_file = ~present & (images.c.presence == Presence.DELETED) & images.c.stamp.is_not(None)
+
 
 def read_exclusions(connection: Connection) -> dict[bytes, bool]:
     return dict(connection.execute(select(exclusions)).all())
@@ -83,7 +85,5 @@ def mark_forgotten(connection: Connection, state: State, folder: bytes) -> tuple
 
 def deleted_files(connection: Connection) -> dict[bytes, int]:
     """By path, the deleted images whose file was there at the last scan."""
-    query = select(images.c.path, images.c.id).where(
-        ~present, images.c.presence == Presence.DELETED, images.c.stamp.is_not(None)
-    )
+    query = select(images.c.path, images.c.id).where(deleted_with_file)
     return dict(connection.execute(query).all())

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 from app.collection import Collection
-from app.errors import Conflict
-from app.images.duplicates.places import Placed, place, source_of
+from app.images.duplicates.places import Placed, is_intact, place
 from app.images.duplicates.sidecars import orphans_sidecar, sidecars_of
-from app.images.files import open_original
 from app.images.queries import ImageDetail, read_details
 from app.store.database import Connection, read_state
 from app.store.duplicates import Member, is_stale, read_groups, read_holdings
@@ -80,11 +78,9 @@ def _checked(
         return [kept, *others], away
     others = [it for it in others if not (it.protected or orphans_sidecar(it.image, kept.image))]
     # Owners delete scanned files themselves, without the check that resolving makes.
-    if not kept.image.path and any(each.image.path for each in others):
-        try:
-            open_original(collection, source_of(kept.image)).close()
-        except Conflict:
-            return [], away + 1
+    only_uploaded = not kept.image.path and any(each.image.path for each in others)
+    if only_uploaded and not is_intact(collection, kept.image):
+        return [], away + 1
     return [kept, *others], away
 
 

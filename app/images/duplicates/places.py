@@ -40,15 +40,23 @@ def source_of(image: Holding) -> Source:
     return Source(image.name, image.path, image.digest, image.media_type, image.size)
 
 
+def is_intact(collection: Collection, image: Holding) -> bool:
+    """Reads the whole file."""
+    try:
+        open_original(collection, source_of(image)).close()
+    except Conflict:
+        return False
+    return True
+
+
 def status_of(collection: Collection, image: Holding) -> os.stat_result | None:
     """A scanned file's, or None if it is away or holds something else now."""
     try:
         status = os.stat(image.path or b"")
-        if stamp_of(status) != image.stamp:  # as after a restore, or a change of owner
-            open_original(collection, source_of(image)).close()
-    except (OSError, Conflict):
+        # The stamp also changes with a restore, or a change of owner.
+        return status if stamp_of(status) == image.stamp or is_intact(collection, image) else None
+    except OSError:
         return None
-    return status
 
 
 def place(collection: Collection, images: Iterable[Holding]) -> tuple[list[Placed], int]:

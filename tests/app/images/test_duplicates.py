@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from app.images.duplicates import comparison, find
+from app.images.duplicates import comparison, find, places
 from app.images.duplicates.candidates import similar_fingerprints
 from app.progress import silent
 from app.store.pictures import digest_of
@@ -147,6 +147,60 @@ def test_the_command_says_that_a_copy_has_labels_to_hand_on(api, cli):
     assert "hand those on" not in cli("duplicates")
     api.upload(saved(photo(), quality=50), label="stallion")
     assert "of their own: 1." in cli("duplicates")
+
+
+def leftovers(cli):
+    return sorted(os.path.basename(path) for path in cli("duplicates", "--print0").split("\0")[:-1])
+
+
+def test_the_command_resolves_groups_and_prints_only_the_copies(api, cli, scan, tmp_path):
+    other, odd = saved(photo(1)), '-a "b"\nc.jpg'
+    files = {"a.jpg": MASTER, odd: HALF, "b.jpg": other, "b copy.jpg": other}
+    ids = scan(files | {"private.jpg": saved(photo(2))})
+    api.ok("DELETE", f"/images/{ids['private.jpg']}")
+    api.ok("PATCH", f"/images/{ids['b copy.jpg']}", json={"label": "mare"})
+    assert leftovers(cli) == []
+    assert "do not go with" in cli("duplicates", "--resolve", "--edited", fails=True)
+    assert "No group" in cli("duplicates", "--resolve", "--keep", ids["b copy.jpg"], fails=True)
+    assert "collection: 1." in cli("duplicates", "--resolve", "--keep", ids["b.jpg"])
+    assert (leftovers(cli), list(api.images(label="mare"))) == (["b copy.jpg"], ["b.jpg"])
+    for count in (1, 0):
+        assert f"collection: {count}." in cli("duplicates", "--resolve")
+        assert leftovers(cli) == [odd, "b copy.jpg"]
+    (tmp_path / "p" / odd).unlink()
+    assert leftovers(cli) == ["b copy.jpg"]
+
+
+@one_backend
+@pytest.mark.parametrize(
+    "event", ["gone", "deleted", "linked", "rotten", "sidecar", "overwritten", "toned"]
+)
+def test_no_path_is_printed_once_deleting_it_would_lose_something(
+    api, cli, scan, tmp_path, event, monkeypatch
+):
+    ids = scan({"a.jpg": MASTER, "a copy.jpg": MASTER})
+    kept, copy = tmp_path / "p/a.jpg", tmp_path / "p/a copy.jpg"
+    cli("duplicates", "--resolve")
+    assert leftovers(cli) == ["a copy.jpg"]
+    if event in ("gone", "linked"):
+        kept.unlink()
+    match event:
+        case "deleted":
+            api.ok("DELETE", f"/images/{ids['a.jpg']}")
+        case "linked":
+            kept.symlink_to(copy)
+        case "rotten":  # which leaves the size and the times as they were
+            stamps = {path.stat().st_ino: places.stamp_of(path.stat()) for path in (kept, copy)}
+            monkeypatch.setattr(places, "stamp_of", lambda status: stamps[status.st_ino])
+            kept.write_bytes(MASTER[:-9] + bytes(9))
+        case "sidecar":
+            copy.with_suffix(".txt").write_text("Grandmother, on the left")
+        case "overwritten":
+            copy.write_bytes(saved(photo(1)))
+        case "toned":
+            copy.write_bytes(saved(photo().convert("L")))
+            assert list(scan({})) == ["a.jpg"]
+    assert leftovers(cli) == []
 
 
 def test_two_tabs_at_once_cannot_delete_both(api, start):

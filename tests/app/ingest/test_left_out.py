@@ -36,7 +36,7 @@ def has_thumbnail(api, data):
 
 
 def test_a_forgotten_folder_stays_out_until_it_is_restored(api, add, cli, photos, labelled):
-    assert "2 images" in cli("forget", photos / "dots")
+    assert "results: 2." in cli("forget", photos / "dots")
     (photos / "dots/new.jpg").write_bytes(draw(seed=9))
     assert add(photos) == {"unchanged": 4, "ignored": 1}
     assert not has_thumbnail(api, draw())
