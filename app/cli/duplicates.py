@@ -104,7 +104,9 @@ def _resolve(collection: "Collection", groups: list["Group"], keep: set[int]) ->
 def _print_leftovers(collection: "Collection") -> None:
     from app.images.duplicates.leftovers import leftover_copies
 
-    copies = leftover_copies(collection)
+    copies, away = leftover_copies(collection)
+    if away:
+        say(f"Files that are gone, away or changed since the last scan: {away:,}.", err=True)
     for path in (each.path or b"" for each in copies):
         if sys.stdout.isatty():
             say(os.fsdecode(path))

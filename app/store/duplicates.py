@@ -39,7 +39,7 @@ duplicates = Table(
 )
 
 
-class Holding(NamedTuple):
+class ImageFile(NamedTuple):
     """An image with its file."""
 
     id: int
@@ -68,23 +68,23 @@ def fingerprint_rows(connection: Connection) -> Iterator[Sequence[tuple[int, ...
     )
 
 
-def read_holdings(connection: Connection, ids: Sequence[int]) -> dict[int, Holding]:
+def read_image_files(connection: Connection, ids: Sequence[int]) -> dict[int, ImageFile]:
     return {
-        row[0]: Holding._make(row)
+        row[0]: ImageFile._make(row)
         for chunk in chunks(ids)
-        for row in connection.execute(_HOLDINGS, {"ids": chunk}).all()
+        for row in connection.execute(_FILES_BY_ID, {"ids": chunk}).all()
     }
 
 
-def deleted_holdings(connection: Connection) -> list[Holding]:
+def deleted_image_files(connection: Connection) -> list[ImageFile]:
     """The deleted images whose file was there at the last scan."""
-    return [*map(Holding._make, connection.execute(_FILES.where(deleted_with_file)))]
+    return [*map(ImageFile._make, connection.execute(_FILES.where(deleted_with_file)))]
 
 
-def holdings_of_pictures(connection: Connection, ids: Sequence[int]) -> list[Holding]:
+def image_files_of_pictures(connection: Connection, ids: Sequence[int]) -> list[ImageFile]:
     query = _FILES.where(present.is_(True), AmongIds(images.c.picture_id))
     rows = (row for chunk in chunks(ids) for row in connection.execute(query, {"ids": chunk}))
-    return [*map(Holding._make, rows)]
+    return [*map(ImageFile._make, rows)]
 
 
 def save_groups(
@@ -158,7 +158,7 @@ _FILES = (
     .add_columns(*pictures.c["digest", "media_type", "size", "width", "height"])
     .join_from(images, pictures)
 )
-_HOLDINGS = _FILES.where(present, AmongIds(images.c.id))
+_FILES_BY_ID = _FILES.where(present, AmongIds(images.c.id))
 _mine, _theirs, _earlier = dismissed.alias(), dismissed.alias(), duplicates.alias()
 _DISMISSED = exists().where(
     _mine.c.image_id == duplicates.c.image_id,

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from features.compare.pixels import Pixels, Plane, is_sparse
+from features.compare.pixels import Pixels, Plane, cell_max, is_sparse
 from features.compare.verdict import UNRELATED, Verdict
 from features.local.pairs import match_pictures
 
@@ -34,7 +34,7 @@ def find_edits(first: Pixels, second: Pixels) -> Verdict | None:
     in_first, in_second = _covered(transform), _covered(np.linalg.inv(transform))
     if max(in_first, in_second) < NEARLY_WHOLE:
         return UNRELATED
-    edits = dict.fromkeys(_turns(transform, first, second), 0)  # each with the side that it favours
+    edits = dict.fromkeys(_turns(transform, first), 0)  # each with the side that it favours
     (one, other), inside = _overlaid(first, second, transform)
     if max(in_first, in_second) < WHOLE and "turned" not in edits:
         edits["changed"] = 0  # the camera has moved
@@ -81,8 +81,7 @@ def _agreement(first: Pixels, second: Pixels, transform: Transform) -> float:
     errors = (cv2.absdiff(one[..., 0], other[..., 0]) * inside).sum(axis=1)
     errors /= inside.sum(axis=1) + 1
     agreeing = inside & (errors <= np.quantile(errors, 0.8))[:, None]
-    scores = (_correlation(one[..., 0][part], other[..., 0][part]) for part in (inside, agreeing))
-    whole, most = scores
+    whole, most = (_correlation(one[part, 0], other[part, 0]) for part in (inside, agreeing))
     return max(whole, most - 0.1)
 
 
@@ -125,7 +124,7 @@ def _covered(transform: Transform) -> float:
     )
 
 
-def _turns(transform: Transform, first: Pixels, second: Pixels) -> Iterator[str]:
+def _turns(transform: Transform, first: Pixels) -> Iterator[str]:
     origin, right, _, below = _outline(transform) * first.shape[1::-1]
     across, down = right - origin, below - origin
     mirrored = across[0] * down[1] < across[1] * down[0]
@@ -168,8 +167,7 @@ def _changes(
     other = np.polyval(curve, other / 255).astype(np.float32)
 
     def cells(plane: cv2.typing.MatLike) -> Plane:
-        spread = cv2.dilate(plane * inside, np.ones((CELL, CELL), np.uint8), anchor=(0, 0))
-        return np.asarray(spread[::CELL, ::CELL], np.float32)
+        return cell_max(plane * inside, CELL)
 
     around = np.ones((5, 5), np.uint8)
     edges = [cells(cv2.morphologyEx(each, cv2.MORPH_GRADIENT, around)) for each in (one, other)]

@@ -7,20 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
+from features.image.view import turn_of
+
 BLOCK = 8
 _PHASES = np.pi * np.outer(np.arange(BLOCK), np.arange(BLOCK) + 0.5) / BLOCK
 _COSINES = np.cos(_PHASES) * np.sqrt(np.where(np.arange(BLOCK), 2, 1) / BLOCK)[:, None]
 _DCT = np.kron(_COSINES, _COSINES).astype(np.float32)
-# By EXIF orientation, what takes an upright picture back to the way it is stored.
-_TO_STORED = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_90,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_270,
-}
+_UNDOING = {6: 8, 8: 6}  # any other EXIF orientation undoes itself
 
 
 class Quantisation(NamedTuple):
@@ -28,7 +21,7 @@ class Quantisation(NamedTuple):
     orientation: int
 
     def as_stored(self, upright: Image.Image) -> Image.Image:
-        turn = _TO_STORED.get(self.orientation)
+        turn = turn_of(_UNDOING.get(self.orientation, self.orientation)).method
         return upright if turn is None else upright.transpose(turn)
 
     def applied(self, grey: Image.Image) -> Image.Image:

@@ -90,7 +90,7 @@ def may_be_same(first: Pixels, second: Pixels) -> bool:
 def is_sparse(pixels: Pixels) -> bool:
     """Whether most of the picture is flat, as a document, a screenshot or a logo is."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return bool(np.mean(_cell_max(grey, 4) + _cell_max(-grey, 4) <= 3) > SPARSE)
+    return bool(np.mean(cell_max(grey, 4) + cell_max(-grey, 4) <= 3) > SPARSE)
 
 
 def is_print(pixels: Pixels) -> bool:
@@ -160,7 +160,7 @@ def _residual(one: Plane, other: Plane, resampled: bool) -> Plane:
 def _scaled(error: Plane, one: Plane, other: Plane) -> tuple[Plane, Plane]:
     """Each cell's largest error, discounted by the contrast around it, and that contrast."""
     contrast = np.minimum(_local_contrast(one), _local_contrast(other))
-    scaled = _cell_max(np.abs(error)) / (1 + contrast / CONTRAST_SCALE)
+    scaled = cell_max(np.abs(error)) / (1 + contrast / CONTRAST_SCALE)
     return np.asarray(scaled, np.float32), contrast
 
 
@@ -188,11 +188,11 @@ def _tone_shift(one: Plane, other: Plane) -> float:
 
 def _local_contrast(plane: Plane) -> Plane:
     around = np.ones((3, 3), np.uint8)
-    highest, lowest = (cv2.dilate(_cell_max(each), around) for each in (plane, -plane))
+    highest, lowest = (cv2.dilate(cell_max(each), around) for each in (plane, -plane))
     return np.asarray(highest + lowest, np.float32)
 
 
-def _cell_max(plane: Plane, side: int = CELL) -> Plane:
+def cell_max(plane: MatLike, side: int = CELL) -> Plane:
     spread = cv2.dilate(plane, np.ones((side, side), np.uint8), anchor=(0, 0))
     return np.array(spread[::side, ::side], np.float32)
 

@@ -151,7 +151,7 @@ def _picture(frame: Frame, raster: Raster, view: View) -> Picture:
     small = to_srgb(small, raster.profile, ground)
     size = raster.size or raster.pixels.size
     width, height = size[::-1] if turn.swap else size
-    traits = frame.traits._replace(alpha=alpha, damaged=raster.damaged)
+    traits = frame.traits._replace(damaged=raster.damaged)
     picture = Picture(np.asarray(small), width, height, frame.media_type, traits, opacity=opacity)
     for source in raster.tagged if view.embedded else ():
         picture.embedded |= read_embedded(source)

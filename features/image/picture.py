@@ -18,7 +18,6 @@ class Traits(NamedTuple):
     frames: int = 1  # or pages; previews, pyramid levels and layers do not count
     damaged: bool = False  # its end is missing
     bits: int = 8  # of one channel
-    alpha: bool = False  # some of it is not opaque
     raw: bool = False
     lossless: bool = False
     layers: bool = False  # or channels that are not shown

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from app.collection import Collection
 from app.errors import Conflict, NotFound
-from app.images.duplicates.places import Placed, source_of
+from app.images.duplicates.places import DistinctFile, source_of
 from app.images.files import draw_thumbnail, read_original
 from app.progress import Progress
 from app.store.blobs import is_whole_jpeg
@@ -28,7 +28,7 @@ class Comparer:
     def __init__(
         self,
         collection: Collection,
-        files: Mapping[int, Sequence[Placed]],
+        files: Mapping[int, Sequence[DistinctFile]],
         stored: dict[Pair, StoredVerdict | None],
         progress: Progress,
     ) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 
 from app.collection import Collection
 from app.errors import Conflict, Invalid, NotFound
-from app.images.duplicates.places import LIBRARY, place, source_of, status_of
+from app.images.duplicates.places import LIBRARY, distinct_files, source_of, stat_if_unchanged
 from app.images.edit import delete_within, require_images
 from app.images.files import open_original
 from app.images.queries import ImageDetail, get_image
 from app.store.database import Connection, State
 from app.store.dismissals import add_dismissal, remove_dismissal
-from app.store.duplicates import Holding, groups_of, mark_stale, read_holdings
+from app.store.duplicates import ImageFile, groups_of, mark_stale, read_image_files
 from app.store.images import AnyRow, update_images
 from app.store.labels import merge_decisions
 from app.store.metadata import check_metadata, index_metadata
@@ -33,10 +33,10 @@ def resolve_group(collection: Collection, keep: int, delete: Sequence[int]) -> R
     if keep in delete:
         raise Invalid(f"Image {keep} is both kept and deleted.")
     with collection.database.read() as connection:
-        seen = read_holdings(connection, [keep, *delete])
+        seen = read_image_files(connection, [keep, *delete])
     _check_files(collection, _kept(seen, keep), [seen[each] for each in seen if each != keep])
     with collection.database.write() as (connection, state):
-        now = read_holdings(connection, [keep, *delete])
+        now = read_image_files(connection, [keep, *delete])
         kept = _kept(now, keep)
         # Those that have gone meanwhile were deleted by a second click or tab.
         others = [each for each in dict.fromkeys(delete) if each in now]
@@ -62,7 +62,7 @@ def dismiss(collection: Collection, ids: Sequence[int], others: Sequence[int] = 
         raise Invalid("Name at least two images that are no duplicates of each other.")
     with collection.database.write(revise=False) as (connection, state):
         require_images(connection, sides)
-        images = read_holdings(connection, list(sides))
+        images = read_image_files(connection, list(sides))
         if others:  # which may still be a group without these
             mark_stale(connection)
         return add_dismissal(connection, state, {(i, images[i].digest, sides[i]) for i in sides})
@@ -75,13 +75,13 @@ def undo_dismissal(collection: Collection, number: int) -> None:
         mark_stale(connection)
 
 
-def _kept(images: dict[int, Holding], keep: int) -> Holding:
+def _kept(images: dict[int, ImageFile], keep: int) -> ImageFile:
     if keep not in images:
         raise Conflict(f"Image {keep}, the copy to keep, is gone. Nothing was deleted.")
     return images[keep]
 
 
-def _check_files(collection: Collection, kept: Holding, others: list[Holding]) -> None:
+def _check_files(collection: Collection, kept: ImageFile, others: list[ImageFile]) -> None:
     """Outside the lock, as it reads the whole of the kept file."""
     try:
         open_original(collection, source_of(kept)).close()
@@ -90,13 +90,13 @@ def _check_files(collection: Collection, kept: Holding, others: list[Holding]) -
     # A copy that its owner has already deleted from the disk still hands on its labels.
     there = [each for each in others if each.path and os.path.exists(each.path)]
     for image in there:
-        if not status_of(collection, image):
+        if not stat_if_unchanged(collection, image):
             raise Conflict(
                 f"The file of {image.name} has changed: scan again. Nothing was deleted."
             )
         if LIBRARY.search(os.path.realpath(image.path or b"")):
             raise Conflict(f"{image.name} is inside a photo library. Nothing was deleted.")
-        if len(place(collection, [kept, image])[0]) < 2:
+        if len(distinct_files(collection, [kept, image])[0]) < 2:
             raise Conflict(f"{image.name} and {kept.name} are one file. Nothing was deleted.")
 
 

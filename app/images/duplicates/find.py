@@ -8,10 +8,10 @@ from app.collection import Collection
 from app.images.duplicates.candidates import search_keypoints, similar_fingerprints
 from app.images.duplicates.comparison import Comparer
 from app.images.duplicates.grouping import Dismissals, connected, edited_groups, safe_groups
-from app.images.duplicates.places import Placed, place
+from app.images.duplicates.places import DistinctFile, distinct_files
 from app.progress import Progress, part, silent
 from app.store.dismissals import read_dismissed
-from app.store.duplicates import Holding, fingerprint_rows, read_holdings, save_groups
+from app.store.duplicates import ImageFile, fingerprint_rows, read_image_files, save_groups
 from app.store.jobs import enqueue
 from app.store.verdicts import read_verdicts, unsearched
 
@@ -58,10 +58,10 @@ def find_duplicates(
         rows[:, 1], [*{each for pair in pairs for each in pair}, *pictures[counts > 1]]
     )
     with database.read() as connection:
-        images = read_holdings(connection, rows[involved, 0].tolist())
-    placed, away = place(collection, images.values())
-    files: dict[int, list[Placed]] = {}
-    for each in placed:
+        images = read_image_files(connection, rows[involved, 0].tolist())
+    distinct, away = distinct_files(collection, images.values())
+    files: dict[int, list[DistinctFile]] = {}
+    for each in distinct:
         files.setdefault(each.image.picture_id, []).append(each)
     at_hand = sorted(pair for pair in pairs if pair[0] in files and pair[1] in files)
     # The likeliest copies go first, so that an edit meets a whole set and not each of its members.
@@ -71,7 +71,7 @@ def find_duplicates(
     comparer = Comparer(collection, files, stored, part(progress, 0.05, 1))
     try:
         safe = []
-        kept: dict[int, Holding] = {}
+        kept: dict[int, ImageFile] = {}
         for copies in connected(comparer, at_hand):
             for group in safe_groups(comparer, copies, dismissals):
                 for member in group:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from app.images.duplicates.comparison import Comparer
-from app.images.duplicates.places import Placed
+from app.images.duplicates.places import DistinctFile
 from app.images.duplicates.sidecars import orphans_sidecar
-from app.store.duplicates import Holding, Member
+from app.store.duplicates import ImageFile, Member
 from app.store.verdicts import Pair
 from features.compare.verdict import Verdict
 
@@ -23,7 +23,7 @@ class Dismissals:
             for name in (image_id, digest):
                 self._sides.setdefault(name, set()).add((number, side))
 
-    def part(self, image: Holding, group: Iterable[Holding]) -> bool:
+    def separate(self, image: ImageFile, group: Iterable[ImageFile]) -> bool:
         """Whether a person has said that the image is no duplicate of one of the group."""
         if image.digest not in self._sides and image.id not in self._sides:
             return False
@@ -60,7 +60,7 @@ def safe_groups(
 ) -> Iterator[list[Member]]:
     """The best file with all that it replaces, then the same for the rest. Some stand alone."""
 
-    def verdict(one: Placed, other: Placed) -> Verdict:
+    def verdict(one: DistinctFile, other: DistinctFile) -> Verdict:
         first, second = one.image.picture_id, other.image.picture_id
         return IDENTICAL if first == second else comparer.verdict(first, second)
 
@@ -79,7 +79,7 @@ def safe_groups(
             if (
                 not lesser
                 or orphans_sidecar(other.image, best.image)
-                or dismissals.part(other.image, group)
+                or dismissals.separate(other.image, group)
             ):
                 rest.append(other)
             elif not other.protected:
@@ -90,10 +90,10 @@ def safe_groups(
 
 
 def edited_groups(
-    comparer: Comparer, kept: Mapping[int, Holding], pairs: Iterable[Pair], dismissals: Dismissals
+    comparer: Comparer, kept: Mapping[int, ImageFile], pairs: Iterable[Pair], dismissals: Dismissals
 ) -> Iterator[list[Member]]:
     """Each likely original with its versions. `kept` has the image that stands for each picture."""
-    related: dict[Holding, dict[Holding, Verdict]] = defaultdict(dict)
+    related: dict[ImageFile, dict[ImageFile, Verdict]] = defaultdict(dict)
     for one, other in {tuple(sorted((kept[first], kept[second]))) for first, second in pairs}:
         if one.picture_id == other.picture_id:
             continue
@@ -101,15 +101,15 @@ def edited_groups(
         better, lesser = (one, other) if found.better >= 0 else (other, one)
         if found.safe and orphans_sidecar(lesser, better):
             found = Verdict(False, found.better, ("metadata",))
-        if found.differences and not found.safe and not dismissals.part(one, [other]):
+        if found.differences and not found.safe and not dismissals.separate(one, [other]):
             related[one][other], related[other][one] = found, found.swapped()
 
-    def originality(image: Holding) -> tuple[int, ...]:
+    def originality(image: ImageFile) -> tuple[int, ...]:
         leads = [each.better for each in related[image].values()]
         edits = sum(len(each.differences) for each in related[image].values())
         return leads.count(-1), -len(leads), edits, -image.width * image.height, image.id
 
-    listed: set[Holding] = set()
+    listed: set[ImageFile] = set()
     for head in sorted(related, key=originality):
         versions = {image: found for image, found in related[head].items() if image not in listed}
         if versions:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from app.collection import Collection
-from app.images.duplicates.places import Placed, is_intact, place
+from app.images.duplicates.places import DistinctFile, distinct_files, is_intact
 from app.images.duplicates.sidecars import orphans_sidecar, sidecars_of
 from app.images.queries import ImageDetail, read_details
 from app.store.database import Connection, read_state
-from app.store.duplicates import Member, is_stale, read_groups, read_holdings
+from app.store.duplicates import Member, is_stale, read_groups, read_image_files
 
 SHOWN_PER_GROUP = 100
 REASONS = {
@@ -65,11 +65,11 @@ def list_duplicates(
 
 def _checked(
     collection: Collection, connection: Connection, members: list[Member], edited: bool
-) -> tuple[list[Placed], int]:
+) -> tuple[list[DistinctFile], int]:
     """Files change without a scan, so each is looked at again. Also gives how many are away."""
     ids = [member.image_id for member in members]
-    placed, away = place(collection, read_holdings(connection, ids).values())
-    there = {(each.image.id, each.image.picture_id): each for each in placed}
+    distinct, away = distinct_files(collection, read_image_files(connection, ids).values())
+    there = {(each.image.id, each.image.picture_id): each for each in distinct}
     members = [member for member in members if member[:2] in there]
     if not members or members[0].differences:  # the one that they were compared with is away
         return [], away
@@ -88,7 +88,7 @@ def _described(
     collection: Collection,
     connection: Connection,
     members: list[Member],
-    files: list[Placed],
+    files: list[DistinctFile],
     edited: bool,
 ) -> list[Duplicate]:
     details = read_details(collection, connection, [each.image.id for each in files])
@@ -105,7 +105,7 @@ def _described(
     ]
 
 
-def _reason(images: list[Duplicate], files: list[Placed]) -> str:
+def _reason(images: list[Duplicate], files: list[DistinctFile]) -> str:
     found = {word for image in images for word in image.differences}
     if lacks := [reason for word, reason in REASONS.items() if word in found]:
         return f"It has the most detail. {' '.join(f'A copy {each}.' for each in lacks)}"

@@ -9,7 +9,7 @@ from app.collection import Collection
 from app.errors import Conflict
 from app.images.duplicates.sidecars import sidecars_of
 from app.images.files import open_original
-from app.store.duplicates import Holding
+from app.store.duplicates import ImageFile
 from app.store.listings import Source
 from app.store.scans import stamp_of
 
@@ -21,8 +21,8 @@ LIBRARY = re.compile(
 COPY_IN_NAME = re.compile(r"\b(cop(y|ie|ia)|kopie|backups?)\b|[ _]copy|\(\d+\)", re.IGNORECASE)
 
 
-class Placed(NamedTuple):
-    image: Holding
+class DistinctFile(NamedTuple):
+    image: ImageFile
     protected: bool  # something else needs the file where it is
 
     @property
@@ -36,11 +36,11 @@ class Placed(NamedTuple):
         return *needed, elsewhere, copied, len(name.rpartition("/")[2]), self.image.id
 
 
-def source_of(image: Holding) -> Source:
+def source_of(image: ImageFile) -> Source:
     return Source(image.name, image.path, image.digest, image.media_type, image.size)
 
 
-def is_intact(collection: Collection, image: Holding) -> bool:
+def is_intact(collection: Collection, image: ImageFile) -> bool:
     """Reads the whole file."""
     try:
         open_original(collection, source_of(image)).close()
@@ -49,7 +49,7 @@ def is_intact(collection: Collection, image: Holding) -> bool:
     return True
 
 
-def status_of(collection: Collection, image: Holding) -> os.stat_result | None:
+def stat_if_unchanged(collection: Collection, image: ImageFile) -> os.stat_result | None:
     """A scanned file's, or None if it is away or holds something else now."""
     try:
         status = os.stat(image.path or b"")
@@ -59,15 +59,17 @@ def status_of(collection: Collection, image: Holding) -> os.stat_result | None:
         return None
 
 
-def place(collection: Collection, images: Iterable[Holding]) -> tuple[list[Placed], int]:
+def distinct_files(
+    collection: Collection, images: Iterable[ImageFile]
+) -> tuple[list[DistinctFile], int]:
     """Each file once, whatever links lead to it, and the number of images whose file is away."""
-    files: dict[object, list[Holding]] = {}
+    files: dict[object, list[ImageFile]] = {}
     devices: dict[tuple[int, int], tuple[int, int]] = {}
     away = 0
     for image in images:
         if image.path is None:
             files[image.id] = [image]
-        elif status := status_of(collection, image):
+        elif status := stat_if_unchanged(collection, image):
             # A share that is mounted twice numbers its files anew, but gives the same times.
             alike = image.picture_id, status.st_ctime_ns
             device, inode = devices.setdefault(alike, (status.st_dev, status.st_ino))
@@ -75,12 +77,14 @@ def place(collection: Collection, images: Iterable[Holding]) -> tuple[list[Place
             files.setdefault((*alike, inode), []).append(image)
         else:
             away += 1
-    return [_one_of(names) for names in files.values()], away
+    return [_preferred_name(names) for names in files.values()], away
 
 
-def _one_of(names: list[Holding]) -> Placed:
+def _preferred_name(names: list[ImageFile]) -> DistinctFile:
     real = {image: os.path.realpath(image.path) for image in names if image.path}
     targets = [image for image in names if real.get(image) == image.path]
     linked_to = 0 < len(targets) < len(names)
     protected = linked_to or any(LIBRARY.search(each) for each in real.values())
-    return min((Placed(image, protected) for image in targets or names), key=lambda p: p.preference)
+    return min(
+        (DistinctFile(image, protected) for image in targets or names), key=lambda p: p.preference
+    )

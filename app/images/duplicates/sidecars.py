@@ -4,14 +4,14 @@ import os
 from functools import lru_cache
 
 from app.images.files import digest_of_file
-from app.store.duplicates import Holding
+from app.store.duplicates import ImageFile
 from features.image.formats import skipped_kind
 
 KINDS = ("sidecar", "video", "audio", "document")
 MAX_READ = 1 << 20  # larger ones are videos, which their size tells apart
 
 
-def sidecars_of(image: Holding) -> list[bytes]:
+def sidecars_of(image: ImageFile) -> list[bytes]:
     """The paths of `IMG_1.xmp`, `IMG_1.jpg.json` and the like, as the disk is now."""
     if image.path is None:
         return []
@@ -24,7 +24,7 @@ def sidecars_of(image: Holding) -> list[bytes]:
     return [os.path.join(folder, each) for stem in stems for each in found.get(stem, ())]
 
 
-def orphans_sidecar(copy: Holding, kept: Holding) -> bool:
+def orphans_sidecar(copy: ImageFile, kept: ImageFile) -> bool:
     """Whether the copy has a sidecar that the kept file does not have too."""
     own = set(map(_content, sidecars_of(copy)))
     return bool(own and own.difference(map(_content, sidecars_of(kept))))

@@ -26,7 +26,7 @@ MAX_MISSES = 2_000  # comparisons in vain, after which a scan seeks only by path
 FEW_PAIRS = 36  # that are all compared
 
 
-class Edits:
+class EditFinder:
     """Candidates share the file's path or name, or have lost their file and look most like it."""
 
     def __init__(

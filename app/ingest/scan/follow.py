@@ -60,11 +60,11 @@ def followed_exclusions(
                 continue
             old_base, new_base = _bases(old, new, top)
             around = (k for k in known(old_base) if not is_excluded(k.image.path, exclusions))
-            if old_base != new_base and _any_holds(now_in(around, old_base, new_base)):
+            if old_base != new_base and _any_unchanged(now_in(around, old_base, new_base)):
                 found.add(new)
             elif inside(old, root.path) and not os.path.lexists(old):
                 there = now_in(members, old, new)
-                if 2 * len(there) >= len(members) and _any_holds(there):
+                if 2 * len(there) >= len(members) and _any_unchanged(there):
                     found.add(new)
     return found
 
@@ -95,11 +95,11 @@ def _bases(old: bytes, new: bytes, top: bytes) -> tuple[bytes, bytes]:
     return old, new
 
 
-def _any_holds(digests: Mapping[bytes, str]) -> bool:
-    return any(islice(_comparisons(digests), FILES_COMPARED))
+def _any_unchanged(digests: Mapping[bytes, str]) -> bool:
+    return any(islice(_digests_agree(digests), FILES_COMPARED))
 
 
-def _comparisons(digests: Mapping[bytes, str]) -> Iterator[bool]:
+def _digests_agree(digests: Mapping[bytes, str]) -> Iterator[bool]:
     for path, digest in digests.items():
         try:
             with open(path, "rb") as file:

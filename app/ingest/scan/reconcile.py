@@ -13,7 +13,7 @@ from app.ingest.pipeline import Prepared, Transaction, commit
 from app.ingest.redraw import redraw
 from app.ingest.scan.assign import Digests, apply, match
 from app.ingest.scan.diff import Diff, Outcome
-from app.ingest.scan.edits import Edits
+from app.ingest.scan.edits import EditFinder
 from app.ingest.scan.ignore import is_excluded
 from app.ingest.scan.moves import Departures
 from app.ingest.scan.read import File, read_batches
@@ -54,7 +54,7 @@ class _Reconciliation:
         self.decoder, self.outcome = decoder, outcome
         self.departures = Departures(collection, changes)
         self.in_a_root = innermost(changes.listing.top, self.departures.roots) is not None
-        self.finder = Edits(collection, root, self.departures, outcome)
+        self.finder = EditFinder(collection, root, self.departures, outcome)
         self.edits: dict[bytes, list[Known]] = {}
         self.deferred: Digests = {}
 

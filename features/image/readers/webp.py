@@ -5,10 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache, partial
 
-from PIL import Image
-
 from features.image.picture import Traits
-from features.image.readers.frame import Frame, Raster, open_image, orientation_of
+from features.image.readers.frame import Frame, Raster, holding, open_image, orientation_of
 from features.image.readers.plain import seek
 from features.image.samples import Samples
 from features.image.view import Size, View
@@ -17,7 +15,7 @@ _METADATA = {b"EXIF": "exif", b"XMP ": "xmp", b"ICCP": "icc_profile"}
 
 
 def frames(data: bytes, view: View) -> Iterator[Frame]:
-    kinds, tags = Counter[bytes](), Image.Image()
+    kinds, tags = Counter[bytes](), holding({})
     at, end = 12, min(len(data), 8 + int.from_bytes(data[4:8], "little"))
     while at + 8 <= end:
         kind, length = struct.unpack_from("<4sI", data, at)

@@ -150,7 +150,7 @@ def test_the_command_says_that_a_copy_has_labels_to_hand_on(api, cli):
 
 
 def leftovers(cli):
-    return sorted(os.path.basename(path) for path in cli("duplicates", "--print0").split("\0")[:-1])
+    return sorted(map(os.path.basename, cli("duplicates", "--print0").split("\0")[:-1]))
 
 
 def test_the_command_resolves_groups_and_prints_only_the_copies(api, cli, scan, tmp_path):
@@ -169,6 +169,7 @@ def test_the_command_resolves_groups_and_prints_only_the_copies(api, cli, scan, 
         assert leftovers(cli) == [odd, "b copy.jpg"]
     (tmp_path / "p" / odd).unlink()
     assert leftovers(cli) == ["b copy.jpg"]
+    assert "since the last scan: 1." in cli("duplicates", "--print0")
 
 
 @one_backend

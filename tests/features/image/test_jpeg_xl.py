@@ -23,13 +23,13 @@ ODD = imagecodecs.cms_profile(
 )
 
 
-def encoded(pixels, profile, lossless):
+def encoded(pixels, profile, lossless, orientation=1):
     """imagecodecs cannot write a profile."""
     libjxl.JxlEncoderCreate.restype = libjxl.JxlEncoderFrameSettingsCreate.restype = ctypes.c_void_p
     encoder, size = ctypes.c_void_p(libjxl.JxlEncoderCreate(None)), ctypes.c_size_t
     libjxl.JxlEncoderInitBasicInfo(info := ctypes.create_string_buffer(512))
     struct.pack_into("2I", info, 4, *pixels.shape[1::-1])
-    struct.pack_into("I", info, 36, lossless)
+    struct.pack_into("4I", info, 36, lossless, 0, 0, orientation)
     settings = ctypes.c_void_p(libjxl.JxlEncoderFrameSettingsCreate(encoder, None))
     layout, data = struct.pack("3IN", 3, 2, 0, 0), pixels.tobytes()
     assert not libjxl.JxlEncoderSetBasicInfo(encoder, info)
@@ -55,6 +55,14 @@ def test_the_colour_profile_is_applied(profile, lossless):
         for each in (stored, decode(data).pixels)
     )
     assert np.abs(shown).mean() < 0.8 < np.abs(as_stored).mean() / 3
+
+
+def test_a_turned_picture_is_set_upright():
+    upright, turned = (
+        decode(encoded(np.rot90(PHOTO, turns), ADOBE_RGB, True, orientation))
+        for turns, orientation in ((0, 1), (1, 6))
+    )
+    assert np.array_equal(upright.pixels, turned.pixels) and turned.width == 96
 
 
 @pytest.mark.parametrize("compressed", [False, True])
