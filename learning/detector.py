@@ -148,6 +148,20 @@ def combine(trees: Trees, leaves: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Outliers:
+    """Rows beyond a Mahalanobis distance, which need more familiarity than others to be known."""
+
+    centre: Floats  # (D,)
+    axes: Floats  # (D, k): the principal ones, each scaled by how much of it is not counted
+    limit: float
+    novelty_threshold: float
+
+    def find(self, rows: Floats) -> Mask:
+        gaps = rows - self.centre
+        return np.asarray((gaps**2).sum(1) - ((gaps @ self.axes) ** 2).sum(1) > self.limit)
+
+
+@dataclass(frozen=True)
 class Detector:
     scaling: Scaling
     neighbours: Neighbours
@@ -156,10 +170,17 @@ class Detector:
     rivalry: Rivalry
     calibration: Calibration
     novelty_threshold: float
+    outliers: Outliers | None
 
     def inspect(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """The leaves, the cluster scores, and how far each row is from novel, from 0 to 1."""
         features = self.scaling.transform(rows)
-        return self.evidence.inspect(features, self.neighbours.find(features))
+        leaves, clusters, nearness = self.evidence.inspect(features, self.neighbours.find(features))
+        known = familiar(nearness, self.novelty_threshold)
+        if self.outliers:
+            stricter = np.minimum(known, familiar(nearness, self.outliers.novelty_threshold))
+            known = np.where(self.outliers.find(rows), stricter, known)
+        return leaves, clusters, known
 
     def synthesize(self, rows: Floats) -> Floats:
         leaves, clusters, _ = self.inspect(rows)
@@ -180,7 +201,7 @@ class Detector:
             1 + np.maximum(values * self.calibration.slopes, 0) / 10
         )
         both = np.hstack([classes, left * softmax(_CLUSTER_SHARPNESS * clusters)])
-        return np.asarray(both * familiar(known, self.novelty_threshold)[:, None])
+        return np.asarray(both * known[:, None])
 
     def novelty(self, rows: Floats) -> Floats:
-        return 1 - familiar(self.inspect(rows)[2], self.novelty_threshold)
+        return 1 - self.inspect(rows)[2]

@@ -16,6 +16,7 @@ from learning.detector import (
     Formulas,
     Levelling,
     Neighbours,
+    Outliers,
     Rivalry,
 )
 from learning.discriminant.projection import Basis, Projection
@@ -37,8 +38,9 @@ _PARTS: dict[str, tuple[Any, str]] = {
     ),
     "detector": (
         Detector,
-        "scaling neighbours evidence formulas rivalry calibration novelty_threshold",
+        "scaling neighbours evidence formulas rivalry calibration novelty_threshold outliers",
     ),
+    "outliers": (Outliers, "centre:d axes:dk limit novelty_threshold"),
     "calibration": (Calibration, "known_share slopes:c intercepts:c gains:gc blend:b competing:cc"),
     "neighbours": (Neighbours, "view vectors:nk"),
     "evidence": (

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from learning.cfs_em.evidence import units
 from learning.cfs_em.mixture import Cuts, fit_cuts
@@ -90,12 +89,3 @@ def _reach(logits: Floats, labelled: Floats) -> float:
         np.interp(rank, (0.55, 0.7), (0, 1)), np.interp(np.mean(logits > 0), (0.6, 0.8), (1, 0))
     )
     return float(cut * rarity)
-
-
-def novelty_threshold(familiarity: Floats) -> float:
-    """A familiarity that about 99 in 100 held-out images exceed."""
-    if (count := len(familiarity)) < 3:
-        return -100.0
-    spread = familiarity.std(ddof=1) * np.sqrt(1 + 1 / count)
-    normal = familiarity.mean() + stdtrit(count - 1, 0.01) * spread
-    return float(min(normal, np.percentile(familiarity, 1), np.log(0.7)))

@@ -12,14 +12,12 @@ from scipy.special import expit, logit
 
 from learning.cfs_em import evidence as ev
 from learning.cfs_em.background import cluster_background
-from learning.cfs_em.calibration import both_cuts, calibrate, novelty_threshold
+from learning.cfs_em.calibration import both_cuts, calibrate
+from learning.cfs_em.novelty import fit_outliers, novelty_threshold
 from learning.cfs_em.problem import Problem
 from learning.cfs_em.whitening import Metric
 from learning.core.odds import presence, rivals
-from learning.detector import (
-    Detector,
-    Evidence,
-)
+from learning.detector import Detector, Evidence
 from learning.gp.trees import Trees
 from learning.stages import familiar
 from learning.types import Floats, Map, Mask, Progress
@@ -102,7 +100,8 @@ def fit_detector(
     evidence, run = second_round(memberships, trees[-1], np.ones(len(rows), bool))
     calibration = replace(calibration, slopes=calibration.slopes / run.evidence(known)[1])
     parts = metric.scaling, metric.neighbours, evidence, run.formulas()[0], run.rivalry()
-    return Fitted(Detector(*parts, calibration, threshold), stages)
+    outliers = fit_outliers(rows, familiarity[folds >= 0])
+    return Fitted(Detector(*parts, calibration, threshold, outliers), stages)
 
 
 def _first_round(
