@@ -16,6 +16,7 @@ from app.index.embeddings import Embeddings
 from app.store.classes import ensure_classes, find_classes, read_classes
 from app.store.database import read_state
 from app.store.filters import EVERYTHING
+from app.store.label_history import read_names
 from app.store.labels import Supervision, count_labels, read_supervision
 from app.store.listings import count_images
 from app.store.prompts import drop_prompts, read_prompts, save_prompts
@@ -50,7 +51,8 @@ def set_names(collection: Collection, add: Sequence[str], remove: Sequence[str] 
             )
         named, ids = {i for i, _ in read_prompts(connection)}, find_classes(connection, remove)
         if unknown := [name for name in remove if ids.get(name) not in named]:
-            raise NotFound(f"No class {unknown[0]!r} is taught by name.")
+            hint = read_names(connection).hint(unknown[0])
+            raise NotFound(f"No class {unknown[0]!r} is taught by name.{hint}")
         drop_prompts(connection, ids.values())
         named -= set(ids.values())
         names = read_classes(collection.database, state).names
@@ -91,13 +93,17 @@ def starting_guesses(collection: Collection) -> list[tuple[int, int]]:
         said = read_supervision(connection)
     embeddings, class_ids = meanings.embeddings, [class_id for class_id, _ in prompts]
     vectors = np.array([name_vector(meanings.of_text, text) for _, text in prompts])
-    ids = _candidates(embeddings, ids[embeddings.rows(ids) >= 0], vectors, said)
+    # Labels that cover most of a collection, such as its boxes' names, sort it in another way.
+    others = {image_id for image_id, class_id in said.positives if class_id not in class_ids}
+    ruling = [p for p in said.positives if p[1] in class_ids or 2 * len(others) <= len(ids)]
+    telling = said._replace(positives=ruling)
+    ids = _candidates(embeddings, ids[embeddings.rows(ids) >= 0], vectors, telling)
     if len(ids) < 2:
         return []
-    stated = _stated(said, ids, class_ids)
+    stated = _stated(telling, ids, class_ids)
     columns = sort_by_names(embeddings.vectors(embeddings.rows(ids)), vectors, stated)
-    labelled = np.isin(ids, [image_id for image_id, _ in said.positives])
-    pairs = np.column_stack([ids, np.take(class_ids, columns)])[(columns >= 0) & ~labelled]
+    open_to_it = (columns >= 0) & (stated[np.arange(len(ids)), columns] == 0)
+    pairs = np.column_stack([ids, np.take(class_ids, columns)])[open_to_it]
     sizes = Counter(class_id for _, class_id in [*pairs.tolist(), *said.positives])
     if max(sizes.values(), default=0) < 2:
         raise TooFewLabels("Too few pictures fit these names: try other words, or give labels.")

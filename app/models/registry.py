@@ -77,13 +77,14 @@ V = TypeVar("V", bound=Version)
 
 def list_versions(collection: Collection, limit: int = 50) -> list[Version]:
     with collection.database.read() as connection:
-        rows = models.latest_model_rows(connection, read_state(connection), limit)
-    return [_version(collection, row, Version) for row in rows]
+        rows = models.latest_model_rows(connection, state := read_state(connection), limit)
+    return [_version(collection, state, row, Version) for row in rows]
 
 
 def get_version(collection: Collection, model_id: int) -> VersionDetail:
     with collection.database.read() as connection:
-        return _version(collection, models.read_model_row(connection, model_id), VersionDetail)
+        state, row = read_state(connection), models.read_model_row(connection, model_id)
+    return _version(collection, state, row, VersionDetail)
 
 
 def get_map(collection: Collection, model_id: int) -> list[MapImage]:
@@ -152,9 +153,8 @@ def _checked_space(collection: Collection, model_id: int | None) -> Space:
     return Space(state.features, model_id)
 
 
-def _version(collection: Collection, row: AnyRow, kind: type[V]) -> V:
+def _version(collection: Collection, state: State, row: AnyRow, kind: type[V]) -> V:
     """The stored report, with its classes as they are named and merged today."""
-    state = collection.database.state()
     names = read_classes(collection.database, state).names
     columns = [names[class_id] for class_id in row.report["classes"]]
     classes = sorted(set(columns))

@@ -1,5 +1,6 @@
 """Retraining: learn from the labels, store the model, and activate it unless it is worse."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,12 +59,14 @@ def learn(
     with database.read() as connection:
         ids = collection.selections.get(connection, state, EVERYTHING).ids
         supervision = read_supervision(connection)
-    labelled, guesses = len(dict(supervision.positives)), starting_guesses(collection)
+    labelled, guesses = dict(supervision.positives), starting_guesses(collection)
     supervision.positives.extend(guesses)
     decided = strata(supervision)
     used = sample_rows(np.array([decided.get(image_id, -1) for image_id in ids.tolist()]), seed)
     sample = joined(list(stream_points(database, Space(features, None), ids[used])))
-    labels, feature_set = labels_for(supervision, sample.ids, dict(guesses)), load(features)
+    # EM may overrule a provisional row as a whole, so one with a person's label cannot be that.
+    labels = labels_for(supervision, sample.ids, dict(guesses).keys() - labelled)
+    feature_set = load(features)
     trained = train(
         sample.points.descriptors,
         labels,
@@ -76,13 +79,15 @@ def learn(
         unlabelled_weight=max((len(ids) - len(decided)) / max((~labels.answered).sum(), 1), 1),
         progress=part(progress, 0.03, 0.95),
     )
+    sampled = set(sample.ids.tolist())
+    _discount(trained.report, Counter(c for i, c in guesses if i in labelled and i in sampled))
     progress(0.95, "Drawing the map")
     row = {
         "method": method,
         "seed": seed,
         "features": features,
         "objection": trained.objection,
-        "report": trained.report | {"labelled": labelled},
+        "report": trained.report | {"labelled": len(labelled)},
         "layout": _layout(trained.model, sample, labels.rarest),
         "data": dump_model(trained.model),
     }
@@ -92,6 +97,14 @@ def learn(
     return Outcome(
         model_id, False, trained.objection, trained.report["scores"], trained.report["verdict"]
     )
+
+
+def _discount(report: dict[str, Any], guesses: Counter[int]) -> None:
+    """Starting guesses that were learned like labels are still no labels, and vouch for nothing."""
+    for each in report["per_class"]:
+        if count := guesses[each["class"]]:
+            each |= {"labels": each["labels"] - count, "guessed": each["guessed"] + count}
+            each |= {"precision": None, "recall": None, "needs_labels": True}
 
 
 def _layout(model: Model, sample: Located, class_ids: Ids) -> list[list[float]]:

@@ -130,6 +130,19 @@ def test_words_find_and_teach_what_pictures_show(start, monkeypatch):
 
 
 @pytest.mark.one_backend
+def test_an_archive_in_which_every_picture_has_a_label_can_be_taught_by_name(start):
+    api = start(features="semantic")
+    for number, picture in enumerate(views("chelsea", 4) + views("rocket", 4)):
+        api.upload(picture, "x.jpg", label=f"box {number % 2}")
+    change_features(api.collection, identify("semantic"))
+    model = api.run_job("/admin/names", names=["cat"])["result"]["model"]
+    assert {each["id"] for each in api.ok("GET", "/images?guess=cat")["items"]} == {1, 2, 3, 4}
+    *boxes, cat = api.ok("GET", f"/models/{model}")["per_class"]
+    assert [each["labels"] for each in boxes] == [4, 4]
+    assert (cat["labels"], cat["guessed"], cat["precision"]) == (0, 4, None)
+
+
+@pytest.mark.one_backend
 def test_named_classes_survive_a_move_of_the_weights(start, tmp_path):
     weights = find_model(identify("semantic").partition(":")[2], descriptor.FILES)
     for name in ("first", "second"):
