@@ -269,3 +269,13 @@ def test_a_phone_shows_every_class_and_whole_names(tab, scratch):
         assert tab.evaluate(cut) == 0, address
         assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], address
     expect(tab.locator(".confusion tbody tr")).to_have_count(21)
+
+
+def test_a_wrong_guess_is_denied_in_the_large_view(tab, scratch, learned):
+    image = next(each for each in listed(scratch) if each["guess"] and not each["labels"])
+    guess = image["guess"]["label"]
+    visit(tab, f"#/library?view={image['id']}")
+    button(tab, f"Not {guess}").click()
+    expect(button(tab, f"Remove not {guess}")).to_be_visible()
+    expect(button(tab, f"Not {guess}")).to_have_count(0)
+    assert scratch.api.get(f"/images/{image['id']}").json()["not_labels"] == [guess]

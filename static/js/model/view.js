@@ -18,7 +18,7 @@ import { versionHeading, versionList } from "./versions.js";
 
 const HINTS = {
   Classes:
-    "Precision is the share of its guesses that are right; recall, the share of the class that it finds. The ranges are 90% intervals.",
+    "Precision estimates the share of its guesses that are right, and is too high if another kind looks like the class. Recall is the share of the class that it finds. The ranges are 90% intervals.",
   Map: "A sample of the collection, with what this model finds alike together. Click to search.",
   Confusion: "What each class's held-out images were taken for.",
   Rounds: "Held-out accuracy after each step.",

@@ -133,13 +133,19 @@ function labelForm(image) {
       h("span.name", text),
       icon("close"),
     );
-  function draw({ labels, not_labels, no_class }) {
+  const deny = ({ label }) =>
+    button(`Not ${label}`, () => change({ add_not_labels: [label], follow_renames: true }), {
+      title: "The model's guess is wrong",
+    });
+  function draw({ labels, not_labels, no_class, guesses = [] }) {
+    const open = ({ label }) => !no_class && !labels.length && !not_labels.includes(label);
     const without = (name) => not_labels.filter((other) => other !== name);
     refill(
       said,
       labels.map((name) => removable(name, { remove_labels: [name] })),
       not_labels.map((name) => removable(`not ${name}`, { not_labels: without(name) })),
       no_class && removable("none of the classes", { no_class: false }),
+      guesses.filter(open).map(deny),
     );
     adding.hidden = !labels.length;
     input.placeholder = labels.length ? "Another label" : "No label";
