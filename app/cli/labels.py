@@ -44,6 +44,8 @@ def label(
     else:
         for problem in sorted(report.unmatched + report.ambiguous, key=lambda each: each.line):
             say(f"Line {problem.line}, {problem.image}: {problem.reason}", err=True)
+        for old, new in report.renamed.items():
+            say(f"The sheet's {old!r} counts as {new!r}, to which it was renamed.", err=True)
         for spellings in report.alike:
             say(f"These count as different classes: {', '.join(spellings)}", err=True)
         for each in report.overwritten[: None if dry_run else SHOWN_OVERWRITES]:
@@ -61,7 +63,7 @@ def label(
 
 @commands.command()
 def mark(
-    ids: Annotated[list[int], typer.Argument(min=0, max=2**53, help="The images' ids.")],
+    images: Annotated[list[str], typer.Argument(help="Their ids, paths, names or keys.")],
     label: Annotated[list[str] | None, typer.Option(help="Add this label.")] = None,
     not_label: Annotated[list[str] | None, typer.Option("--not", help="Not this class.")] = None,
     none: Annotated[bool, typer.Option("--none", help="None of the classes.")] = False,
@@ -71,13 +73,19 @@ def mark(
 ) -> None:
     """Say what images are, or are not."""
     from app.images.edit import patch_images
+    from app.labels.mark import class_names, image_ids
 
+    with (collection := open_collection()).database.read() as connection:
+        ids = image_ids(connection, images)
+        label, not_label, notes = class_names(connection, label or (), not_label or ())
     flags = {"no_class": none, "confirmed": confirm, "skipped": skip}
     prefix = "" if clear else "add_"
     said = {f"{prefix}labels": label, f"{prefix}not_labels": not_label, **flags}
     if not (patch := {name: value for name, value in said.items() if value or clear}):
         raise Invalid("Give --label, --not, --none, --confirm, --skip or --clear.")
-    outcomes = patch_images(open_collection(), [{"id": each, **patch} for each in ids])
+    for note in notes:
+        say(note, err=True)
+    outcomes = patch_images(collection, [{"id": each, **patch} for each in ids])
     for error in (errors := dict.fromkeys(each.error for each in outcomes if each.error)):
         say(f"Error: {error}", err=True)
     say(f"{sum(each.status == 'updated' for each in outcomes)} of {len(ids)} images changed.")

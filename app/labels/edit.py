@@ -9,7 +9,7 @@ from app.images.edit import require_images
 from app.store import classes
 from app.store.database import Connection
 from app.store.guesses import merge_guesses
-from app.store.label_history import note_removed
+from app.store.label_history import note_removed, read_names
 from app.store.labels import count_labels, labels_of, set_labels
 from app.store.models import model_classes
 from app.store.prompts import read_prompts
@@ -34,7 +34,7 @@ def rename_class(collection: Collection, old: str, new: str, merge: bool = True)
     with database.write() as (connection, state):
         ids, counts = classes.find_classes(connection, [old, new]), count_labels(connection)
         if (source := ids.get(old)) is None:
-            raise NotFound(f"No image has the label {old!r}.")
+            raise NotFound(f"No image has the label {old!r}.{read_names(connection).hint(old)}")
         in_use = {*counts, *(class_id for class_id, _ in read_prompts(connection))}
         if (target := ids.get(new)) != source and target in in_use and not merge:
             raise Conflict(f"There is a class {new!r} already.")

@@ -14,6 +14,7 @@ from app.labels.supervision import labels_for, strata
 from app.store.classes import find_classes, read_classes
 from app.store.database import Connection, Space, State, read_state
 from app.store.filters import Filter
+from app.store.label_history import read_names
 from app.store.labels import Supervision, read_supervision
 from app.store.text import clean_label
 from app.store.vectors import Ids, Located, read_points, shaped_like
@@ -95,7 +96,8 @@ def _class_id(connection: Connection, labels: Labels, name: str) -> int:
     for class_id in find_classes(connection, [clean_label(name) or ""]).values():
         if class_id in labels.class_ids:
             return class_id
-    raise NotFound(f"No image has the label '{name}': label one, and more can be looked for.")
+    hint = read_names(connection).hint(name) or " Label one, and more can be looked for."
+    raise NotFound(f"No image has the label '{name}'.{hint}")
 
 
 def _probes(answered: Located, labels: Labels, sought: int | None) -> Floats32:

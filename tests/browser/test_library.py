@@ -167,6 +167,22 @@ def test_a_file_that_changed_after_it_was_chosen_is_named(tab, scratch, tmp_path
     forgive(0)
 
 
+def test_a_sheet_with_other_headers_and_an_old_name_is_imported(tab, scratch, tmp_path, forgive):
+    add(scratch, {"a.jpg": "coccus", "b.jpg": None})
+    scratch.api.post("/labels/rename", json={"old": "coccus", "new": "cocci"}).raise_for_status()
+    (sheet := tmp_path / "labels.csv").write_text("File name,Species\nb.jpg,coccus\n")
+    visit(tab, "#/library/add")
+    choose_files(tab, "Import labels", sheet)
+    expect(tab.locator(".toast")).to_contain_text("It has File name, Species.")
+    forgive(422)
+    tab.get_by_label("Label column").fill("Species")
+    choose_files(tab, "Import labels", sheet)
+    expect(tab.get_by_text("“coccus” counts as “cocci”")).to_be_visible()
+    button(tab, "Apply 1 label").click()
+    expect(tab.locator(".toast")).to_contain_text("Changed the labels of 1 image")
+    assert labels(scratch) == {"a.jpg": "cocci", "b.jpg": "cocci"}
+
+
 def test_scanning_again_keeps_names_and_labels(tab, scratch, folder):
     fill_folder(folder, 2, ["dots", "boxes"])
     visit(tab, "#/library/add")

@@ -44,15 +44,15 @@ class Layout:
 class SheetRow(NamedTuple):
     line: int
     image: str
-    labels: tuple[str, ...]
-    metadata: Metadata | None
+    labels: tuple[str, ...] = ()
+    metadata: Metadata | None = None
     # These come from an export, and tell images of one name apart.
-    key: str
-    id: str
-    path: str
-    sha256: str
-    overflows: bool  # it has more cells than the header
-    short: bool  # it ends before the label's column
+    key: str = ""
+    id: str = ""
+    path: str = ""
+    sha256: str = ""
+    overflows: bool = False  # it has more cells than the header
+    short: bool = False  # it ends before the label's column
 
 
 class Sheet(NamedTuple):
@@ -67,15 +67,21 @@ def read_sheet(file: BinaryIO, layout: Layout, classes: Container[str]) -> Sheet
     labels = [squeezed(layout.label_column)] if layout.label_column else LABEL_HEADERS
     optional = layout.metadata and not layout.label_column
 
+    halves: list[list[str]] = []  # rows that name one of the two columns
+
     def is_header(cells: list[str]) -> bool:
         names = set(map(squeezed, cells))
+        if len(cells) > 1 and names.intersection([*images, *labels]):
+            halves.append(cells)
         has_labels = names.intersection(labels) or (optional and len(names - {""}) > 1)
         return bool(names.intersection(images) and has_labels)
 
     if (table := find_table(file, is_header, layout.sheet)) is None:
         wanted = f'"{layout.image_column or "image"}" and "{layout.label_column or "label"}"'
+        found = "".join(f" It has {', '.join(filter(None, row))[:300]}." for row in halves[:1])
         raise Invalid(
-            f"The file has no header row with the columns {wanted}: add it, or name yours."
+            f"The file has no header row with the columns {wanted}.{found} "
+            "Add those headers, or say which are the image column and the label column."
         )
     names = list(map(squeezed, table.header))
     image, label = (next((h for h in known if h in names), None) for known in (images, labels))

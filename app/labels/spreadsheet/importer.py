@@ -4,7 +4,7 @@ import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import BinaryIO, Literal, NamedTuple
 
@@ -14,10 +14,11 @@ from app.images.edit import Patch, patch_images
 from app.images.queries import count_by
 from app.labels.spreadsheet.cells import ROWS_ABOVE_HEADER, squeezed
 from app.labels.spreadsheet.columns import Layout, SheetRow, read_sheet
-from app.labels.spreadsheet.matching import SUFFIXES, Matcher
+from app.labels.spreadsheet.matching import Matcher, suffixes_in_use
 from app.labels.spreadsheet.workbook import MAGIC
 from app.store.database import Connection, chunks
-from app.store.images import name_endings, present_rows
+from app.store.images import present_rows
+from app.store.label_history import read_names
 from app.store.labels import UNDECIDED, read_decisions
 from app.store.metadata import Metadata, check_metadata, merged
 
@@ -68,6 +69,7 @@ class ImportReport:
     ambiguous: list[Problem] = field(default_factory=list)
     overwritten: list[Overwrite] = field(default_factory=list)  # images that lose a label
     alike: list[list[str]] = field(default_factory=list)  # classes that may be one, spelt apart
+    renamed: dict[str, str] = field(default_factory=dict)  # the sheet's old names, and today's
     previous: list[Undo] = field(default_factory=list)  # for PATCH /images; all of them, or none
 
     def leave_out(self, among: list[Problem], line: int, image: str, reason: str) -> None:
@@ -116,12 +118,10 @@ def _count_lines(file: BinaryIO) -> int:
 def _matched(
     connection: Connection, file: BinaryIO, layout: Layout, classes: set[str], report: ImportReport
 ) -> Iterator[tuple[SheetRow, set[int]]]:
-    @cache
-    def suffixes() -> list[str]:
-        endings = name_endings(connection, max(map(len, SUFFIXES)))
-        return [suffix for suffix in SUFFIXES if any(each.endswith(suffix) for each in endings)]
-
-    sheet, count = read_sheet(file, layout, classes), 0
+    suffixes = cache(partial(suffixes_in_use, connection))
+    names = read_names(connection)
+    renamed = names.former.keys() - names.current
+    sheet, count = read_sheet(file, layout, classes | renamed), 0
     match = layout.match or (None if sheet.image_column in ("id", "imageid") else "name")
     report.image_column = sheet.image_column
     while rows := list(islice(sheet.rows, ROWS_AT_ONCE)):
@@ -130,6 +130,9 @@ def _matched(
         matcher = Matcher(connection, rows, suffixes)
         report.matched_by = match = match or _meaning_of_ids(matcher, rows)
         for row in rows:
+            if old := renamed.intersection(row.labels):
+                report.renamed |= {name: names.today(name) for name in old}
+                row = row._replace(labels=tuple(names.all_today(row.labels)))
             yield row, matcher.by_id(row) if match == "id" else matcher.find(row, sheet.exported)
 
 

@@ -7,13 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 
 from app.labels.spreadsheet.columns import SheetRow
 from app.store.database import Connection
-from app.store.images import images_showing, present_rows
+from app.store.images import images_showing, name_endings, present_rows
 from app.store.text import UNSTORABLE, basename, composed, folded, readable
 from features.image.formats import PICTURE_SUFFIXES
 
 SUFFIXES = tuple(suffix.decode() for suffix in PICTURE_SUFFIXES)
 Way = tuple[str, str]  # a kind of spelling, and the text
 ID = re.compile(r"[1-9]\d{0,14}", re.ASCII)
+
+
+def suffixes_in_use(connection: Connection) -> list[str]:
+    endings = name_endings(connection, max(map(len, SUFFIXES)))
+    return [suffix for suffix in SUFFIXES if any(each.endswith(suffix) for each in endings)]
 
 
 class Matcher:

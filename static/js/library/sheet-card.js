@@ -5,20 +5,31 @@ import { announceChange } from "../collection.js";
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";
 import { undoLabels } from "../labels.js";
-import { button, fileButton, linkButton } from "../ui/controls.js";
+import { button, field, fileButton, linkButton } from "../ui/controls.js";
 import { toast } from "../ui/toast.js";
 import { failureList, tally } from "./failures.js";
 
 const MOST_TO_UNDO = 20_000;
+const LAYOUT = { image_column: "Image column", label_column: "Label column", sheet: "Sheet" };
 
 export function sheetCard() {
   const report = h("div.stack");
+  const fields = Object.entries(LAYOUT).map(([name, title]) =>
+    field(title, h("input", { type: "text", name })),
+  );
+  // A report holds for the columns with which it was made.
+  const layout = h("form.stack", { oninput: () => fill(report) }, fields);
+  const options = h("details", h("summary", "Other headers"), layout);
 
   async function send(file, dryRun) {
     const form = new FormData();
     form.append("file", file);
     fill(report);
-    const outcome = await post("labels/import", form, { query: { dry_run: dryRun } });
+    const query = { ...Object.fromEntries(new FormData(layout)), dry_run: dryRun };
+    const outcome = await post("labels/import", form, { query }).catch((error) => {
+      options.open ||= error.status === 422;
+      throw error;
+    });
     const { changed, unchanged, left_out, overwrites, unmatched, ambiguous, alike, previous } =
       outcome;
     const problems = [...unmatched, ...ambiguous].sort((a, b) => a.line - b.line);
@@ -34,6 +45,9 @@ export function sheetCard() {
         overwrites > 0 &&
         h("p.problem", `${counted(overwrites, "image")} would lose a label.`),
       dryRun && changed > MOST_TO_UNDO && h("p.problem", "That is too many to undo: export first."),
+      Object.entries(outcome.renamed).map(([old, name]) =>
+        h("p.hint", `“${old}” counts as “${name}”, to which it was renamed.`),
+      ),
       alike.map((names) => h("p.problem", `These count as different classes: ${names.join(", ")}`)),
       failureList(
         problems.map(({ line, image, reason }) => ({ path: `Line ${line}: ${image}`, reason })),
@@ -74,6 +88,7 @@ export function sheetCard() {
       }),
       linkButton("Export all", apiUrl("export"), { icon: "download", download: "" }),
     ),
+    options,
     report,
   );
 }

@@ -62,6 +62,31 @@ def test_list_prints_paths_that_can_be_piped(api, cli, photos):
     assert [(each["label"], each["probability"] > 0.5) for each in best] == [("stripes", True)] * 3
 
 
+def test_mark_takes_paths_and_names_but_no_namesake(api, cli, photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    upload = api.upload(draw(seed=51), "x.jpg", key="sku-1")["id"]
+    typed = ["photos/dots/0.jpg", photos / "dots/0.jpg", "boxes/1", f"upload:{upload}:x", "sku-1"]
+    assert "3 of 3" in cli("mark", *typed, "--label", "crates")
+    (tmp_path / "dots").mkdir()
+    (tmp_path / "dots/2.jpg").write_bytes(draw(seed=52))
+    assert "dots/2.jpg is not in the collection" in cli(
+        "mark", 1, "dots/2.jpg", "--none", fails=True
+    )
+    assert "3 images are called 2.jpg" in cli("mark", "2.jpg", "--none", fails=True)
+    assert set(api.images(label="crates")) == {"dots/0.jpg", "boxes/1.jpg", "x.jpg"}
+    assert api.images(labelled=False) == {}
+
+
+def test_misspelt_and_old_class_names_get_a_hint(api, cli, photos):
+    for command in (("mark", 1, "--not"), ("suggest", "--seek"), ("rename",)):
+        typed = ("dotts", "x") if command == ("rename",) else ("dotts",)
+        assert "Did you mean 'dots'?" in cli(*command, *typed, fails=True)
+    cli("rename", "dots", "spots")
+    assert "now called 'spots'" in cli("mark", 1, "--label", "dots")
+    assert (len(api.images(label="spots")), api.images(label="dots")) == (9, {})
+    assert "'Boxes' is a new class. Did you mean 'boxes'?" in cli("mark", 2, "--label", "Boxes")
+
+
 def test_marking_suggesting_and_renaming(api, cli, photos):
     cli("mark", 1, 2, "--clear")
     assert {each["id"] for each in json.loads(cli("suggest", "--json"))["items"]} == {1, 2}

@@ -68,6 +68,7 @@ def test_a_sheet_that_cannot_be_read_names_the_cause_and_changes_nothing(api, ph
     for data, cause in {
         b"": "no header",
         b"dots/0.jpg,dots\n": "no header",
+        b"File name;Species\n": "It has File name, Species.",
         b"image,label,Label\n": "two columns",
         start + b"dots/1.jpg,caf\xe9\n": "Line 3 is not UTF-8",
         start + b'dots/1.jpg,a,"oops\nboxes/0.jpg,b\n': "Line 3 opens a quote",
@@ -90,6 +91,21 @@ def test_an_export_holds_no_formula_and_comes_back_unchanged(api):
     api.ok("POST", "/labels", json={"items": [{"id": i["id"], "label": "x"} for i in before]})
     assert send(api, exported.decode())["changed"] == len(texts)
     assert api.ok("GET", "/images")["items"] == before
+
+
+def test_a_sheet_that_uses_an_old_name_labels_the_class_that_it_has_become(api, photos):
+    text = 'image,tags\ndots/0.jpg,"a, b"\ndots/1.jpg,c\n'
+    send(api, text.replace("tags", "label"))
+    for old in ("a, b", "c"):
+        api.ok("POST", "/labels/rename", json={"old": old, "new": "d"})
+    report = send(api, text + "boxes/0.jpg,c;d\nboxes/1.jpg,c\nboxes/1.jpg,d")
+    assert (report["unchanged"], report["changed"], report["ambiguous"]) == (2, 2, [])
+    assert report["renamed"] == {"a, b": "d", "c": "d"}
+    assert [(e["name"], e["count"]) for e in api.ok("GET", "/labels")["items"]] == [("d", 4)]
+    # Once a class has the name again, an earlier sheet takes the merge back.
+    api.ok("PATCH", "/images/1", json={"label": "c"})
+    assert send(api, "image,label\ndots/1.jpg,c")["renamed"] == {}
+    assert labels(api)["dots/1.jpg"] == "c"
 
 
 def test_renaming_a_class_reaches_files_that_are_away(api, photos):
