@@ -18,7 +18,8 @@ from app.images.files import digest_of_file, draw_thumbnail, read_original
 from app.progress import Progress, part, silent
 from app.store.blobs import KINDS, FolderBlobs, Kind, is_whole_jpeg
 from app.store.database import chunks
-from app.store.integrity import database_damage, ever_held_images, images_showing
+from app.store.images import images_showing
+from app.store.integrity import database_damage, ever_held_images
 from app.store.listings import Source, read_sources
 from app.store.loose_blobs import GRACE_SECONDS, due_blobs
 from app.store.models import active_model, usable_space
@@ -104,7 +105,8 @@ def _faulty(
         for digest, whole in zip(batch, collection.wait_for(is_whole, batch), strict=True):
             if not whole:
                 with collection.database.read() as connection:
-                    sources = read_sources(connection, images_showing(connection, digest))
+                    ids = images_showing(connection, [digest]).get(digest, ())
+                    sources = read_sources(connection, sorted(ids))
                 yield sources
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, select, text
 
 from app.store.database import Database, DatabaseError
-from app.store.tables import images, pictures
+from app.store.tables import images
 
 
 def database_damage(database: Database) -> str | None:
@@ -23,8 +23,3 @@ def database_damage(database: Database) -> str | None:
 def ever_held_images(connection: Connection) -> bool:
     """A deleted image keeps its row."""
     return bool(connection.scalar(select(images.c.id).limit(1)))
-
-
-def images_showing(connection: Connection, digest: str) -> list[int]:
-    query = select(images.c.id).join(pictures).where(pictures.c.digest == digest)
-    return list(connection.scalars(query))
