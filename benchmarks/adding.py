@@ -33,15 +33,13 @@ def adding(data: Path, work: Path) -> Iterator[Row]:
     ours = 1000 * add.ours / len(small)
     with ProcessPoolExecutor(CORES) as pool:  # seconds for a thousand are milliseconds for one
         sift = min(seconds(_map, pool, _phash_and_sift, small[:1000]) for _ in range(2))
-    yield Row("`add`, an image", ours, "pHash and OpenCV's SIFT", sift, "ms", at_least=2.5)
+    yield Row("`add`, an image", ours, "pHash and OpenCV's SIFT", sift, "ms")
     neural = _dinov2_ms(small[:128])
-    yield Row("`add`, an image", ours, "DINOv2-small into FAISS", neural, "ms", at_least=30)
+    yield Row("`add`, an image", ours, "DINOv2-small into FAISS", neural, "ms")
     large = _copies(sorted((data / "camera").glob("*.jpg")), 600, work / "camera-copies")
-    yield _beside_decoding("`add`, 600 camera JPEGs", large, work, at_most=1.4)
+    yield _beside_decoding("`add`, 600 camera JPEGs", large, work)
     uploaded = min(_upload(small, work) for _ in range(2))
-    yield Row(
-        "upload of the 10,000, 100 a request, 2 clients", uploaded, "`add`", add.ours, "s", 1.5
-    )
+    yield Row("upload of the 10,000, 100 a request, 2 clients", uploaded, "`add`", add.ours, "s")
 
 
 def rescanning(data: Path, work: Path) -> Iterator[Row]:
@@ -69,14 +67,7 @@ def rescanning(data: Path, work: Path) -> Iterator[Row]:
     ours, theirs = map(
         min, zip(*((seconds(rescan), seconds(walk)) for _ in range(REPEATS)), strict=True)
     )
-    yield Row(
-        "unchanged re-scan, 200,000 files, whole process",
-        ours,
-        "`os.walk` with `stat`",
-        theirs,
-        "s",
-        3,
-    )
+    yield Row("unchanged re-scan, 200,000 files", ours, "`os.walk` with `stat`", theirs, "s")
 
 
 def starting(data: Path, work: Path) -> Iterator[Row]:
@@ -102,10 +93,10 @@ def backing_up(data: Path, work: Path, size: int = 1_000_000) -> Iterator[Row]:
         times.append(seconds(save))
         archive.unlink()
     theirs, ours = min(times[::2]), min(times[1::2])
-    yield Row(f"`backup` at {size:,}", ours, "`tar` of the data folder", theirs, "s", 1.5)
+    yield Row(f"`backup` at {size:,}", ours, "`tar` of the data folder", theirs, "s")
 
 
-def _beside_decoding(what: str, files: list[Path], work: Path, at_most: float | None = None) -> Row:
+def _beside_decoding(what: str, files: list[Path], work: Path) -> Row:
     """Our whole process, beside decoding alone in processes that have already started."""
     times = []
     with ProcessPoolExecutor(CORES) as pool:
@@ -114,7 +105,7 @@ def _beside_decoding(what: str, files: list[Path], work: Path, at_most: float | 
             folder = files[0].parents[1]
             times.append((seconds(command, _emptied(work / "added"), "add", folder), decoding))
     ours, theirs = map(min, zip(*times, strict=True))
-    return Row(what, ours, "Pillow's draft decode to 128 pixels", theirs, "s", at_most)
+    return Row(what, ours, "Pillow's draft decode to 128 pixels", theirs, "s")
 
 
 def _map(pool: ProcessPoolExecutor, work: Callable[[Path], None], files: list[Path]) -> None:

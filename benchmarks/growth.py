@@ -10,7 +10,7 @@ from benchmarks.large import build_collection, split_photos
 from benchmarks.measuring import Call, command, seconds, send, settings_of
 from tests.running import Server
 
-SIZES = (1_000, 100_000, 1_000_000)
+SIZES = (1_000, 200_000, 1_000_000)
 READS = (
     "/status",
     "/images",
@@ -64,6 +64,7 @@ def time_commands(data_dir: Path, photo: Path) -> Timings:
         ("classes",),
         ("list", "--guess", "beach"),
         ("label", sheet, "--dry-run"),
+        ("suggest",),
         ("duplicates",),
         ("export",),
     ):

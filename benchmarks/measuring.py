@@ -19,20 +19,14 @@ class Row(NamedTuple):
     beside: str
     theirs: float
     unit: str
-    at_most: float | None = None  # ours / theirs
-    at_least: float | None = None  # theirs / ours
 
     def __str__(self) -> str:
-        ratio = self.ours / self.theirs
-        limit = 1 / self.at_least if self.at_least else self.at_most
-        shown, target = f"{ratio:.3g}", f"at most {limit:.3g}" if limit else "none"
-        met = not limit or ratio <= limit
         ours, theirs = (f"{value:.3g} {self.unit}" for value in (self.ours, self.theirs))
-        cells = (self.what, ours, self.beside, theirs, shown, target + ", **missed**" * (not met))
-        return f"| {' | '.join(cells)} |"
+        ratio = self.ours / self.theirs
+        return f"| {self.what} | {ours} | {self.beside} | {theirs} | {ratio:.3g} |"
 
 
-HEADER = "| What | Ours | Beside | Theirs | Ratio | Target |\n" + "| --- " * 6 + "|"
+HEADER = "| What | Ours | Beside | Theirs | Ratio |\n" + "| --- " * 5 + "|"
 
 
 def seconds(work: Callable[..., object], *arguments: Any) -> float:

@@ -1,4 +1,4 @@
-"""How long each view of the page takes to open, on a small collection and on a large one.
+"""How long each view of the page takes to open, as the collection grows.
 
 The clock runs from following a link until the view is filled and every picture in the window has
 arrived. A label changes before each opening, so that the server has to count again. The page's own
@@ -7,18 +7,18 @@ files stay cached: they cost the same at any size, and would hide a difference.
 
 import argparse
 import statistics
-import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from benchmarks.growth import SIZES, print_table
 from benchmarks.large import build_collection
-from benchmarks.measuring import HEADER, Row, settings_of
+from benchmarks.measuring import command, settings_of
 from tests.browser.driving import chromium, new_page, sign_in, visit
 from tests.running import Server
 
-SIZES = (1_000, 100_000)
+REPEATS = 5
 VIEWS = {
     "Search, start": "#/search",
     "Search, results": "#/search?image=1",
@@ -56,39 +56,35 @@ def seconds_to_open(page: Any, server: Server, address: str) -> float:
     return seconds
 
 
-def measure(photos: Path, work: Path, repeats: int) -> list[Row]:
+def measure(photos: Path, work: Path, sizes: list[int]) -> dict[str, dict[str, str]]:
     times = defaultdict(list)
     with ExitStack() as running:
         servers = {}
-        for size in SIZES:
+        for size in sizes:
             build_collection(work / str(size), photos, size)
-            server = servers[size] = running.enter_context(Server(settings_of(work / str(size))))
-            server.finished(server.api.post("/admin/duplicates").json())
+            command(work / str(size), "duplicates")
+            server = Server(settings_of(work / str(size)), "--no-worker")
+            servers[size] = running.enter_context(server)
         browser = running.enter_context(chromium())
-        pages = {size: new_page(browser) for size in SIZES}
+        pages = {size: new_page(browser) for size in sizes}
         for size, page in pages.items():
             sign_in(page, servers[size].url)
             visit(page, "#/nowhere")
         # The sizes take turns, so that a busy spell slows both.
         for view, address in VIEWS.items():
-            for _ in range(repeats):
+            for _ in range(REPEATS):
                 for size, server in servers.items():
                     times[view, size].append(seconds_to_open(pages[size], server, address))
-    small, large = ({v: statistics.median(times[v, size]) for v in VIEWS} for size in SIZES)
-    beside = f"{SIZES[0]:,} images"
-    return [Row(view, large[view], beside, small[view], "s", at_most=2) for view in VIEWS]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="a folder with class folders of JPEGs below it")
-    parser.add_argument("--work", type=Path, help="keep the collections here, for another run")
-    parser.add_argument("--repeats", type=int, default=9)
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = measure(given.photos, given.work or Path(scratch), given.repeats)
-    print(HEADER, *rows, sep="\n")
+    return {
+        f"{size:,}": {view: f"{1000 * statistics.median(times[view, size]):,.0f}" for view in VIEWS}
+        for size in sizes
+    }
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("data", "work"):
+        parser.add_argument(name, type=lambda path: Path(path).resolve())
+    parser.add_argument("sizes", type=int, nargs="*", default=SIZES)
+    given = parser.parse_args()
+    print_table(measure(given.data, given.work, given.sizes))

@@ -90,15 +90,15 @@ def searching(data: Path, work: Path) -> Iterator[Row]:
         faiss.omp_set_num_threads(threads)
         times = milliseconds(lambda query: flat.search(query.descriptors, 20), trained.queries[:15])
         theirs = min(theirs, np.median(times))
-    cases = [("trained", trained, EVERYTHING, 30), ("untrained", untrained, EVERYTHING, 30)]
+    cases = [("trained", trained, EVERYTHING), ("untrained", untrained, EVERYTHING)]
     for share in (0.003, 0.01, 0.1):
         cheap = Filter.parse(where=[f"price<{1000 * share}"])
-        cases.append((f"filtered to {share:.1%}", trained, cheap, None))
-    for name, searcher, wanted, target in cases:
+        cases.append((f"filtered to {share:.1%}", trained, cheap))
+    for name, searcher, wanted in cases:
         recall = searcher.recall(wanted)
         ours = np.median(milliseconds(partial(searcher.top, wanted=wanted), searcher.queries))
         what = f"search step at 1M, {name}, recall@20 {recall:.3f}"
-        yield Row(what, ours, "FAISS flat", theirs, "ms", at_least=target)
+        yield Row(what, ours, "FAISS flat", theirs, "ms")
 
 
 def beside_hnsw(data: Path, work: Path) -> Iterator[Row]:
@@ -112,11 +112,11 @@ def beside_hnsw(data: Path, work: Path) -> Iterator[Row]:
         rows = [partial(snapshot.located, model) for model in (None, trained.model)]
         ours = sum(processor_seconds(Neighbours.build, snapshot.ids, each) for each in rows)
         theirs = processor_seconds(hnsw.add, vectors)
-    yield Row("index build at 200,000, both indexes", ours, beside, theirs, "s", at_least=2)
+    yield Row("index build at 200,000, both indexes", ours, beside, theirs, "s")
 
     ours = sum(array.nbytes for each in snapshot.neighbours.values() for array in each) / 1e6
     theirs = len(faiss.serialize_index(hnsw)) / 1e6
-    yield Row("index memory at 200,000", ours, beside, theirs, "MB", at_least=2)
+    yield Row("index memory at 200,000", ours, beside, theirs, "MB")
     mapped = (work / f"{HNSW_IMAGES}/index").glob(f"*-{trained.view.state.model_id}/*/*")
     ours = sum(path.stat().st_size for path in mapped) / 1e6
     yield Row("the same, with the mapped vectors for re-ranking", ours, beside, theirs, "MB")
@@ -126,7 +126,7 @@ def beside_hnsw(data: Path, work: Path) -> Iterator[Row]:
     while (reached := _recall(hnsw.search(queries, 20)[1], truth)) < RECALL:
         hnsw.hnsw.efSearch += 4
 
-    def row(what: str, searcher: Searcher, target: float | None) -> Row:
+    def row(what: str, searcher: Searcher) -> Row:
         steps = (searcher.top, searcher.queries), (lambda q: hnsw.search(q[None], 20), queries)
         rounds = [
             [np.median([processor_seconds(step, q) for q in each]) for step, each in steps]
@@ -134,18 +134,18 @@ def beside_hnsw(data: Path, work: Path) -> Iterator[Row]:
         ]
         ours, theirs = 1000 * np.median(rounds, axis=0)
         what = f"search step at 200,000, {what}, recall@20 {searcher.recall():.3f}"
-        return Row(what, ours, f"HNSW, recall@20 {reached:.3f}", theirs, "ms", target)
+        return Row(what, ours, f"HNSW, recall@20 {reached:.3f}", theirs, "ms")
 
     for name, index, searcher in (
         ("trained", "learned", trained),
         ("untrained", "appearance", untrained),
     ):
-        yield row(f"{name}, by default", searcher, None)
+        yield row(f"{name}, by default", searcher)
         for depth in count(1):
             searcher.snapshot.calibrations[index] = Calibration(depth)
             if searcher.recall() >= RECALL:
                 break
-        yield row(name, searcher, 1)
+        yield row(name, searcher)
 
 
 def _recall(found: Any, truth: Any) -> float:

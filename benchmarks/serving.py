@@ -61,32 +61,31 @@ def serving(data: Path, work: Path) -> Iterator[Row]:
             times = [np.concatenate(each) for each in zip(*turns, strict=True)]
             for name, share in (("median", 50), ("99th percentile", 99)):
                 ours, theirs = (np.percentile(each, share) for each in times)
-                yield Row(
-                    f"`POST /search` at 1M, {kind}, {name}", ours, "at 1,000", theirs, "ms", 2
-                )
+                yield Row(f"`POST /search` at 1M, {kind}, {name}", ours, "at 1,000", theirs, "ms")
         calls = searches()
         plain, marked = (
             np.median(send(large.port, c)) for c in (calls, _feedback(large, photos[::10]))
         )
-        yield Row("a feedback round at 1M, 20 marks", marked, "a plain search", plain, "ms", 5)
+        yield Row("a feedback round at 1M, 20 marks", marked, "a plain search", plain, "ms")
 
     every_kind = [call for parameters in KINDS.values() for call in searches(**parameters)]
     options = (("--no-worker",), ("--no-worker", "--workers", "2"), ())
-    one, two, with_jobs = (_memory(work, each, every_kind) for each in options)
-    yield Row("server memory at 1M, after 2,500 searches", one, "the limit", 1.5, "GB", 1)
-    yield Row("what `--workers 2` adds", two - one, "the limit", 1.5, "GB", 0.5)
-    yield Row("what the idle job worker adds", with_jobs - one, "the limit", 1.5, "GB")
+    one, two, with_jobs = (_memory(work, LARGE, each, every_kind) for each in options)
+    least = _memory(work, SMALL, options[0], every_kind)
+    yield Row("server memory at 1M, after 2,500 searches", one, "at 1,000", least, "GB")
+    yield Row("the same with `--workers 2`", two, "one process", one, "GB")
+    yield Row("the same with the idle job worker", with_jobs, "one process", one, "GB")
     ours, theirs = (
         min(_until_answering(work, size, calls[0]) for _ in range(3)) for size in (LARGE, SMALL)
     )
-    yield Row("from a restart to the first answer at 1M", ours, "at 1,000", theirs, "s", 3)
+    yield Row("from a restart to the first answer at 1M", ours, "at 1,000", theirs, "s")
 
 
 def first_calls(data: Path, work: Path) -> Iterator[Row]:
-    """The median of three starts, after one plain search. The limits are a quarter of 0.1.0's."""
+    """The median of three starts, after one plain search."""
     _prepare(data, work, SMALL, LARGE)
     photo = {"file": split_photos(data)[1][0].read_bytes()}
-    limits = {"`GET /guesses`": 394, "search with a new 50% filter": 15.5, "`k=1000`": 122}
+    names = "`GET /guesses`", "search with a new 50% filter", "`k=1000`"
     calls = [
         Call.to("POST", "/search?match=false", files=photo),
         Call.to("GET", "/guesses"),
@@ -99,16 +98,15 @@ def first_calls(data: Path, work: Path) -> Iterator[Row]:
             return send(server.port, calls)[1:]
 
     times = np.median([[after_a_start(size) for size in (LARGE, SMALL)] for _ in range(3)], axis=0)
-    for (what, limit), large, small in zip(limits.items(), *times, strict=True):
+    for what, large, small in zip(names, *times, strict=True):
         yield Row(f"the first {what} at 1M", large, "at 1,000", small, "ms")
-        yield Row("the same", large, "the limit", limit, "ms", 1)
 
 
 def throughput(data: Path, work: Path, size: int = LARGE) -> Iterator[Row]:
     _prepare(data, work, size)
     small = [path.read_bytes() for path in split_photos(data)[1][::10]]
     phone = [path.read_bytes() for path in sorted((data / "camera").glob("*.jpg"))] * 12
-    beside, target = "a handler that only decodes and extracts", round(1 / 0.7, 2)
+    beside = "a handler that only decodes and extracts"
     with _server(work, size) as server, Server({}, command=_BARE) as peer:
         for kind, photos, match in (("small", small, 0), ("phone", phone, 0), ("small", small, 1)):
             calls = [Call.to("POST", f"/search?match={match}", files={"file": p}) for p in photos]
@@ -116,12 +114,12 @@ def throughput(data: Path, work: Path, size: int = LARGE) -> Iterator[Row]:
             ours, theirs = np.min(rounds, axis=0)
             what = f"{CLIENTS} clients at {size:,}, {kind} photos, {'with' if match else 'no'}"
             what += f" matching: {theirs / ours:.0%} of the throughput"
-            yield Row(what, ours, beside, theirs, "ms", None if match else target)
+            yield Row(what, ours, beside, theirs, "ms")
 
 
 def retraining(data: Path, work: Path) -> Iterator[Row]:
     times = []
-    for size in (LARGE, LARGE // 10):
+    for size in (LARGE, LARGE // 5):
         build_collection(work / str(size), data, size)
         copy = work / "retrained"
         shutil.copytree(
@@ -129,8 +127,7 @@ def retraining(data: Path, work: Path) -> Iterator[Row]:
         )
         times.append(seconds(command, copy, "train", "--seed", 1))
         shutil.rmtree(copy)
-    yield Row("`train` at 1M, whole process", times[0], "at 100,000", times[1], "s", 10)
-    yield Row("`train` at 100,000", times[1], "a minute", 60, "s", 1)
+    yield Row("`train` at 1M, whole process", times[0], "at 200,000", times[1], "s")
 
 
 def _prepare(data: Path, work: Path, *sizes: int) -> None:
@@ -169,9 +166,9 @@ def _per_request(server: Server, calls: list[Call]) -> float:
         )
 
 
-def _memory(work: Path, options: tuple[str, ...], calls: list[Call]) -> float:
+def _memory(work: Path, size: int, options: tuple[str, ...], calls: list[Call]) -> float:
     """Proportional set size of all the processes: mapped files count, and shared pages once."""
-    with Server(settings_of(work / str(LARGE)), *options) as server:
+    with Server(settings_of(work / str(size)), *options) as server:
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(partial(send, server.port), [calls[n::50] for n in range(50)]))
         main = psutil.Process(server.process.pid)

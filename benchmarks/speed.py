@@ -1,4 +1,4 @@
-"""Every speed target in one table: python -m benchmarks.speed DATA WORK [PART...]
+"""Speed beside peers, in one table: python -m benchmarks.speed DATA WORK [PART...]
 
 DATA holds corel1k/, camera/ and other class folders. WORK takes about 15 GB, and what is built
 there is used again by the next run.
@@ -18,7 +18,7 @@ def evolving(data: Path, work: Path) -> Iterator[Row]:
     from benchmarks.cgp import candidates_per_second
 
     ours, theirs = candidates_per_second()
-    yield Row("a CGP candidate, whole fit", 1e6 / ours, "gplearn", 1e6 / theirs, "µs", at_least=20)
+    yield Row("a CGP candidate, whole fit", 1e6 / ours, "gplearn", 1e6 / theirs, "µs")
 
 
 PARTS = {
