@@ -16,6 +16,9 @@ commands = typer.Typer()
 def status(json: Json = False) -> None:
     """Show what the collection holds."""
     from app.admin.status import get_status
+    from app.ingest.scan.roots import list_roots
+    from app.ingest.scan.walk import is_away
+    from app.store.text import readable
 
     collection = open_collection()
     now = get_status(collection)
@@ -30,8 +33,9 @@ def status(json: Json = False) -> None:
         f"Features:  {now.features}"
         + (f", to become {now.wanted_features}" if now.wanted_features else "")
     )
-    for folder in now.folders:
-        say(f"Folder:    {folder}")
+    for root in list_roots(collection):
+        away = " (away or empty: is its drive mounted?)" if is_away(root.path) else ""
+        say(f"Folder:    {readable(root.path)}{away}")
     return say(f"Data:      {collection.settings.data_dir}")
 
 

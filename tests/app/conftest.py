@@ -1,4 +1,5 @@
 import os
+import signal
 import threading
 
 import pytest
@@ -117,8 +118,10 @@ def cli(configure, monkeypatch, capsys, tmp_path_factory):
     def run(*arguments, fails=False):
         monkeypatch.setattr("sys.argv", ["lookalike", *map(str, arguments)])
         capsys.readouterr()
+        handler = signal.getsignal(signal.SIGTERM)
         with pytest.raises(SystemExit) as exit:
             main()
+        signal.signal(signal.SIGTERM, handler)  # or forked children inherit the command's
         printed = capsys.readouterr()
         message = exit.value.code if isinstance(exit.value.code, str) else ""
         assert bool(exit.value.code) == fails, (printed, message)

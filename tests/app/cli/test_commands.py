@@ -16,6 +16,13 @@ def photos(tmp_path):
     return fill_folder(tmp_path / "photos", 4)
 
 
+def test_status_says_when_a_drive_is_away(cli, photos):
+    cli("add", photos)
+    assert "mounted" not in cli("status")
+    photos.rename(photos.with_name("elsewhere"))
+    assert f"{photos} (away or empty" in cli("status")
+
+
 def test_add_search_and_status(api, cli, photos):
     (photos / "bad\x1b[2J.jpg").touch()
     printed = cli("add", photos, "--labels", "folders")
