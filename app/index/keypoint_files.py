@@ -4,6 +4,7 @@ import mmap
 import os
 import zlib
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ class Segment(NamedTuple):
 
 def write_postings(path: Path, pictures: int, parts: Sequence[Postings]) -> None:
     """Joins the parts a few buckets at a time, so that they are never held twice."""
-    starts = np.sum([part.starts for part in parts], axis=0)
+    starts = reduce(np.add, (part.starts for part in parts))
     buckets, first = len(starts) - 1, HEADER + len(starts)
     draft = path.with_name("partial")
     try:

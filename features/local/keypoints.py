@@ -61,7 +61,7 @@ def seek(pixels: Bytes) -> Sought:
 
 def as_sought(keypoints: Keypoints, margins: Floats | None = None) -> Sought:
     if margins is None:  # later components are the less steady ones
-        margins = np.tile(np.arange(KEY_BITS, 0, -1, dtype=np.float32), (len(keypoints), 1))
+        margins = np.tile(np.linspace(1, 0.5, KEY_BITS, dtype=np.float32), (len(keypoints), 1))
     frames = _unpack_frames(np.ascontiguousarray(keypoints["frame"]))
     return Sought(
         np.concatenate([keypoints["key"], keypoints["key"] ^ _FLIPS["key"]]),

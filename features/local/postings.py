@@ -12,23 +12,24 @@ from numpy.typing import NDArray
 
 from features.jit import Floats, kernel
 from features.local.intrinsics import popcount, prefetch
-from features.local.keypoints import KEYPOINT, STORED, Sought, unpack_keypoints
+from features.local.keypoints import KEY_BITS, KEYPOINT, STORED, Sought, unpack_keypoints
 
 Words = NDArray[np.uint64]
 Offsets = NDArray[np.int64]
 
-BUCKET_SIZE = 128
-MAX_BITS = 18
+BUCKET_SIZE = 32
+MAX_BITS = 20
 # Past this many keypoints in all, only each picture's best are indexed, but no fewer than these.
 MAX_POSTINGS, LEAST_INDEXED = 48_000_000, 48
-PROBES = 6
+DOUBTFUL = 4  # bits of a key, which probes may flip
+STEADINESS = 1.25  # a bit flips between two views with odds of exp(-STEADINESS * margin)
+PROBE_COST = 200  # of reaching a bucket, in codes that could be compared meanwhile
+EFFORT = 900  # codes that a bucket is worth if it is as likely as the keypoint's own
+MIRRORED_WORTH = 0.3  # few copies are mirrored, and no objects
 RADIUS = 16  # bits, of a code's 64
 NEIGHBOURS = 8  # kept for each keypoint, with all that tie with the last
-_MAX_TIES = 512
-
-# Which of a key's eight least certain bits each probe flips, the likeliest sets first.
-_sets = np.arange(256)[:, None] >> np.arange(8) & 1
-_FLIPS = np.argsort(_sets @ (np.arange(8) + 1.2) ** 1.2, kind="stable")
+_MAX_TIES, _MAX_NEAR = 512, 2_048  # for one keypoint: at one distance, and in all
+_AHEAD = 8  # probes
 
 
 class Postings(NamedTuple):
@@ -77,9 +78,8 @@ def merge(parts: Sequence[Postings], buckets: slice = slice(0, None)) -> Posting
 
 
 def nearest(postings: Postings, sought: Sought) -> Neighbours:
-    buckets = len(postings.starts) - 1
-    probes = _probes(sought.keys, sought.margins, buckets, _FLIPS[buckets > _FLIPS][:PROBES])
-    found = _scan(postings.starts, postings.codes, sought.codes, probes, RADIUS, NEIGHBOURS)
+    probes = _probes(postings.starts, sought.keys, np.exp(-STEADINESS * sought.margins), EFFORT)
+    found = _scan(postings.codes, sought.codes, probes)
     return Neighbours(found[:, 0], postings.owners[found[:, 1]], found[:, 2])
 
 
@@ -103,66 +103,81 @@ def _append(
 
 
 @kernel
-def _probes(keys: NDArray[np.uint32], margins: Floats, buckets: int, flips: Offsets) -> Offsets:
-    """(keypoints, probes): the buckets to look in."""
-    bits = popcount(np.uint64(buckets - 1))
-    probes = np.empty((len(keys), len(flips)), np.int64)
-    doubtful = np.zeros(max(bits, 8), np.int64)
+def _probes(starts: Offsets, keys: NDArray[np.uint32], odds: Floats, effort: int) -> Offsets:
+    """Rows of (the query's keypoint, where a bucket starts, where it ends).
+
+    A keypoint's own bucket is always searched. Another is if its chance of holding the partner
+    pays for its size, so the crowded buckets of commonplace keypoints are passed over.
+    """
+    mask = len(starts) - 2
+    bits = popcount(np.uint64(mask))
+    probes = np.empty((len(keys) << DOUBTFUL, 3), np.int64)
+    worths, count = np.empty(len(probes)), 0
+    ranked, patterns = np.empty(KEY_BITS, np.int32), odds.view(np.int32)
     for row in range(len(keys)):
-        for bit in range(bits):
-            rank = 0
-            for other in range(bits):
-                rank += margins[row, other] < margins[row, bit]
-            for other in range(bit):
-                rank += margins[row, other] == margins[row, bit]
-            doubtful[rank] = 1 << bit
-        for probe in range(len(flips)):
-            bucket = keys[row] & (buckets - 1)
-            for rank in range(8):
-                bucket ^= doubtful[rank] * (flips[probe] >> rank & 1)
-            probes[row, probe] = bucket
-    return probes
+        first, count, taken = count, count + 1, np.int32(1 << 30)
+        probes[first, 0], probes[first, 1] = row, keys[row] & mask
+        worths[first] = effort if 2 * row < len(keys) else MIRRORED_WORTH * effort
+        for bit in range(KEY_BITS):  # positive floats sort as their bits do
+            ranked[bit] = (patterns[row, bit] & -KEY_BITS | bit) * (bit < bits)
+        for _ in range(min(DOUBTFUL, bits)):
+            most = np.int32(0)
+            for bit in range(KEY_BITS):
+                most = max(most, np.int32(ranked[bit] * (ranked[bit] < taken)))
+            taken, doubtful = most, most & (KEY_BITS - 1)
+            for earlier in range(first, count):
+                probes[count, 0], probes[count, 1] = row, probes[earlier, 1] ^ 1 << doubtful
+                worths[count] = worths[earlier] * odds[row, doubtful]
+                count += worths[count] > PROBE_COST
+        worths[first] = 1e18  # no size is too much
+    kept = 0
+    for probe in range(count):  # without a branch, many reads of memory are under way at once
+        row, start, end = probes[probe, 0], starts[probes[probe, 1]], starts[probes[probe, 1] + 1]
+        probes[kept, 0], probes[kept, 1], probes[kept, 2] = row, start, end
+        kept += (start < end) & (PROBE_COST + end - start < worths[probe])
+    return probes[:kept]
 
 
 @kernel
-def _scan(
-    starts: Offsets, codes: Words, wanted: Words, probes: Offsets, radius: int, keep: int
-) -> Offsets:
+def _scan(codes: Words, wanted: Words, probes: Offsets) -> Offsets:
     """Rows of (the query's keypoint, the posting, their distance)."""
-    found = np.empty((2 * keep * len(wanted) + 4 * _MAX_TIES, 3), np.int64)
-    near = np.empty((4 * _MAX_TIES, 2), np.int64)
-    counts = np.empty(radius + 1, np.int64)
-    total = 0
-    for row in range(len(wanted)):
-        code, limit, within, seen = wanted[row], radius, 0, 0
-        counts[:] = 0
-        for probe in range(probes.shape[1]):
-            bucket, ahead = probes[row, probe], probes[min(row + 1, len(wanted) - 1), probe]
-            # Waiting for memory is most of the work, so the next keypoint's bucket is asked for.
-            for line in range(starts[ahead], starts[ahead + 1], 8):
-                prefetch(codes, line)
-            for first in range(starts[bucket], starts[bucket + 1], 64):
-                members, hits = codes[first : min(first + 64, starts[bucket + 1])], np.int64(0)
-                for member in range(len(members)):  # without a branch, it vectorises
-                    hits |= np.int64(popcount(members[member] ^ code) <= limit) << member
-                while hits:
-                    member = popcount(~hits & (hits - 1))
-                    hits &= hits - 1
-                    distance = popcount(members[member] ^ code)
-                    if distance <= limit and counts[distance] < _MAX_TIES and seen < len(near):
-                        near[seen, 0], near[seen, 1] = first + member, distance
-                        counts[distance] += 1
-                        seen, within = seen + 1, within + 1
-                        while within - counts[limit] >= keep:
-                            within, limit = within - counts[limit], limit - 1
-        if total + seen > len(found):
-            found = np.concatenate((found, found))
-        for each in range(seen):
-            if near[each, 1] <= limit:
-                found[total, 0], found[total, 1], found[total, 2] = (
-                    row,
-                    near[each, 0],
-                    near[each, 1],
-                )
-                total += 1
+    found = np.empty((NEIGHBOURS * len(wanted) + 4 * _MAX_NEAR, 3), np.int64)
+    counts = np.zeros(RADIUS + 1, np.int64)
+    total = settled = within = 0
+    limit = RADIUS
+    for probe in range(len(probes)):
+        row, code = probes[probe, 0], wanted[probes[probe, 0]]
+        ahead = min(probe + _AHEAD, len(probes) - 1)  # waiting for memory is most of the work
+        for line in range(probes[ahead, 1], probes[ahead, 2] + 7, 8):
+            prefetch(codes, line)
+        for first in range(probes[probe, 1], probes[probe, 2], 64):
+            members, hits = codes[first : min(first + 64, probes[probe, 2])], np.int64(0)
+            for member in range(len(members)):  # without a branch, it vectorises
+                hits |= np.int64(popcount(members[member] ^ code) <= limit) << member
+            while hits:
+                member = popcount(~hits & (hits - 1))
+                hits &= hits - 1
+                distance = popcount(members[member] ^ code)
+                if (
+                    distance <= limit
+                    and counts[distance] < _MAX_TIES
+                    and total - settled < _MAX_NEAR
+                ):
+                    found[total, 0], found[total, 1], found[total, 2] = (
+                        row,
+                        first + member,
+                        distance,
+                    )
+                    counts[distance] += 1
+                    total, within = total + 1, within + 1
+                    while within - counts[limit] >= NEIGHBOURS:
+                        within, limit = within - counts[limit], limit - 1
+        if probe + 1 == len(probes) or probes[probe + 1, 0] != row:
+            for each in range(settled, total):
+                found[settled, 1], found[settled, 2] = found[each, 1], found[each, 2]
+                settled += found[each, 2] <= limit
+            total, within, limit = settled, 0, RADIUS
+            counts[:] = 0
+            if total + _MAX_NEAR > len(found):
+                found = np.concatenate((found, found))
     return found[:total]
