@@ -28,7 +28,6 @@ from features.image.decode import Box, Picture, PictureError
 from features.local.canvas import Pixels
 from features.local.geometry import Doubles, Pose, find_pose
 from features.local.keypoints import Sought, seek, unpack_keypoints
-from features.local.pairs import LEAST_SUPPORT
 from features.local.verification import SAME, Match, verify, verify_whole
 from features.phash import fingerprint
 
@@ -37,8 +36,8 @@ log = logging.getLogger(__name__)
 SHORTLIST = 12  # pictures that are posed at a time
 NEAREST = 4  # look-alikes that are checked for being copies at a time
 MAX_CANDIDATES = 20_000
-FAIR_SUPPORT = 4  # with less, only the best pose is worth verifying
-GOOD_SUPPORT = 6  # with less, a pose is worth verifying only while nothing has matched
+FAIR_SUPPORT = 4  # that the best pose needs to be worth verifying
+GOOD_SUPPORT = 6  # and that any other needs
 MAX_FAILURES = 5  # in one shortlist
 # A look-alike is laid over the query whole if it scores this much and its pHash is this near.
 COPY_SCORE = 0.7
@@ -75,7 +74,7 @@ class Matcher:
         self.view = self.collection.keypoints.view(self.connection, self.state)
 
     def subject(self, picture: Picture, digest: str | None, crop: Box | None) -> Subject:
-        return Subject(Pixels(picture.pixels), fingerprint(picture), digest, crop)
+        return Subject(Pixels.of_rgb(picture.pixels), fingerprint(picture), digest, crop)
 
     def stored(self, image_id: int) -> Subject:
         for shown in pictures_of(self.connection, [image_id]):
@@ -164,7 +163,7 @@ class Matcher:
         return [
             Candidate(shown, pose)
             for place, (pose, shown) in enumerate(poses)
-            if pose.support >= (FAIR_SUPPORT if place else LEAST_SUPPORT)
+            if pose.support >= (GOOD_SUPPORT if place else FAIR_SUPPORT)
         ]
 
     def _copies(self, subject: Subject, nearest: list[Hit]) -> list[Candidate]:
@@ -186,10 +185,7 @@ class Matcher:
         found: list[tuple[Match, list[Shown]]] = []
         failures = 0
         for shown, pose in posed + copies:
-            hopeless = pose and (
-                failures >= MAX_FAILURES or (found and pose.support < GOOD_SUPPORT)
-            )
-            if hopeless or shown[0].picture_id in done:
+            if (pose and failures >= MAX_FAILURES) or shown[0].picture_id in done:
                 continue
             image = self._thumbnail(shown[0])
             if match := image and (

@@ -3,12 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from features.jit import Bytes, Floats, kernel
-from features.local.blocks import CORRELATION, FIRST_ENERGY, SECOND_ENERGY
-
-Mask = NDArray[np.bool_]
+from features.local.blocks import CORRELATION, FIRST_ENERGY, SECOND_ENERGY, Mask
 
 _NOISE = 4.0  # the energy at which a block counts half
 _MAX_CAST = (0.0, 0.06, 0.1)  # that lighting can explain, from green to red and from blue to yellow

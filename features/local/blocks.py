@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from features.jit import Bytes, Floats, kernel
 from features.local.detector import vertex
 
+Mask = NDArray[np.bool_]
+
 BLOCK = 8
 # The planes of a comparison, each with a value for every block.
 CORRELATION, SHIFT_X, SHIFT_Y, FIRST_ENERGY, SECOND_ENERGY = range(5)
@@ -84,7 +86,7 @@ def _compare(first: Floats, padded: Floats, reach: int) -> Floats:
 
 
 @kernel
-def fit_shifts(first: Floats, compared: Floats, usable: NDArray[np.bool_]) -> NDArray[np.float64]:
+def fit_shifts(first: Floats, compared: Floats, usable: Mask) -> NDArray[np.float64]:
     """The small homography that best explains the blocks' shifts, by reweighted least squares.
 
     It acts on coordinates that run from -1 to 1 across `first`. A block on an edge speaks only for
@@ -92,43 +94,50 @@ def fit_shifts(first: Floats, compared: Floats, usable: NDArray[np.bool_]) -> ND
     """
     rows, columns = usable.shape
     # One equation for each direction of each block: eight coefficients, the shift, and a weight.
-    equations, count = np.zeros((2 * usable.size, 10)), 0
+    equations, count = np.zeros((10, 2 * usable.size), np.float32), 0
+    tensors = np.empty((3, columns * BLOCK), np.float32)
     for row in range(rows):
+        tensors[:] = 0
+        for y in range(row * BLOCK, (row + 1) * BLOCK - 1):
+            for x in range(columns * BLOCK - 1):
+                falling = first[y + 1, x + 1] - first[y, x]
+                rising = first[y, x + 1] - first[y + 1, x]
+                gx, gy = falling + rising, falling - rising
+                tensors[0, x] += gx * gx
+                tensors[1, x] += gy * gy
+                tensors[2, x] += gx * gy
         for column in range(columns):
             trust = compared[CORRELATION, row, column] - 0.45
             if trust <= 0 or not usable[row, column]:
                 continue
             xx = yy = xy = 1e-6
-            for y in range(row * BLOCK, (row + 1) * BLOCK - 1):
-                for x in range(column * BLOCK, (column + 1) * BLOCK - 1):
-                    falling = first[y + 1, x + 1] - first[y, x]
-                    rising = first[y, x + 1] - first[y + 1, x]
-                    gx, gy = falling + rising, falling - rising
-                    xx, yy, xy = xx + gx * gx, yy + gy * gy, xy + gx * gy
-            angle = 0.5 * np.arctan2(2 * xy, xx - yy)
-            coherence = np.sqrt((xx - yy) ** 2 + 4 * xy * xy) / (xx + yy)
-            u, v = (2 * column + 1) / columns - 1, (2 * row + 1) / rows - 1
-            c, s, weight = np.cos(angle), np.sin(angle), trust * trust
+            for x in range(column * BLOCK, (column + 1) * BLOCK - 1):
+                xx, yy, xy = xx + tensors[0, x], yy + tensors[1, x], xy + tensors[2, x]
+            spread = np.sqrt((xx - yy) ** 2 + 4 * xy * xy) + 1e-9
+            coherence, doubled = spread / (xx + yy), (xx - yy) / spread  # cos of twice the angle
+            c, s = np.sqrt(abs(1 + doubled) / 2), np.copysign(np.sqrt(abs(1 - doubled) / 2), xy)
+            u, v, weight = (2 * column + 1) / columns - 1, (2 * row + 1) / rows - 1, trust * trust
             for _ in range(2):
-                a, b, e = c * columns * BLOCK / 2, s * rows * BLOCK / 2, equations[count]
+                a, b, e = c * columns * BLOCK / 2, s * rows * BLOCK / 2, equations[:, count]
                 e[0], e[1], e[2], e[3], e[4], e[5] = a * u, a * v, a, b * u, b * v, b
                 e[6], e[7] = -(a * u + b * v) * u, -(a * u + b * v) * v
                 e[8] = c * compared[SHIFT_X, row, column] + s * compared[SHIFT_Y, row, column]
                 e[9] = weight
                 c, s, weight, count = -s, c, weight * (1 - coherence) ** 2, count + 1
-    change = np.zeros(9)
+    change, system, weights = np.zeros(9), np.empty((8, 9)), np.empty(count, np.float32)
     for tolerance in (3.0, 1.5, 1.0, 0.7):
-        system = np.zeros((8, 9))
+        for k in range(count):
+            error = -equations[8, k]
+            for i in range(8):
+                error += equations[i, k] * np.float32(change[i])
+            weights[k] = equations[9, k] / (1 + (error / tolerance) ** 2) ** 2
         for i in range(8):
-            system[i, i] = usable.size * (0.05 if i < 6 else 0.2)
-        for e in equations[:count]:
-            error = -e[8]
-            for i in range(8):
-                error += e[i] * change[i]
-            weight = e[9] / (1 + (error / tolerance) ** 2) ** 2
-            for i in range(8):
-                for j in range(9):
-                    system[i, j] += weight * e[i] * e[j]
+            for j in range(9):
+                total = np.float32(0)
+                for k in range(count):
+                    total += weights[k] * equations[i, k] * equations[j, k]
+                system[i, j] = total
+            system[i, i] += usable.size * (0.05 if i < 6 else 0.2)
         _solve(system, change)
     for i in (0, 4, 8):
         change[i] += 1

@@ -11,12 +11,13 @@ LEAST_SUPPORT = 2.5
 
 def match_pictures(first: Bytes, second: Bytes) -> Match | None:
     """Of two RGB pictures. The first is the match's query, and the second its image."""
-    return match_pixels(Pixels(first), Pixels(second))
+    return match_pixels(Pixels.of_rgb(first), Pixels.of_rgb(second))
 
 
 def match_pixels(query: Pixels, image: Pixels) -> Match | None:
     sought, stored = seek(query.grey), unpack_keypoints(extract_keypoints(image.grey))
     poses = [find_pose(sought, stored, mirrored) for mirrored in (False, True)]
-    pose = max(poses, key=lambda each: each.support)
-    match = verify(query, image, pose) if pose.support >= LEAST_SUPPORT else None
-    return match or verify_whole(query, image)
+    for pose in sorted(poses, key=lambda each: -each.support):
+        if pose.support >= LEAST_SUPPORT and (match := verify(query, image, pose)):
+            return match
+    return verify_whole(query, image)

@@ -13,7 +13,7 @@ import numpy as np
 from features.image.resize import resize
 from features.local.agreement import Agreement, agree, compare_colours
 from features.local.blocks import compare_blocks, detail, fit_shifts
-from features.local.canvas import WHOLE, Canvas, Pixels, area, mapped, overlap
+from features.local.canvas import IN_PLACE, WHOLE, Canvas, Pixels, area, mapped, overlap, reduced
 from features.local.geometry import Doubles, Pose
 from features.local.printed import differ_in_print
 
@@ -21,6 +21,7 @@ SIDE = 112  # of a square with the canvas's area
 # For each round of alignment: the canvas's reduction, how far a block may shift, and how much has
 # to agree for the work to go on.
 ROUNDS = ((2, 3, 0.25), (1, 2, 0.18), (1, 1, 0.2))
+EXACT_SUPPORT = 30  # keypoints, whose pose needs no coarse round
 TINT_WEIGHT = 4
 MAX_TINT = 0.15  # between two photos of one object; a copy in black and white has more
 
@@ -71,7 +72,7 @@ class Evidence(NamedTuple):
         return self.support >= 5 and agreement.loose >= (0.22 if self.support >= 9 else 0.27)
 
 
-SAME = Match(np.eye(3), WHOLE, WHOLE, False, 0, 1.0)
+SAME = Match(IN_PLACE, WHOLE, WHOLE, False, 0, 1.0)
 
 
 def verify(query: Pixels, image: Pixels, pose: Pose) -> Match | None:
@@ -81,38 +82,37 @@ def verify(query: Pixels, image: Pixels, pose: Pose) -> Match | None:
 
 def verify_whole(query: Pixels, image: Pixels) -> Match | None:
     """Lays frame over frame, for pictures that have too few keypoints or too regular ones."""
-    small = [resize(each.rgb, 32, 32) for each in (query, image)]
+    small = [resize(each.colours, 16, 16) for each in (query, image)]
     gap = cv2.norm(*small, cv2.NORM_INF)  # type: ignore[call-overload]
     if gap <= 8 and all(np.abs(detail(resize(p.grey, 96, 96))).max() < 6 for p in (query, image)):
         return SAME._replace(similarity=0.99 - gap / 100)  # there is no detail to compare
-    return _verify(query, image, np.eye(3), support=0)
+    return _verify(query, image, IN_PLACE, support=0)
 
 
 def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) -> Match | None:
     region = overlap(transform, image.subject, query.subject)
     if (canvas := Canvas.over(query, image, transform, region, SIDE)) is None:
         return None
-    stored, source = canvas.cut(image.grey), canvas.reduced(query.grey)
-    posed = transform
-    unframe = np.linalg.inv(canvas.frame)
-    details = {1: detail(stored), 2: detail(stored, halve=True)}
-    for shrink, reach, least in ROUNDS:
+    stored, source = canvas.cut(image.grey), reduced(query.grey, canvas.query_pixels)
+    posed, fine = transform, detail(stored)
+    for shrink, reach, least in ROUNDS[support >= EXACT_SUPPORT :]:
+        own = fine if shrink == 1 else detail(stored, halve=True)
         seen = detail(canvas.warp(source, transform), halve=shrink == 2)
-        compared = compare_blocks(details[shrink], seen, reach)
+        compared = compare_blocks(own, seen, reach)
         usable = canvas.blocks_within(region, shrink)
         if (agreement := agree(compared, usable)).loose < least:
             return None
-        transform = (
-            transform @ canvas.frame @ fit_shifts(details[shrink], compared, usable) @ unframe
-        )
+        transform = canvas.refined(transform, fit_shifts(own, compared, usable))
         if not len(region := overlap(transform, image.subject, query.subject)):
             return None
         if shrink == 1 and agreement.close > 0.9:
             break
     in_query = area(mapped(transform, region)) / area(query.subject)
     least, cover = sorted(min(each, 1) for each in (area(region) / area(image.subject), in_query))
-    colours = canvas.cut(image.rgb, 4), canvas.warp(canvas.reduced(query.rgb, 4), transform, 4)
+    colours = canvas.colours(query, image, transform)
     evidence = Evidence(support, agreement, least, cover, *compare_colours(*colours, usable))
+    if evidence.shows_copy() and differ_in_print(query, image, transform):
+        return None
     linear = _linear_part(query, image, transform, region)
     if evidence.shows_object() and all(
         _is_photographed(query, image, each)
@@ -122,10 +122,6 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
         inner = usable & canvas.blocks_within(0.85 * region + 0.15 * region.mean(axis=0))
         correlation, tint = agree(compared, inner).mean, compare_colours(*colours, inner)[1]
     elif evidence.shows_copy():
-        # A caption across an object on white would pass for other writing.
-        is_captioned = agreement.close < 0.75 and image.is_solid
-        if differ_in_print(query, image, transform, is_captioned):
-            return None
         correlation, tint = agreement.mean, evidence.tint
     else:
         return None
@@ -147,8 +143,9 @@ def _is_photographed(query: Pixels, image: Pixels, linear: Doubles) -> bool:
 
 def _linear_part(query: Pixels, image: Pixels, transform: Doubles, region: Doubles) -> Doubles:
     """Where a step right and a step down in the image's pixels lead in the query's."""
-    steps = np.array([(0, 0), (1 / image.width, 0), (0, 1 / image.height)])
-    ends = mapped(transform, region.mean(axis=0) + steps) * (query.width, query.height)
+    x, y = cv2.mean(region[None])[:2]
+    steps = np.array([(x, y), (x + 1 / image.width, y), (x, y + 1 / image.height)])
+    ends = mapped(transform, steps) * (query.width, query.height)
     return np.asarray(ends[1:] - ends[0])
 
 

@@ -6,13 +6,13 @@ from benchmarks.matching_edits import COMMON, FURTHER, SHARED, Scene, jpeg
 from features.image.decode import decode
 from features.image.thumbnail import thumbnail
 from features.local.canvas import Pixels
-from features.local.pairs import match_pictures
+from features.local.pairs import match_pictures, match_pixels
 from tests.features.local.pictures import on_a_shelf, scene, studio_shot
 
 
 def match(query, image):
     stored = Pixels.of_thumbnail(thumbnail(decode(jpeg(image, 90))))
-    return match_pictures(decode(jpeg(query)).pixels, stored.rgb)
+    return match_pixels(Pixels.of_rgb(decode(jpeg(query)).pixels), stored)
 
 
 def setting(seed=0):
@@ -73,6 +73,39 @@ def test_forms_that_differ_in_a_few_words_do_not_match():
     assert match(form(1), form(0)) is None
 
 
+def test_a_photographed_letter_matches_no_other_on_its_letterhead():
+    letters = [SHARED["a letterhead"](None, setting(seed)) for seed in range(8)]
+    photos = [COMMON["a print on a table"](each, setting(1)) for each in letters]
+    found = np.array([[bool(match(photo, each)) for each in letters] for photo in photos])
+    assert found.sum() == found.trace() >= 5
+
+
+def receipt(name="Mara Lindqvist", amount="845.13"):
+    pen = ImageDraw.Draw(page := Image.new("RGB", (856, 540), "#fafafa"))
+    pen.rectangle((0, 0, 856, 80), "navy")
+    pen.text((30, 20), "PAYMENT SENT", "white", ImageFont.load_default(40))
+    rows = {"To": name, "Amount": amount, "Date": "14 March", "Reference": "Harbour dues"}
+    for top, row in zip(range(130, 500, 90), rows.items(), strict=False):
+        for left, text in zip((60, 440), row, strict=True):
+            pen.text((left, top), text, "black", ImageFont.load_default(30))
+        pen.line((40, top + 55, 816, top + 55), "grey")
+    return page
+
+
+@pytest.mark.parametrize("field", [{"name": "Owen Whitlock"}, {"amount": "192.67"}])
+def test_forms_that_differ_in_one_field_do_not_match(field):
+    assert match(receipt(**field), receipt()) is None
+    assert match(receipt(**field).resize((600, 378)), receipt()) is None
+
+
+@pytest.mark.parametrize("kind", ["faded sepia", "inside a screenshot", "a print on a table"])
+def test_a_stamped_copy_of_a_form_matches(kind):
+    pen = ImageDraw.Draw(stamped := receipt())
+    pen.text((620, 390), "PAID", "red", ImageFont.load_default(60))
+    assert match(stamped, receipt()) and match(receipt(), stamped)
+    assert match(COMMON[kind](stamped, setting()), receipt())
+
+
 @pytest.mark.parametrize(("fill", "ink"), [("white", "black"), ("navy", "white")])
 def test_logos_that_differ_in_a_letter_do_not_match(fill, ink):
     def logo(text):
@@ -82,7 +115,10 @@ def test_logos_that_differ_in_a_letter_do_not_match(fill, ink):
         return picture
 
     assert match(logo("ABE").reduce(2).rotate(10, fillcolor="white"), logo("ABE"))
-    assert not any(match(logo(text), logo("ABE")) for text in ("ACE", "AXE", "ABS"))
+    assert match(COMMON["a print on a table"](logo("ABE"), setting()), logo("ABE"))
+    for pair in ("ACE ABE", "AXE ABE", "ABS ABE", "ABF ABE", "ABC ABG", "ABO ABQ", "APE ARE"):
+        first, second = map(logo, pair.split())
+        assert match(first, second) is None and match(second, first) is None, pair
 
 
 def test_colour_decides_between_flavours():
