@@ -167,7 +167,7 @@ class Canvas(NamedTuple):
 
     def refined(self, transform: Doubles, change: Doubles) -> Doubles:
         """After a change that acts on the canvas's coordinates."""
-        return transform.dot(self.frame).dot(change).dot(cv2.invert(self.frame)[1])
+        return np.asarray(transform.dot(self.frame).dot(change).dot(cv2.invert(self.frame)[1]))
 
     def blocks_within(self, region: Doubles, shrink: int = 1) -> Mask:
         """Which blocks have their middles in a convex region of the stored picture."""

@@ -61,7 +61,7 @@ def differ_in_print(query: Pixels, image: Pixels, transform: Doubles) -> bool:
     if np.count_nonzero(inked) < 50:
         return False
     overlay = Overlay(greys, contrasts, edges, difference / (contrast + 20), inked)
-    noise = np.sort(np.abs(overlay.change[inked]))[int(0.6 * np.count_nonzero(inked))]
+    noise = float(np.sort(np.abs(overlay.change[inked]))[int(0.6 * np.count_nonzero(inked))])
     if noise > _MAX_NOISE:  # nothing cancels, which only a blur or a caption can excuse
         return _ratio((edges[:, inked] ** 2).sum(axis=1)) < 1 + 3 * noise
     least = max(_LEAST_CHANGE, _NOISE_FACTOR * noise) * (contrast + 20) + 0.1 * edges.min(axis=0)
@@ -79,7 +79,7 @@ def _commonest(image: Pixels, region: Doubles, greys: int) -> float:
 
 def _subtracted(stored: Bytes, seen: Bytes, inside: Mask) -> tuple[Floats, Floats]:
     """Both, smoothed and in one contrast, and their difference but for lighting and sharpness."""
-    greys = np.array([cv2.GaussianBlur(p.astype(np.float32), (7, 7), 1) for p in (stored, seen)])
+    greys = np.array([cv2.GaussianBlur(p.astype("f4"), (7, 7), 1) for p in (stored, seen)], "f4")
     small = [cv2.resize(each, None, None, 1 / 8, 1 / 8, cv2.INTER_AREA) for each in greys]
     one, other = (
         (cv2.GaussianBlur(p, (3, 3), 0) - cv2.blur(p, (7, 7)))[inside[4::8, 4::8]] for p in small
