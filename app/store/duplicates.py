@@ -37,6 +37,8 @@ duplicates = Table(
     Column("differences", Text, nullable=False),  # from the first; none for the very same file
     sqlite_with_rowid=False,
 )
+# The images that were last deleted as copies, in resolving a group.
+resolved = Table("resolved", schema, Column("image_id", Id, primary_key=True, autoincrement=False))
 
 
 class ImageFile(NamedTuple):
@@ -76,9 +78,17 @@ def read_image_files(connection: Connection, ids: Sequence[int]) -> dict[int, Im
     }
 
 
-def deleted_image_files(connection: Connection) -> list[ImageFile]:
-    """The deleted images whose file was there at the last scan."""
-    return [*map(ImageFile._make, connection.execute(_FILES.where(deleted_with_file)))]
+def note_deleted(connection: Connection, ids: Sequence[int], as_copies: bool) -> None:
+    for chunk in chunks(ids):
+        connection.execute(delete(resolved).where(AmongIds(resolved.c.image_id)), {"ids": chunk})
+        if as_copies:
+            connection.execute(insert(resolved), [{"image_id": each} for each in chunk])
+
+
+def resolved_image_files(connection: Connection) -> list[ImageFile]:
+    """Those whose file was there at the last scan."""
+    query = _FILES.where(deleted_with_file, images.c.id.in_(select(resolved)))
+    return [*map(ImageFile._make, connection.execute(query))]
 
 
 def image_files_of_pictures(connection: Connection, ids: Sequence[int]) -> list[ImageFile]:

@@ -66,6 +66,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("revision", "picture_id", name="searched_pk"),
     )
     op.create_table(
+        "resolved",
+        sa.Column("image_id", Id, nullable=False, autoincrement=False),
+        sa.PrimaryKeyConstraint("image_id", name="resolved_pk"),
+    )
+    op.create_table(
         "dismissals",
         sa.Column("id", Id, nullable=False),
         sa.Column("created_revision", Id, nullable=False),

@@ -49,7 +49,8 @@ def resolve_group(collection: Collection, keep: int, delete: Sequence[int]) -> R
             )
         rows = {row.id: row for row in require_images(connection, now)}
         merge_decisions(connection, state, keep, others)
-        freed = delete_within(connection, state, copies := [rows[each] for each in others])
+        copies = [rows[each] for each in others]
+        freed = delete_within(connection, state, copies, as_copies=True)
         _inherit(connection, state, rows[keep], copies)
     erase_blobs(collection.database, collection.blobs, freed)
     return Resolution(len(others), get_image(collection, keep))

@@ -1,4 +1,4 @@
-"""The files of deleted copies, which their owner can now remove from the disk."""
+"""The files of resolved copies, which their owner can now remove from the disk."""
 
 from collections import defaultdict
 from functools import cache
@@ -8,7 +8,7 @@ from app.images.duplicates.grouping import Dismissals
 from app.images.duplicates.places import distinct_files, is_intact
 from app.images.duplicates.sidecars import orphans_sidecar
 from app.store.dismissals import read_dismissed
-from app.store.duplicates import ImageFile, deleted_image_files, image_files_of_pictures
+from app.store.duplicates import ImageFile, image_files_of_pictures, resolved_image_files
 from app.store.verdicts import read_verdicts
 
 
@@ -18,7 +18,7 @@ def leftover_copies(collection: Collection) -> tuple[list[ImageFile], int]:
     Also gives the number of files that are away or have changed since the scan.
     """
     with collection.database.read() as connection:
-        deleted = set(deleted_image_files(connection))
+        deleted = set(resolved_image_files(connection))
         masters = {each.picture_id: {each.picture_id} for each in deleted}
         for (first, second), verdict in read_verdicts(connection).items():
             for copy, master, sign in ((second, first, 1), (first, second, -1)):

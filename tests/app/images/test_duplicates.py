@@ -172,6 +172,15 @@ def test_the_command_resolves_groups_and_prints_only_the_copies(api, cli, scan, 
     assert "since the last scan: 1." in cli("duplicates", "--print0")
 
 
+def test_an_image_that_was_only_deleted_is_no_resolved_copy(api, cli, scan, tmp_path):
+    ids = scan({"a.jpg": MASTER, "a copy.jpg": MASTER})
+    cli("duplicates", "--resolve")
+    cli("left-out", "--restore", tmp_path / "p/a copy.jpg")
+    assert set(api.images()) == set(ids)
+    api.ok("DELETE", f"/images/{api.images()['a copy.jpg']['id']}")
+    assert leftovers(cli) == []
+
+
 @one_backend
 @pytest.mark.parametrize(
     "event", ["gone", "deleted", "linked", "rotten", "sidecar", "overwritten", "toned"]
