@@ -1,17 +1,20 @@
 """A person's changes to images: labels, metadata and deletion."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
+from zlib import crc32
 
 from app.collection import Collection
 from app.errors import Invalid, TooLarge
 from app.images.queries import no_image
 from app.store.database import Connection, State
+from app.store.duplicates import note_deleted
 from app.store.images import ERASED, AnyRow, present_rows, update_images
 from app.store.label_history import forget_history, note_removed, read_names
 from app.store.labels import UNDECIDED, Decisions, read_decisions, renew_no_class, write_decisions
-from app.store.metadata import Metadata, check_metadata, index_metadata, merged
+from app.store.metadata import Metadata, check_metadata, index_metadata, merged, reverse_patch
 from app.store.pictures import drop_pictures, erase_blobs
 from app.store.tables import Presence
 from app.store.text import UNSTORABLE, clean_labels
@@ -28,13 +31,14 @@ VALUES_AT_ONCE = 20_000
 
 @dataclass
 class Previous:
-    """What a patch replaced. Sending it back undoes the change of labels."""
+    """What a patch replaced. Sending it back undoes the patch."""
 
     labels: list[str]
     not_labels: list[str]
     no_class: bool
     confirmed: bool
     skipped: bool
+    metadata: Metadata  # as a patch, so with only the fields that were changed
 
 
 @dataclass
@@ -44,7 +48,7 @@ class ItemStatus:
     status: Literal["updated", "unchanged", "deleted", "not_found", "conflict", "failed"]
     error: str | None = None
     previous: Previous | None = None
-    version: str | None = None  # of what is now said of its labels
+    version: str | None = None  # of its labels and its metadata
 
 
 def patch_image(collection: Collection, image_id: int, patch: Patch) -> None:
@@ -80,7 +84,9 @@ def delete_images(
     ]
 
 
-def delete_within(connection: Connection, state: State, rows: Sequence[AnyRow]) -> list[str]:
+def delete_within(
+    connection: Connection, state: State, rows: Sequence[AnyRow], as_copies: bool = False
+) -> list[str]:
     """A scanned file stays on its disk, and out of later scans. Gives the digests to erase."""
     gone = {"presence": Presence.DELETED, "key": None, "metadata": None}
     # A scanned file's row keeps its picture, by which the file is known if it moves.
@@ -89,6 +95,7 @@ def delete_within(connection: Connection, state: State, rows: Sequence[AnyRow]) 
     before = read_decisions(connection, [row.id for row in rows])
     write_decisions(connection, state, dict.fromkeys(before, UNDECIDED), before)
     forget_history(connection, [row.id for row in rows])
+    note_deleted(connection, [row.id for row in rows if not row.uploaded], as_copies)
     index_metadata(connection, {row.id: None for row in rows if row.metadata})
     return drop_pictures(connection, state, [row.picture_id for row in rows])
 
@@ -145,8 +152,8 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
             outcomes.append(not_found(reference))
             continue
         old = decisions.get(row.id, UNDECIDED), metadata[row.id]
-        if (version := patch.get("if_version")) is not None and version != old[0].version:
-            error = f"The labels of image {row.id} have been changed since."
+        if stale := _stale_part(patch, *old):
+            error = f"The {stale} of image {row.id} changed since that version."
             outcomes.append(ItemStatus(row.id, row.key, "conflict", error))
             continue
         try:
@@ -160,10 +167,11 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
         lost = set(before.get(row.id, UNDECIDED).labels) - set(new[0].labels)
         if lost and not patch.get("undo"):
             removed[row.id] = lost
-        previous = Previous(list(old[0].labels), list(old[0].not_labels), *old[0][2:])
+        back = reverse_patch(old[1] or {}, new[1] or {})
+        previous = Previous(list(old[0].labels), list(old[0].not_labels), *old[0][2:], back)
         # As text, since Python takes True for 1.
         status: Any = "unchanged" if repr(new) == repr(old) else "updated"
-        outcomes.append(ItemStatus(row.id, row.key, status, None, previous, new[0].version))
+        outcomes.append(ItemStatus(row.id, row.key, status, None, previous, _version(*new)))
     write_decisions(connection, state, decisions, before)
     note_removed(connection, removed)
     done = list(zip(outcomes, patches, strict=True))
@@ -174,6 +182,21 @@ def _patch(connection: Connection, state: State, patches: list[Patch]) -> list[I
     update_images(connection, state, {i: {"metadata": new} for i, new in changed.items()})
     index_metadata(connection, changed, stored)
     return outcomes
+
+
+def _version(decisions: Decisions, metadata: Metadata | None) -> str:
+    return f"{decisions.version}-{crc32(json.dumps(metadata, sort_keys=True).encode()):08x}"
+
+
+def _stale_part(patch: Patch, decisions: Decisions, metadata: Metadata | None) -> str | None:
+    """Only what the patch changes counts, so that a new price does not block a label's undo."""
+    if (given := patch.get("if_version")) is None:
+        return None
+    same_labels = given.partition("-")[0] == decisions.version
+    if not same_labels and patch.keys() & {"label", *LISTS, *FLAGS}:
+        return "labels"
+    same_metadata = given.partition("-")[2] == _version(decisions, metadata).partition("-")[2]
+    return None if same_metadata or patch.get("metadata", {}) == {} else "metadata"
 
 
 def _follows_renames(patch: Patch) -> bool:
@@ -191,6 +214,8 @@ def _renamed(patch: Patch, today: Callable[[str], str]) -> Patch:
 def _patched_metadata(old: Metadata | None, patch: Patch) -> Metadata | None:
     if (given := patch.get("metadata")) is None:
         return None if "metadata" in patch else old
+    if not given:
+        return old
     new = check_metadata(merged(old, check_metadata(given)))
     return old if repr(new) == repr(old) else new
 

@@ -57,6 +57,14 @@ def merged(old: object, patch: Any) -> Any:
     return fields
 
 
+def reverse_patch(old: Any, new: Any) -> Any:
+    """The merge patch that turns `new` into `old`."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return old
+    changed = (name for name in old | new if repr(old.get(name)) != repr(new.get(name)))
+    return {name: reverse_patch(old.get(name), new.get(name)) for name in changed}
+
+
 def as_number(text: str) -> float | None:
     return float(text) if NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
 

@@ -50,7 +50,7 @@ class ItemPatch(Patch):
     id: Id | None = None
     key: str | None = None
     if_version: str | None = None
-    """The `version` from an earlier answer. An image whose labels have changed since is left."""
+    """The `version` from an earlier answer. If what this changes has changed since, it is left."""
     follow_renames: bool = False
     """In the lists, a class's former name means that class, and makes no new one."""
     undo: bool = False

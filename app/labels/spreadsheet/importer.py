@@ -52,6 +52,7 @@ class Undo:
     no_class: bool
     confirmed: bool
     skipped: bool
+    metadata: Metadata
     if_version: str | None
     undo: bool = True
 

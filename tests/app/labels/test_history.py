@@ -1,5 +1,7 @@
 """Folders, keywords, uploads and Undo do not bring back what a person has changed."""
 
+import json
+
 import pytest
 
 from app.ingest.scan.run import scan
@@ -25,6 +27,24 @@ def undo(api, answers):
 
 def rename(api, old, new):
     api.ok("POST", "/labels/rename", json={"old": old, "new": new})
+
+
+def test_metadata_is_undone_and_never_overwritten_from_an_old_version(api):
+    start = {"price": 5, "size": {"width": 1, "depth": 2}}
+    image = {"id": api.upload(tagged(1), metadata=json.dumps(start))["id"]}
+    [labelled] = patch(api, image | {"label": "cup"})
+    [first] = patch(api, image | {"metadata": {"price": 99, "sale": True, "size": {"width": None}}})
+    [second] = patch(api, image | {"metadata": {"price": 77}, "if_version": first["version"]})
+    [stale] = patch(api, image | {"metadata": {"price": 11}, "if_version": first["version"]})
+    assert (second["status"], stale["status"]) == ("updated", "conflict")
+    assert undo(api, [labelled]) == ["updated"]  # a new price does not stand in its way
+    back = [
+        image | {"metadata": e["previous"]["metadata"], "if_version": e["version"]}
+        for e in (second, first)
+    ]
+    assert [each["status"] for each in patch(api, *back)] == ["updated"] * 2
+    assert undo(api, patch(api, image | {"metadata": None})) == ["updated"]
+    assert api.ok("GET", f"/images/{image['id']}")["metadata"] == start
 
 
 @pytest.fixture(params=["scan", "upload", "keywords"])
