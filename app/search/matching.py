@@ -109,7 +109,8 @@ class Matcher:
     def _thumbnail(self, shown: Shown) -> Pixels | None:
         """The stored one, or else one that is drawn again."""
         if shown.picture_id not in self._thumbnails:
-            self._thumbnails[shown.picture_id] = self._read(shown)
+            pixels, size = self._read(shown), (shown.width, shown.height)
+            self._thumbnails[shown.picture_id] = pixels and pixels.as_thumbnail_of(*size)
         return self._thumbnails[shown.picture_id]
 
     def _read(self, shown: Shown) -> Pixels | None:
@@ -201,7 +202,7 @@ class Matcher:
 
 def _merit(found: tuple[Match, list[Shown]]) -> float:
     match, shown = found
-    return match.similarity + SIZE_WEIGHT * math.log2(shown[0].pixels)
+    return match.similarity + SIZE_WEIGHT * math.log2(shown[0].width * shown[0].height)
 
 
 def _overlap(match: Match, crop: Box | None) -> Overlap:

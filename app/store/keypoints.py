@@ -11,7 +11,6 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     bindparam,
-    cast,
     delete,
     func,
     insert,
@@ -49,7 +48,8 @@ class Shown(NamedTuple):
     picture_id: int
     digest: str
     fingerprint: int
-    pixels: int
+    width: int
+    height: int
 
 
 def insert_keypoints(connection: Connection, state: State, found: Mapping[int, bytes]) -> None:
@@ -119,8 +119,7 @@ _STOP_AWAITING = delete(awaiting_keypoints).where(AmongIds(awaiting_keypoints.c.
 _BY_PICTURE = select(*keypoints.c["picture_id", "data"]).where(AmongIds(keypoints.c.picture_id))
 _BY_DIGEST = select(*pictures.c["digest", "id"]).where(pictures.c.digest.in_(bindparam("digests")))
 _SHOWN = (
-    select(images.c.id, *pictures.c["id", "digest", "fingerprint"])
-    .add_columns(cast(pictures.c.width, BigInteger) * pictures.c.height)
+    select(images.c.id, *pictures.c["id", "digest", "fingerprint", "width", "height"])
     .join_from(images, pictures)
     .where(present.is_(True))
 )

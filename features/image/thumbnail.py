@@ -13,17 +13,18 @@ _MAX_JPEG_SIDE = 65_000
 
 
 def thumbnail(picture: Picture, longest: int = 320) -> bytes:
-    """The picture as a JPEG with no side above `longest`. It is never enlarged.
+    """The picture as a JPEG with no side above `longest`. It is never enlarged."""
+    height, width = picture.pixels.shape[:2]
+    left, width, height = shown_part(width, height, longest)
+    return _jpeg(picture.pixels[:height, left : left + width], longest)
 
-    Of a very tall picture it shows the top, and of a very wide one the middle.
-    """
-    pixels = picture.pixels
-    height, width = pixels.shape[:2]
-    if max(width, height) > max(MAX_ASPECT * min(width, height), longest):
-        length = max(2 * min(width, height), longest)
-        left = max(width - length, 0) // 2
-        pixels = pixels[:length, left : left + length]
-    return _jpeg(pixels, longest)
+
+def shown_part(width: int, height: int, longest: int = 320) -> tuple[int, int, int]:
+    """Its left edge, width and height: the top of a very tall picture, or a wide one's middle."""
+    if max(width, height) <= max(MAX_ASPECT * min(width, height), longest):
+        return 0, width, height
+    length = max(2 * min(width, height), longest)
+    return max(width - length, 0) // 2, min(width, length), min(height, length)
 
 
 def preview(picture: Picture, longest: int) -> bytes:

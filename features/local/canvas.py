@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from features.image.resize import resize
+from features.image.thumbnail import shown_part
 from features.jit import Bytes, Integers, kernel
 from features.local.blocks import BLOCK, Mask
 from features.local.geometry import Doubles
@@ -27,6 +28,8 @@ class Pixels:
         longer = max(grey.shape)
         self.extent = np.array([self.width / longer, self.height / longer, 1])
         self._coarse = coarse
+        # The way from its fractions to those of the whole picture, and the latter's extent.
+        self.window, self.whole_extent = IN_PLACE, self.extent
 
     @classmethod
     def of_rgb(cls, rgb: Bytes) -> "Pixels":
@@ -43,6 +46,15 @@ class Pixels:
             return None
         small = cv2.IMREAD_REDUCED_GRAYSCALE_4 | cv2.IMREAD_COLOR_RGB
         return cls(np.asarray(grey, np.uint8), lambda: np.asarray(cv2.imdecode(data, small)))
+
+    def as_thumbnail_of(self, width: int, height: int) -> "Pixels":
+        """The thumbnail of a very long picture shows only a part of it."""
+        left, across, down = shown_part(width, height)
+        if (across, down) != (width, height):
+            self.window = np.diag([across / width, down / height, 1])
+            self.window[0, 2] = left / width
+            self.whole_extent = np.array([width, height, longer := max(width, height)]) / longer
+        return self
 
     @cached_property
     def colours(self) -> Bytes:

@@ -76,8 +76,8 @@ SAME = Match(IN_PLACE, WHOLE, WHOLE, False, 0, 1.0)
 
 
 def verify(query: Pixels, image: Pixels, pose: Pose) -> Match | None:
-    transform = pose.affine * image.extent / query.extent[:, None]
-    return _verify(query, image, transform, pose.support)
+    transform = pose.affine * image.whole_extent / query.extent[:, None]
+    return _verify(query, image, transform @ image.window, pose.support)
 
 
 def verify_whole(query: Pixels, image: Pixels) -> Match | None:
@@ -86,7 +86,8 @@ def verify_whole(query: Pixels, image: Pixels) -> Match | None:
     gap = cv2.norm(*small, cv2.NORM_INF)  # type: ignore[call-overload]
     if gap <= 8 and all(np.abs(detail(resize(p.grey, 96, 96))).max() < 6 for p in (query, image)):
         return SAME._replace(similarity=0.99 - gap / 100)  # there is no detail to compare
-    return _verify(query, image, IN_PLACE, support=0)
+    in_place = np.linalg.solve(query.window, image.window).astype(np.float64)
+    return _verify(query, image, in_place, support=0)
 
 
 def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) -> Match | None:
@@ -126,7 +127,8 @@ def _verify(query: Pixels, image: Pixels, transform: Doubles, support: float) ->
     else:
         return None
     likeness = correlation / (1 + TINT_WEIGHT * min(tint, MAX_TINT))
-    return _match(transform, linear, likeness * (0.7 + 0.2 * cover + 0.1 * least))
+    whole = query.window @ transform @ np.linalg.inv(image.window)
+    return _match(whole, linear, likeness * (0.7 + 0.2 * cover + 0.1 * least))
 
 
 def _is_photographed(query: Pixels, image: Pixels, linear: Doubles) -> bool:

@@ -47,6 +47,24 @@ def test_the_original_comes_first_and_says_where(api):
 
 
 @pytest.mark.one_backend
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_panorama_matches_its_copy(api, upright):
+    def panorama(first):
+        strip = Image.new("RGB", (6 * 360, 270))
+        for n in range(6):
+            strip.paste(scene(first + n).resize((360, 270)), (360 * n, 0))
+        return strip.rotate(90, expand=True) if upright else strip
+
+    ids = [api.upload(jpeg(panorama(first), 90))["id"] for first in (10, 20)]
+    [found] = api.search(jpeg(panorama(10).reduce(2)), mode="match")["results"]
+    assert found["id"] == ids[0]
+    across, down = zip(*found["match"]["image"], strict=True)
+    assert min(max(across) - min(across), max(down) - min(down)) > 0.9
+    copy = api.upload(jpeg(panorama(10), 60))["id"]
+    similar = api.ok("GET", f"/images/{ids[0]}/similar?mode=match")["results"]
+    assert [each["id"] for each in similar] == [copy]
+
+
 def test_a_crop_s_overlap_is_in_fractions_of_the_whole_query(api):
     _, second = hold(api, 0, 1)
     pair = Image.new("RGB", (768, 256))
