@@ -39,7 +39,7 @@ def matching() -> None:
     noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     postings = merge([build({1: extract_keypoints(noise)}, 2)])
     vote(sought := seek(noise), [nearest(postings, sought)])
-    match_pictures(noise, noise)
+    match_pictures(*[np.pad(noise, ((8, 8), (8, 8), (0, 0)))] * 2)  # on a backdrop
 
 
 def learning() -> None:

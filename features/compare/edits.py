@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from features.compare.pixels import Pixels, Plane, cell_max, is_sparse
 from features.compare.verdict import UNRELATED, Verdict
+from features.local import canvas
 from features.local.pairs import match_pictures
+from features.local.printed import differ_in_print
 
 Transform = NDArray[np.floating[Any]]  # 3 x 3, from fractions of the second picture to the first's
 
@@ -43,12 +45,18 @@ def find_edits(first: Pixels, second: Pixels) -> Verdict | None:
         wider, onto = (first, transform) if sign > 0 else (second, np.linalg.inv(transform))
         edits |= {"captioned": -sign} if _is_margin(wider, onto) else {"cropped": sign}
     changes = _changes(one[..., 0], other[..., 0], inside, is_sparse(first) or is_sparse(second))
-    if changes is None:
+    if changes is None or (changes and _has_other_writing(first, second, transform)):
         return UNRELATED
     edits = _colours(one, other, inside) | changes | edits
     return (
         Verdict(False, int(np.sign(sum(edits.values()))), tuple(sorted(edits))) if edits else None
     )
+
+
+def _has_other_writing(first: Pixels, second: Pixels, transform: Transform) -> bool:
+    """Or a long letter would pass for a short one with additions."""
+    query, image = map(canvas.Pixels.of_rgb, (first, second))
+    return differ_in_print(query, image, transform.astype(np.float64))
 
 
 def _alignments(first: Pixels, second: Pixels) -> Iterator[tuple[float, Transform]]:

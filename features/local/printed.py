@@ -45,9 +45,10 @@ def differ_in_print(query: Pixels, image: Pixels, transform: Doubles) -> bool:
     if (canvas := Canvas.over(query, image, transform, region, SIDE)) is None:
         return False
     stored, source = canvas.cut(image.grey), reduced(query.grey, canvas.query_pixels)
-    compared = compare_blocks(own := detail(stored), detail(canvas.warp(source, transform)), 2)
-    usable = canvas.blocks_within(region)
-    transform = canvas.refined(transform, fit_shifts(own, compared, usable))
+    own, usable = detail(stored), canvas.blocks_within(region)
+    for reach in (3, 2):  # the second round takes in a lone line at the foot of a page
+        compared = compare_blocks(own, detail(canvas.warp(source, transform)), reach)
+        transform = canvas.refined(transform, fit_shifts(own, compared, usable))
     seen = canvas.warp(source, transform)
     if is_page and differ_in_text(stored, seen, usable):
         return True

@@ -7,6 +7,7 @@ from features.jit import Bytes, Floats
 from features.local.blocks import Mask, compare_blocks
 
 _INK = 0.7  # the least energy of a block with something written in it
+_WORD = 3  # blocks side by side
 # Shares of the inked blocks, which are 0.02 or less between two copies of a page.
 _REWRITTEN, _ADDED = 0.035, 0.4
 
@@ -26,8 +27,11 @@ def differ_in_text(first: Bytes, second: Bytes, usable: Mask) -> bool:
     inked = usable & ~covered & (more > _INK)
     unlike = inked & (correlation < 0.55)
     rewritten = unlike & written & (more < 3 * less)
+    words = rewritten & (less > np.quantile(one[written], 0.3) / 2)  # not the fringe of a line
+    runs = cv2.connectedComponentsWithStats(words.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
     count = np.count_nonzero(inked)
-    return bool(rewritten.sum() > max(_REWRITTEN * count, 3) or unlike.sum() > _ADDED * count + 3)
+    is_other = runs.max(initial=0) >= _WORD or rewritten.sum() > max(_REWRITTEN * count, 3)
+    return bool(is_other or unlike.sum() > _ADDED * count + 3)
 
 
 def _writing(grey: Bytes) -> Floats:

@@ -1,8 +1,12 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from benchmarks.matching_edits import COMMON, FURTHER, SHARED, Scene, jpeg
+from features.compare.edits import find_edits
+from features.compare.verdict import UNRELATED
 from features.image.decode import decode
 from features.image.thumbnail import thumbnail
 from features.local.canvas import Pixels
@@ -78,6 +82,12 @@ def test_a_photographed_letter_matches_no_other_on_its_letterhead():
     photos = [COMMON["a print on a table"](each, setting(1)) for each in letters]
     found = np.array([[bool(match(photo, each)) for each in letters] for photo in photos])
     assert found.sum() == found.trace() >= 5
+
+
+def test_a_longer_letter_on_one_letterhead_is_no_edit_of_a_short_one():
+    letters = [SHARED["a letterhead"](None, setting(seed)) for seed in range(8)]
+    small = [decode(thumbnail(decode(jpeg(each, 90))), side=320).pixels for each in letters]
+    assert {find_edits(*pair) for pair in combinations(small, 2)} == {UNRELATED}
 
 
 def receipt(name="Mara Lindqvist", amount="845.13"):
