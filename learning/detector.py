@@ -149,16 +149,17 @@ def combine(trees: Trees, leaves: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Outliers:
-    """Rows beyond a Mahalanobis distance, which need more familiarity than others to be known."""
+    """Rows beyond a Mahalanobis distance are novel."""
 
     centre: Floats  # (D,)
     axes: Floats  # (D, k): the principal ones, each scaled by how much of it is not counted
     limit: float
-    novelty_threshold: float
 
-    def find(self, rows: Floats) -> Mask:
+    def known(self, rows: Floats) -> Floats:
+        """From 0 to 1, and a half at the limit."""
         gaps = rows - self.centre
-        return np.asarray((gaps**2).sum(1) - ((gaps @ self.axes) ** 2).sum(1) > self.limit)
+        distances = (gaps**2).sum(1) - ((gaps @ self.axes) ** 2).sum(1)
+        return np.asarray(0.5 + 0.5 * np.tanh(10 * (1 - distances / self.limit)))
 
 
 @dataclass(frozen=True)
@@ -178,8 +179,7 @@ class Detector:
         leaves, clusters, nearness = self.evidence.inspect(features, self.neighbours.find(features))
         known = familiar(nearness, self.novelty_threshold)
         if self.outliers:
-            stricter = np.minimum(known, familiar(nearness, self.outliers.novelty_threshold))
-            known = np.where(self.outliers.find(rows), stricter, known)
+            known = np.minimum(known, self.outliers.known(rows))
         return leaves, clusters, known
 
     def synthesize(self, rows: Floats) -> Floats:

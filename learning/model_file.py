@@ -40,7 +40,7 @@ _PARTS: dict[str, tuple[Any, str]] = {
         Detector,
         "scaling neighbours evidence formulas rivalry calibration novelty_threshold outliers",
     ),
-    "outliers": (Outliers, "centre:d axes:dk limit novelty_threshold"),
+    "outliers": (Outliers, "centre:d axes:dk limit"),
     "calibration": (Calibration, "known_share slopes:c intercepts:c gains:gc blend:b competing:cc"),
     "neighbours": (Neighbours, "view vectors:nk"),
     "evidence": (

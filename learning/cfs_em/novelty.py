@@ -21,13 +21,13 @@ def novelty_threshold(familiarity: Floats) -> float:
     return float(min(normal, np.percentile(familiarity, 1), _MOST))
 
 
-def fit_outliers(rows: Floats, familiarity: Floats) -> Outliers | None:
+def fit_outliers(rows: Floats) -> Outliers | None:
     """For a small collection, a limit on the Mahalanobis distance, from its leave-one-out values.
 
     A metric learned from few rows sees only the directions that they span. It also puts some
     held-out rows much farther than it will put new ones, so `novelty_threshold` comes out too low.
     """
-    if (count := len(rows)) not in _SMALL or len(familiarity) < 3:
+    if (count := len(rows)) not in _SMALL:
         return None
     centre = rows.mean(axis=0, dtype=np.float64)
     scores, values, axes = np.linalg.svd(rows - centre, full_matrices=False)
@@ -41,7 +41,5 @@ def fit_outliers(rows: Floats, familiarity: Floats) -> Outliers | None:
     spread = np.sqrt(np.mean((logs[logs >= middle] - middle) ** 2))  # copies widen the lower half
     # Pictures taken in runs lie near each other, which says little of where the next run lies.
     limit = max(np.exp(middle + stdtrit(count - 1, _INLIERS) * spread), variance)
-    usual, high = np.quantile(familiarity, (0.5, 0.84))  # the folds stretch only the low end
-    threshold = min(usual - 2 * (high - usual), _MOST)
     axes = np.asarray(axes.T * np.sqrt(explained), "f4", order="C")
-    return Outliers(centre.astype("f4"), axes, float(limit), float(threshold))
+    return Outliers(centre.astype("f4"), axes, float(limit))

@@ -100,8 +100,7 @@ def fit_detector(
     evidence, run = second_round(memberships, trees[-1], np.ones(len(rows), bool))
     calibration = replace(calibration, slopes=calibration.slopes / run.evidence(known)[1])
     parts = metric.scaling, metric.neighbours, evidence, run.formulas()[0], run.rivalry()
-    outliers = fit_outliers(rows, familiarity[folds >= 0])
-    return Fitted(Detector(*parts, calibration, threshold, outliers), stages)
+    return Fitted(Detector(*parts, calibration, threshold, fit_outliers(rows)), stages)
 
 
 def _first_round(

@@ -28,7 +28,7 @@ def test_a_model_of_54_aerial_views_gives_no_class_to_horses(shared_data):
 
 def test_outliers_lie_far_in_directions_that_the_rows_do_not_span():
     rows, new = clusters([18] * 3, width=200)[0], clusters([100] * 3, seed=1, width=200)[0]
-    outliers = fit_outliers(rows, np.linspace(-1, 0, len(rows)))
-    assert outliers.find(new).mean() < 0.01
-    assert outliers.find(new[:100] + np.linalg.svd(rows)[2][-100:]).all()
-    assert fit_outliers(np.ones((20, 5)), np.zeros(20)) is None
+    outliers = fit_outliers(rows)
+    assert (outliers.known(new) < 0.5).mean() < 0.01
+    assert (outliers.known(new[:100] + np.linalg.svd(rows)[2][-100:]) < 0.5).all()
+    assert fit_outliers(np.ones((20, 5))) is None
