@@ -14,12 +14,19 @@ from app.store.images import present_rows
 from app.store.label_history import read_names
 from app.store.text import clean_labels
 
-_ID = re.compile(r"(\d{1,15})|upload:(\d{1,15}):.*", re.ASCII | re.DOTALL)  # as `list` prints them
+_ID = re.compile(r"(?:id:)?(\d{1,15})|upload:(\d{1,15}):.*", re.ASCII | re.DOTALL)
 
 
 def image_ids(connection: Connection, typed: Sequence[str]) -> list[int]:
     """Each is an id, a file's path, or a name or key as in a spreadsheet."""
     ids = {text: {int(match[1] or match[2])} for text in typed if (match := _ID.fullmatch(text))}
+    for image_id, row in present_rows(connection, "key", ids).items():  # such as a barcode
+        if ids[row.key] != {image_id} and present_rows(connection, "id", ids[row.key]):
+            raise Invalid(
+                f"{row.key} is one image's id, and another's key: write id:{row.key}"
+                f" or id:{image_id}."
+            )
+        ids[row.key] = {image_id}
     # A file that is there means itself, and never a namesake in the collection.
     files = {text: resolved(text) for text in typed if text not in ids and os.path.isfile(text)}
     held = {row.path: {i} for i, row in present_rows(connection, "path", files.values()).items()}

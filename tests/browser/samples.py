@@ -45,6 +45,9 @@ def add(server, labels):
     files = [("files", (name, draw(KINDS[n % 3], name))) for n, name in enumerate(labels)]
     given = {"label": [label or "" for label in labels.values()]}
     receipts = server.api.post("/images", files=files, data=given).json()["items"]
+    # An upload follows the renames of earlier tests, and a patch does not.
+    items = [{"id": each["id"], "label": labels[each["name"]]} for each in receipts]
+    server.api.patch("/images", json={"items": items}).raise_for_status()
     return {each["name"]: each["id"] for each in receipts}
 
 

@@ -278,4 +278,6 @@ def test_a_wrong_guess_is_denied_in_the_large_view(tab, scratch, learned):
     button(tab, f"Not {guess}").click()
     expect(button(tab, f"Remove not {guess}")).to_be_visible()
     expect(button(tab, f"Not {guess}")).to_have_count(0)
+    expect(tab.locator("dialog .facts").get_by_text("Guess", exact=True)).to_have_count(0)
+    expect(tab.locator("dialog .facts").get_by_text("Size", exact=True)).to_be_visible()
     assert scratch.api.get(f"/images/{image['id']}").json()["not_labels"] == [guess]

@@ -81,7 +81,7 @@ def read_sheet(file: BinaryIO, layout: Layout, classes: Container[str]) -> Sheet
         found = "".join(f" It has {', '.join(filter(None, row))[:300]}." for row in halves[:1])
         raise Invalid(
             f"The file has no header row with the columns {wanted}.{found} "
-            "Add those headers, or say which are the image column and the label column."
+            "Add those headers, or name your own (in a command, --image-column and --label-column)."
         )
     names = list(map(squeezed, table.header))
     image, label = (next((h for h in known if h in names), None) for known in (images, labels))

@@ -25,6 +25,7 @@ export function sheetCard() {
     const form = new FormData();
     form.append("file", file);
     fill(report);
+    document.querySelector(".toast.failed")?.remove();
     const query = { ...Object.fromEntries(new FormData(layout)), dry_run: dryRun };
     const outcome = await post("labels/import", form, { query }).catch((error) => {
       options.open ||= error.status === 422;
@@ -35,7 +36,7 @@ export function sheetCard() {
     const problems = [...unmatched, ...ambiguous].sort((a, b) => a.line - b.line);
     const counts = [
       [changed, dryRun ? "to change" : "changed"],
-      [unchanged, "already so"],
+      [unchanged, "unchanged"],
       [left_out, "left out"],
     ];
     fill(

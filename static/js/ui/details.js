@@ -26,12 +26,14 @@ export function imageDetails(image, onDeleted) {
     asText(value),
   ]);
   const embedded = embeddedFacts(image.embedded ?? {});
+  const own = facts(ownFacts(image));
+  const redraw = (now) => fill(own, ...facts(ownFacts({ ...image, ...now })).children);
   return [
     h("h2", fileName(image.name ?? "")),
     image.match && matchNote(image),
     linkButton("Find similar", searchLink(image), { icon: "search", kind: "primary" }),
-    may("write") && labelForm(image),
-    facts(ownFacts(image)),
+    may("write") && labelForm(image, redraw),
+    own,
     embedded.length > 0 && [h("h3", "In the file"), facts(embedded)],
     metadata.length > 0 && [h("h3", "Metadata"), facts(metadata)],
     h(
@@ -59,11 +61,12 @@ function asText(value) {
 
 function ownFacts(image) {
   const folder = image.name?.split("/").slice(0, -1).join("/");
+  const guesses = image.guesses?.filter(({ label }) => !image.not_labels?.includes(label));
   const guess = ({ label, probability }) =>
     h("div", labelChip(label), ` ${likelihood(probability)}`);
   return [
     ["Label", !may("write") && image.label && h("div.row.tight", image.labels.map(labelChip))],
-    ["Guess", image.guess && image.guesses.map(guess)],
+    ["Guess", guesses?.length && guesses.map(guess)],
     ["Score", image.score?.toFixed(3)],
     [
       "Folder",
@@ -113,7 +116,7 @@ const facts = (pairs) =>
     pairs.map(([name, value]) => [h("dt", name), h("dd", value)]),
   );
 
-function labelForm(image) {
+function labelForm(image, onChange) {
   const [input, list] = labelInput({ required: true });
   const [said, note] = [h("div.row.tight"), h("p.hint", { role: "status" })];
   const add = () => input.reportValidity() && change({ add_labels: [typedLabel(input)] });
@@ -122,7 +125,9 @@ function labelForm(image) {
   async function change(fields) {
     fill(note, "Saving…");
     await saveLabels([{ id: image.id, ...fields }]).finally(() => fill(note));
-    draw(await get(`images/${image.id}`));
+    const now = await get(`images/${image.id}`);
+    draw(now);
+    onChange(now);
     input.value = "";
     fill(note, "Saved.");
   }

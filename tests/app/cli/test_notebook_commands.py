@@ -77,6 +77,13 @@ def test_mark_takes_paths_and_names_but_no_namesake(api, cli, photos, tmp_path, 
     assert api.images(labelled=False) == {}
 
 
+def test_mark_takes_a_key_of_digits_unless_it_is_another_images_id(api, cli, photos):
+    ids = [api.upload(draw(seed=int(key)), f"{key}.jpg", key=key)["id"] for key in ("4006381", "2")]
+    assert f"id:2 or id:{ids[1]}" in cli("mark", 2, "--label", "crates", fails=True)
+    cli("mark", 4006381, "id:2", "--label", "crates")
+    assert {each["id"] for each in api.images(label="crates").values()} == {ids[0], 2}
+
+
 def test_misspelt_and_old_class_names_get_a_hint(api, cli, photos):
     for command in (("mark", 1, "--not"), ("suggest", "--seek"), ("rename",)):
         typed = ("dotts", "x") if command == ("rename",) else ("dotts",)

@@ -201,7 +201,7 @@ def test_a_missing_or_empty_root_removes_nothing(api, add, photos, before, cli, 
     for kind in ("thumbnail", "preview"):
         assert api.get(f"/images/{best['id']}/{kind}").content.startswith(b"\xff\xd8")
     assert "cannot be read" in api.refusal(409, "GET", f"/images/{best['id']}/file")
-    assert "6 images" in cli("forget", photos)
+    assert "left the results: 6." in cli("forget", photos)
     assert (api.images(), api.ok("GET", "/status")["folders"]) == ({}, [])
     add(away)
     assert origins(api, before) == same(before)
