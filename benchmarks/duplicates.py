@@ -3,13 +3,11 @@
 python -m benchmarks.duplicates copies DATA     copies and edits of photos from DATA's sets
 python -m benchmarks.duplicates notes DATA      copies that alone have a faint note
 python -m benchmarks.duplicates others DATA     the groups among DATA's own files
-python -m benchmarks.duplicates speed COLLECTION RELEASE     beside the source in RELEASE
 """
 
 import io
 import os
 import random
-import shutil
 import subprocess
 import sys
 import time
@@ -24,8 +22,8 @@ from app.images.duplicates.find import find_duplicates
 from app.images.duplicates.listing import list_duplicates
 from app.settings import Settings
 from features.compare.files import File, compare_files
+from tests.running import COMMAND
 
-LOOKALIKE = (sys.executable, "-c", "from app.cli.main import main; main()")
 SETS = ("corel1k", "ucmerced", "grocery", "objects", "corel5k", "products")
 
 
@@ -78,7 +76,7 @@ EDITS = {
 
 def scanned(data_dir, folder):
     environment = os.environ | {"LOOKALIKE_DATA_DIR": str(data_dir)}
-    subprocess.run([*LOOKALIKE, "add", folder], env=environment, check=False, capture_output=True)
+    subprocess.run([COMMAND, "add", folder], env=environment, check=False, capture_output=True)
     return Collection(Settings(data_dir=Path(data_dir)))
 
 
@@ -144,24 +142,5 @@ def others(data):
             print(*(f"{each.name} {each.differences}" for each in group.images), sep=", ")
 
 
-def speed(collection, release):
-    """`collection` is a data folder that the source in `release` wrote."""
-    with TemporaryDirectory() as scratch:
-        for run in range(4):
-            for name, source in (("release", release), ("this", Path(__file__).parents[1])):
-                if not (folder := Path(scratch, name)).exists():
-                    folder.mkdir()
-                    shutil.copy(Path(collection, "lookalike.db"), folder)
-                    (folder / "thumbnails").symlink_to(Path(collection, "thumbnails").resolve())
-                where = {"LOOKALIKE_DATA_DIR": str(folder), "PYTHONPATH": str(source)}
-                # The first run only opens the collection, which upgrades it.
-                command = [*LOOKALIKE, "duplicates" if run else "status"]
-                before = os.times()
-                subprocess.run(
-                    command, cwd=source, env=os.environ | where, check=True, capture_output=True
-                )
-                print(name, command[-1], f"{sum(os.times()[2:4]) - sum(before[2:4]):.2f} s of CPU")
-
-
 if __name__ == "__main__":
-    {"copies": copies, "notes": notes, "others": others, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"copies": copies, "notes": notes, "others": others}[sys.argv[1]](*sys.argv[2:])
