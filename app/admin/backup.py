@@ -120,7 +120,10 @@ def _save(collection: Collection, copy: Path, writer: Writer, progress: Progress
 
 
 def _fetched(collection: Collection, blobs: Sequence[Blob]) -> Iterator[tuple[Blob, Content]]:
-    """Each batch is read while the caller writes the one before."""
+    """From a bucket, each batch is read while the caller writes the one before."""
+    if not collection.settings.s3_url:  # threads would cost three times as much as the reading
+        yield from ((blob, _fetch(collection, blob)) for blob in blobs)
+        return
     fetch = partial(collection.wait_for, partial(_fetch, collection))
     ready: Iterable[tuple[Blob, Content]] = ()
     with ThreadPoolExecutor(1) as ahead:
