@@ -18,13 +18,19 @@ def describing() -> None:
 
     from features.handcrafted import classic
     from features.image.readers.jpeg_eighth import read_eighth
-    from features.local.keypoints import extract_keypoints
 
     classic.describe(noise := np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8))
-    extract_keypoints(noise)
     Image.fromarray(noise).save(file := io.BytesIO(), "JPEG")
     (opened := Image.open(file)).draft(None, (16, 16))
     read_eighth(file.getvalue(), opened)
+
+
+def keypoints() -> None:
+    import numpy as np
+
+    from features.local.keypoints import extract_keypoints
+
+    extract_keypoints(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))
 
 
 @cache
@@ -63,13 +69,13 @@ def indexing() -> None:
     built.search(None, rows[0], 1, 1)
 
 
-PARTS = {part.__name__: part for part in (describing, matching, learning, indexing)}
+PARTS = {part.__name__: part for part in (describing, keypoints, matching, learning, indexing)}
 
 
 @cache
 def compile_in_background() -> subprocess.Popen[bytes] | None:
     """The caller is busy with the first kernels itself. The child may outlive it by seconds."""
-    return None if is_temporary() else _start("learning", "matching", "indexing")
+    return None if is_temporary() else _start("keypoints", "matching", "learning", "indexing")
 
 
 def _start(*parts: str) -> subprocess.Popen[bytes]:

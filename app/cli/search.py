@@ -48,6 +48,7 @@ def search(
     folder: Annotated[
         list[str] | None, typer.Option(help="Only in this sub-folder of an added folder.")
     ] = None,
+    name: Annotated[str | None, typer.Option(help="Only with this in the file's name.")] = None,
     where: Annotated[list[str] | None, typer.Option(help="Metadata, such as 'price<=20'.")] = None,
     words: Annotated[
         str | None, typer.Option("--words", "-q", help="Only with these in a name or a caption.")
@@ -84,6 +85,7 @@ def search(
             guess=guess,
             key=key,
             folder=folder,
+            name=name,
             where=where,
             q=words,
             taken_from=taken_from,
@@ -119,9 +121,9 @@ def search(
         "key": [r.key for r in answer.results],
         "file": [places[r.id] for r in answer.results],
     }
-    for name in ("match", "key"):
-        if not any(columns[name]):
-            del columns[name]
+    for heading in ("match", "key"):
+        if not any(columns[heading]):
+            del columns[heading]
     return print_table(list(columns), zip(*columns.values(), strict=True))
 
 

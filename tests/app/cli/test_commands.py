@@ -33,6 +33,7 @@ def test_add_search_and_status(api, cli, photos):
     assert json.loads(cli("search", query, "-k", 3, "--json")) == api.search(draw("boxes", 2), k=3)
     assert cli("search", query).splitlines()[1].endswith("boxes/2.jpg")
     assert cli("search", query, "--label", "dots", "--crop", "0,0,1,0.9").count("dots/") == 4
+    assert cli("search", query, "--name", "1.j").count(".jpg") == 3
     assert len(cli("search", "--positive", 1, "--negative", 5).splitlines()) == 11
     assert cli("search", query, "--where", "price<3") == "No images match.\n"
     assert json.loads(cli("status", "--json")) == api.ok("GET", "/status")
