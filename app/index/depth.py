@@ -35,6 +35,8 @@ QUERIES = 48  # of each of the two kinds
 TOP = 20
 POOL = 96
 TARGET_RECALL = 0.99  # above the 0.98 that is promised, for the sample's error
+# One or two queries may miss at any depth. That must not slow down all the others.
+PLATEAU_RECALL, PLATEAU_LENGTH = 0.97, 8
 
 
 class Calibration(NamedTuple):
@@ -105,7 +107,7 @@ def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]
     queries = _sample_queries(source, model)
     exact: list[Compare] = [partial(compare, model, query) for query in queries]
     truth = _exact_best(_blocks(source, source.ids()), exact, meanwhile)
-    depth = 1
+    depth, tried = 1, []
     while True:
         recalls = []
         for query, its_compare, (by_look, wanted) in zip(queries, exact, truth, strict=True):
@@ -117,9 +119,13 @@ def calibrate(source: Source, model: Model | None, meanwhile: Callable[[], None]
                 found = np.concatenate([found, by_look])
             recalls.append(np.isin(wanted, found).mean() if len(wanted) else 1)
         recall = float(np.reshape(recalls, (2, -1)).mean(axis=1).min())
-        if recall >= TARGET_RECALL or 2 * POOL * depth >= source.size:
+        tried.append(Calibration(depth, recall))
+        least = next(each for each in tried if each.recall > recall - 0.003)
+        is_enough = recall >= TARGET_RECALL or 2 * POOL * depth >= source.size
+        if is_enough or (recall >= PLATEAU_RECALL and depth >= PLATEAU_LENGTH * least.depth):
+            depth, recall = chosen = tried[-1] if is_enough else least
             log.info("The index finds %.3f of the best %d, at depth %d", recall, TOP, depth)
-            return Calibration(depth, recall)
+            return chosen
         depth += (depth + 1) // 2
 
 
@@ -152,7 +158,8 @@ def _sample_queries(source: Source, model: Model | None) -> list[Points]:
     """Stored images, and blends that stand for pictures unlike any that is stored."""
     random = np.random.default_rng(0)
     stored = source.read(np.sort(random.permutation(source.ids())[: 3 * QUERIES]))
-    own, main, other = random.choice(stored.points.descriptors, (3, QUERIES))
+    shuffled = random.permutation(stored.points.descriptors)
+    own, main, other = np.resize(shuffled, (3, QUERIES, shuffled.shape[1]))
     vectors = np.concatenate([own, 0.7 * main + 0.3 * other], dtype=np.float32)
     points = Points(vectors, model.encode(vectors) if model else vectors[:, :0])
     return [points.row(n) for n in range(len(vectors))]
